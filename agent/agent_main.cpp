@@ -1,0 +1,52 @@
+// memtrace-agent: watches one rank. With --for-parent, as a preloaded runtime calls it, it first does what
+// the memtrace command would have done for the calling process, and prints the rank's folder.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <sstream>
+
+#include "agent/job/launch.h"
+#include "agent/os/log.h"
+#include "agent/protocol/settings.h"
+#include "agent/rank/agent.h"
+
+namespace memtrace {
+namespace {
+
+std::vector<std::string> command_of(int pid) {
+  std::vector<std::string> words;
+  std::istringstream text(read_file(fmt::format("/proc/{}/cmdline", pid)).value_or(""));
+  for (std::string word; std::getline(text, word, '\0');) words.push_back(word);
+  if (words.empty()) words.emplace_back("unknown");
+  return words;
+}
+
+int start_for_parent() {
+  std::signal(SIGXFSZ, SIG_IGN);
+  const int pid = getppid();
+  const Identity identity = identify(pid);
+  try {
+    PreparedRank rank(plan_launch(read_settings({}), identity, command_of(pid), false), identity, pid);
+    rank.start_helpers(pid);
+    fmt::print("{}", rank.folder().string());
+  } catch (const std::exception& error) {
+    if (first_on_node_to_say(identity, error.what())) log_warning(explain(error) + "\n  The program runs unprofiled.");
+  }
+  return 0;
+}
+
+int run_agent() {
+  Descriptor control(kControlDescriptor);
+  wire::Launch launch = accept_launch(control);
+  Agent(std::move(launch), std::move(control), Descriptor(kJobLockDescriptor), Descriptor(kRankLockDescriptor)).run();
+  return 0;
+}
+
+}  // namespace
+}  // namespace memtrace
+
+int main(int argc, char** argv) {
+  const bool for_parent = argc == 2 && std::string_view(argv[1]) == "--for-parent";
+  return memtrace::guarded_main(for_parent ? memtrace::start_for_parent : memtrace::run_agent);
+}

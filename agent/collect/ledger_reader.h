@@ -1,0 +1,45 @@
+// Reads a ledger while its process writes it. It takes no lock, and trusts nothing:
+// the program may scribble on the file or cut it short, or die in the middle of a write.
+#pragma once
+
+#include <vector>
+
+#include "agent/os/descriptor.h"
+#include "agent/profile/facts.h"
+
+namespace memtrace {
+
+class LedgerReader {
+ public:
+  // Null if the file is not a ledger, or not yet.
+  static std::optional<LedgerReader> open(Descriptor file);
+
+  // Brings the header and `usage` up to date, and returns whether any stack may have changed.
+  // `usage` has one entry for each of the ledger's stacks. Throws std::out_of_range if the ledger is damaged.
+  // While the process runs, a reading may be torn by one update; `settled` reads again regardless of the counter.
+  bool read(CallTree& tree, std::vector<Usage>& usage, bool settled);
+
+  [[nodiscard]] const layout::Header& header() const { return header_; }
+
+ private:
+  explicit LedgerReader(Descriptor file) : file_(std::move(file)) {}
+
+  bool read_header();
+  template <typename Record, typename Visit>
+  void read_records(const layout::Section& section, std::uint32_t limit, std::uint32_t first, Visit visit) const;
+  [[nodiscard]] Usage usage_of(const layout::Stack& stack) const;
+
+  Descriptor file_;
+  layout::Header header_{};
+  TreeImport import_;
+  std::optional<std::uint64_t> changes_read_;
+};
+
+// The text in a field of the ledger, which need not end in a null.
+template <std::size_t kSize>
+std::string_view text_in(const std::array<char, kSize>& field) {
+  const std::string_view all(field.data(), kSize);
+  return all.substr(0, all.find('\0'));
+}
+
+}  // namespace memtrace

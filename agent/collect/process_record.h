@@ -1,0 +1,34 @@
+// All that an agent knows of one process, and which of it the aggregator has yet to hear.
+#pragma once
+
+#include "agent/profile/facts.h"
+#include "agent/profile/series.h"
+#include "agent/protocol/wire.pb.h"
+
+namespace memtrace {
+
+class ProcessRecord {
+ public:
+  ProcessFacts facts;
+  std::vector<Usage> usage;  // append-only, so that an index names an entry in the stream
+  std::map<SeriesKey, Series> series;
+
+  void drop_series(const SeriesKey& key);
+
+  // Adds an ended process to this one, which then stands for both.
+  void absorb(const ProcessRecord& other);
+
+  // Memory that went with an exec, or with one of many short processes, is no leak.
+  void forget_live_memory();
+
+  [[nodiscard]] bool has_news() const { return facts != sent_facts_; }
+  void encode_into(wire::Process& message, bool whole) const;
+  void mark_sent();
+
+ private:
+  std::optional<ProcessFacts> sent_facts_;
+  std::vector<std::size_t> sent_usage_;  // a hash of each entry, which is smaller than a copy
+  std::vector<SeriesKey> dropped_;
+};
+
+}  // namespace memtrace

@@ -1,0 +1,54 @@
+// Watches one process image, from its start or exec to its end, through /proc and its ledger.
+#pragma once
+
+#include "agent/collect/ledger_reader.h"
+#include "agent/collect/rank_record.h"
+#include "agent/collect/resident_gauge.h"
+#include "agent/collect/stack_history.h"
+
+namespace memtrace {
+
+class ProcessWatch {
+ public:
+  // A process in another pid namespace is not `visible` in our /proc.
+  ProcessWatch(RankRecord& rank, std::int64_t pid, bool visible, double start_s, std::size_t series_budget);
+
+  void adopt(LedgerReader ledger);
+
+  // Reads /proc, for the next `read`.
+  void look() { status_ = probe_.status(); }
+
+  struct Resident {
+    Bytes now = 0;
+    Bytes spike = 0;  // how much more it held at some moment since the last reading
+  };
+  // Notices the process's end, and then takes its last figures.
+  Resident read(double now_s, bool with_pss);
+
+  // Its successor has the pid now, so /proc no longer speaks of it.
+  void note_exec(double at_s);
+
+  [[nodiscard]] std::uint32_t id() const { return id_; }
+  [[nodiscard]] ProcessFacts& facts() const { return record_.facts; }
+  [[nodiscard]] const ProcessProbe& probe() const { return probe_; }
+  [[nodiscard]] const layout::Header* header() const { return ledger_ ? &ledger_->header() : nullptr; }
+  [[nodiscard]] bool is_same_process(const layout::Header& other) const;
+
+ private:
+  void read_ledger(double now_s, bool settled);
+  void report_losses();
+  Resident take_resident(const MemoryStatus& status, std::optional<Bytes> pss, double now_s);
+  Resident take_last_words(double now_s);
+
+  RankRecord& rank_;
+  std::uint32_t id_;
+  ProcessRecord& record_;
+  bool visible_;
+  ProcessProbe probe_;
+  ProcessStatus status_;
+  ResidentGauge gauge_{true};
+  StackHistory history_;
+  std::optional<LedgerReader> ledger_;
+};
+
+}  // namespace memtrace

@@ -1,0 +1,29 @@
+// Follows one process's PSS, which is too costly to read often, from the cheap figures in between.
+// Anonymous memory gained or lost since the last true reading is taken to be private.
+#pragma once
+
+#include "agent/probes/proc.h"
+
+namespace memtrace {
+
+class ResidentGauge {
+ public:
+  // A forked process starts out sharing all of its pages, and its parent's last reading has counted them.
+  explicit ResidentGauge(bool forked = false) : forked_(forked) {}
+
+  struct Reading {
+    std::int64_t pss;
+    // Since the reading before, as the kernel's high-water mark shows them.
+    std::int64_t highest_rss;
+    std::int64_t highest_pss;
+  };
+  Reading take(const MemoryStatus& status, std::optional<std::int64_t> true_pss);
+
+ private:
+  bool forked_;
+  std::optional<std::int64_t> pss_less_anonymous_;
+  std::optional<std::int64_t> rss_less_pss_;
+  std::int64_t high_water_ = 0;
+};
+
+}  // namespace memtrace

@@ -1,0 +1,22 @@
+// Which job and rank this process is, from its launcher's variables.
+#pragma once
+
+#include <string>
+
+namespace memtrace {
+
+struct Identity {
+  std::string key;  // the same on every rank, and on no other job; safe in a file name
+  std::string id;   // as its launcher or scheduler calls the job; safe in a file name
+  int rank = 0;
+  int size = 1;
+  bool spans_nodes = false;
+};
+
+// `pid` is the process that stands for the rank. Without a launcher, it is rank 0 of a job of its own.
+Identity identify(int pid);
+
+// Sixteen hexadecimal digits.
+std::string digest(std::string_view text);
+
+}  // namespace memtrace

@@ -1,0 +1,132 @@
+#include "agent/job/launch.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "agent/os/clock.h"
+#include "agent/os/daemon.h"
+#include "agent/os/log.h"
+#include "agent/os/process.h"
+#include "agent/protocol/codec.h"
+#include "agent/protocol/settings.h"
+#include "agent/text/printable.h"
+#include "agent/text/user_error.h"
+#include "runtime/layout/rank_folder.h"
+
+namespace memtrace {
+namespace {
+
+// The rest of the environment may hold secrets.
+constexpr std::array kKeptVariables{"OMP_NUM_THREADS",      "MALLOC_ARENA_MAX",   "PYTHONMALLOC",
+                                    "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID",       "SLURM_JOB_NAME",
+                                    "SLURM_JOB_NODELIST",   "SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU"};
+constexpr std::size_t kMaxVariableBytes = 2048;
+constexpr std::size_t kMaxCommandBytes = 32 << 10;
+
+fs::path output_path(const wire::Settings& settings, const Identity& identity, const fs::path& program) {
+  const std::string name = fmt::format("memtrace.{}.{}.h5", program.filename().string().substr(0, 100), identity.id);
+  fs::path output = fs::absolute(settings.output().empty() ? name : settings.output());
+  std::error_code ignored;
+  if (fs::is_directory(output, ignored) || !output.has_filename()) output /= name;
+  return output;
+}
+
+void require_writable(const fs::path& output) {
+  const auto refuse = [&](std::string_view cause) {
+    return UserError(fmt::format("cannot write {}: {}", printable(output.string()), cause),
+                     "name a file in a folder that you can write to, with --output or MEMTRACE_OUTPUT");
+  };
+  std::error_code error;
+  const fs::file_status status = fs::status(output, error);
+  if (fs::exists(status) && !fs::is_regular_file(status)) throw refuse("it is not a regular file");
+  if (error && error != std::errc::no_such_file_or_directory) throw refuse(error.message());
+  std::string trial = output.parent_path() / ".memtrace.XXXXXX";
+  const Descriptor file(mkstemp(trial.data()));
+  if (!file) throw refuse(std::strerror(errno));
+  unlink(trial.c_str());
+}
+
+void add_command(const std::vector<std::string>& command, wire::JobFacts& job) {
+  std::size_t bytes = 0;
+  for (const std::string& word : command) {
+    bytes += word.size() + 4;
+    job.add_command(bytes > kMaxCommandBytes ? "..." : word);
+    if (bytes > kMaxCommandBytes) return;
+  }
+}
+
+Descriptor start_helper(const char* name, const wire::Launch& launch, int errors, int job_lock, int rank_lock) {
+  auto [ours, theirs] = Descriptor::packet_pair();
+  ours.send(launch.SerializeAsString());
+  start_detached({installed("libexec/memtrace") / name, {}, {theirs.get(), -1, errors, job_lock, rank_lock}});
+  return std::move(ours);
+}
+
+}  // namespace
+
+wire::Launch plan_launch(const wire::Settings& settings, const Identity& identity,
+                         const std::vector<std::string>& command, bool supervised) {
+  wire::Launch launch;
+  *launch.mutable_settings() = settings;
+  launch.mutable_settings()->set_output(output_path(settings, identity, command.at(0)));
+  if (identity.rank == 0) require_writable(launch.settings().output());
+  launch.set_rank(identity.rank);
+  launch.set_spans_nodes(identity.spans_nodes);
+  launch.set_supervised(supervised);
+  launch.set_started_s(now_s());
+
+  wire::JobFacts& job = *launch.mutable_job();
+  job.set_id(identity.id);
+  job.set_size(identity.size);
+  job.set_mode(supervised ? "run" : "preload");
+  job.set_sampling(sampling_name(settings));
+  job.set_version(MEMTRACE_VERSION);
+  std::error_code ignored;
+  job.set_directory(fs::current_path(ignored));
+  job.set_started_unix_s(unix_time_s());
+  add_command(command, job);
+  job.mutable_tags()->Swap(launch.mutable_settings()->mutable_tags());
+  for (const char* name : kKeptVariables) {
+    if (const auto value = environment_value(name)) {
+      wire::Pair* variable = job.add_environment();
+      variable->set_name(name);
+      variable->set_value(value->substr(0, kMaxVariableBytes));
+    }
+  }
+  return launch;
+}
+
+PreparedRank::PreparedRank(wire::Launch launch, const Identity& identity, int pid)
+    : launch_(std::move(launch)),
+      job_folder_(JobFolder::join(key_of_this_run(identity, pid))),
+      rank_lock_(job_folder_.add_rank(identity.rank)) {
+  launch_.mutable_job()->set_key(job_folder_.path().filename());
+  launch_.set_job_folder(job_folder_.path());
+  const layout::Orders orders{.sampling = static_cast<layout::Sampling>(launch_.settings().sampling()),
+                              .spans_nodes = identity.spans_nodes ? 1U : 0U,
+                              .interval = launch_.settings().sample_interval()};
+  replace_file(folder() / layout::kOrdersFile, {reinterpret_cast<const char*>(&orders), sizeof orders});
+}
+
+Descriptor PreparedRank::start_helpers(int pid) {
+  launch_.set_pid(pid);
+  const Descriptor rank_lock = std::move(rank_lock_);
+  // A launcher waits for whoever holds a rank's standard error. Without a supervisor, that is how the agent gets
+  // the time to store the rank's data and print the summary.
+  const bool verbose = launch_.settings().verbose();
+  const int agent_errors = verbose || !launch_.supervised() ? STDERR_FILENO : -1;
+  if (launch_.rank() == 0) start_helper("memtrace-aggregator", launch_, verbose ? STDERR_FILENO : -1, job_lock(), -1);
+  return start_helper("memtrace-agent", launch_, agent_errors, job_lock(), rank_lock.get());
+}
+
+wire::Launch accept_launch(const Descriptor& control) {
+  const auto launch = parse<wire::Launch>(control.receive());
+  if (!launch) throw UserError("this helper is not for running by hand", "use the memtrace command");
+  become_daemon(kRankLockDescriptor + 1);
+  if (launch->settings().verbose()) enable_debug_log();
+  return *launch;
+}
+
+}  // namespace memtrace

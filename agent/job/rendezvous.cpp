@@ -1,0 +1,63 @@
+#include "agent/job/rendezvous.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/os/log.h"
+#include "agent/protocol/codec.h"
+#include "runtime/layout/rank_folder.h"
+
+namespace memtrace {
+namespace {
+
+fs::path local_path(const wire::Launch& launch) { return fs::path(launch.job_folder()) / layout::kRendezvousFile; }
+fs::path shared_path(const wire::Launch& launch) { return beside_output(launch, layout::kRendezvousFile); }
+
+// Either copy is enough for some nodes, so a failure is not fatal.
+void try_to_write(const fs::path& path, const wire::Rendezvous& rendezvous) {
+  try {
+    replace_file(path, rendezvous.SerializeAsString());
+  } catch (const std::system_error& error) {
+    log_debug(error.what());
+  }
+}
+
+// In a folder that others can write to, a file of theirs must not lead our data to them.
+std::optional<wire::Rendezvous> read_own(const fs::path& path, const wire::Launch& launch) {
+  const auto file = Descriptor::open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0 || status.st_uid != geteuid()) return std::nullopt;
+  auto rendezvous = parse<wire::Rendezvous>(file.read_all(layout::kMaxRendezvousBytes));
+  return rendezvous && rendezvous->job_key() == launch.job().key() ? rendezvous : std::nullopt;
+}
+
+}  // namespace
+
+void publish_rendezvous(const wire::Rendezvous& rendezvous, const wire::Launch& launch, const JobFolder& folder) {
+  try_to_write(local_path(launch), rendezvous);
+  if (!launch.spans_nodes()) return;
+  folder.remove_with_folder(shared_path(launch));
+  try_to_write(shared_path(launch), rendezvous);
+}
+
+void withdraw_rendezvous(const wire::Launch& launch) {
+  discard(local_path(launch));
+  discard(shared_path(launch));
+}
+
+std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch) {
+  auto rendezvous = read_own(local_path(launch), launch);
+  if (rendezvous || !launch.spans_nodes()) return rendezvous;
+  rendezvous = read_own(shared_path(launch), launch);
+  if (rendezvous) try_to_write(local_path(launch), *rendezvous);  // tells the shim that it need not ask
+  return rendezvous;
+}
+
+fs::path beside_output(const wire::Launch& launch, std::string_view suffix) {
+  return fs::path(launch.settings().output()).parent_path() /
+         fmt::format(".memtrace.{}.{}", launch.job().key(), suffix);
+}
+
+}  // namespace memtrace

@@ -1,0 +1,20 @@
+// How leaders find the aggregator: a private file with its addresses and the job's key.
+// It lies in the job's folder and, for other nodes, beside the output. With no shared folder, the shim carries it.
+#pragma once
+
+#include <optional>
+
+#include "agent/job/job_folder.h"
+#include "agent/protocol/wire.pb.h"
+
+namespace memtrace {
+
+void publish_rendezvous(const wire::Rendezvous& rendezvous, const wire::Launch& launch, const JobFolder& folder);
+void withdraw_rendezvous(const wire::Launch& launch);
+
+std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch);
+
+// A hidden file of this job beside its output.
+fs::path beside_output(const wire::Launch& launch, std::string_view suffix);
+
+}  // namespace memtrace

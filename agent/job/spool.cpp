@@ -1,0 +1,83 @@
+#include "agent/job/spool.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "agent/os/process.h"
+#include "agent/protocol/codec.h"
+#include "agent/protocol/limits.h"
+#include "agent/text/printable.h"
+#include "agent/text/user_error.h"
+
+namespace memtrace {
+namespace {
+
+constexpr std::string_view kMagic = "memtrace spool\n";
+
+fs::path output_folder(const wire::Launch& launch) { return fs::path(launch.settings().output()).parent_path(); }
+
+}  // namespace
+
+void Spool::write(const wire::Update& whole) {
+  wire::FromNode message;
+  message.set_protocol(kProtocolVersion);
+  message.set_host(host_name());
+  message.set_memory(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  message.set_clock_offset_s(-launch_.started_s());
+  message.set_update(whole.SerializeAsString());
+  const std::string bytes = std::string(kMagic) + message.SerializeAsString();
+
+  for (const fs::path& parent : {output_folder(launch_), fs::path(environment_value("TMPDIR").value_or("/tmp"))}) {
+    const fs::path folder = parent / fmt::format("memtrace.{}.spool", launch_.job().key());
+    const fs::path file = folder / fmt::format("rank-{}{}", launch_.rank(), kSpoolSuffix);
+    try {
+      require_private_folder(folder);
+      replace_file(file, bytes);
+      if (file_ != file) remove();
+      file_ = file;
+      return;
+    } catch (const std::exception& error) {
+      problem_ = error.what();
+      rmdir(folder.c_str());
+    }
+  }
+}
+
+void Spool::remove() {
+  if (!file_) return;
+  unlink(file_->c_str());
+  rmdir(file_->parent_path().c_str());
+  file_.reset();
+}
+
+std::string Spool::advice() const {
+  if (!file_) return fmt::format("the data of rank {} is lost: {}", launch_.rank(), printable(problem_));
+  const fs::path folder = file_->parent_path();
+  if (!create_marker(folder / "announced") && errno == EEXIST) return "";
+
+  const bool beside = folder.parent_path() == output_folder(launch_);
+  const fs::path output = launch_.settings().output();
+  std::string advice = fmt::format(
+      "some ranks' data did not reach the job file, and is kept in a spool. When the job is over, run:\n"
+      "    memtrace merge {} -o {}",
+      shell_word(folder.string()), shell_word((beside ? output : output.filename()).string()));
+  if (launch_.spans_nodes()) {
+    advice += fmt::format("\n  If other hosts do not share that folder with {}, first copy their parts into it.",
+                          printable(host_name()));
+  }
+  return advice;
+}
+
+wire::FromNode read_spool(const fs::path& file) {
+  const auto bytes = read_file(file, kMaxMessageBytes);
+  const auto message = bytes && bytes->starts_with(kMagic)
+                           ? parse<wire::FromNode>(std::string_view(*bytes).substr(kMagic.size()))
+                           : std::nullopt;
+  if (!message || message->protocol() != kProtocolVersion) {
+    throw UserError(fmt::format("{} is not a whole spool file of this version of memtrace", printable(file.string())),
+                    "copy it again from its node, or leave it out");
+  }
+  return *message;
+}
+
+}  // namespace memtrace

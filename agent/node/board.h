@@ -1,0 +1,30 @@
+// A few figures that a node's agents share in memory, so that they outlive any one of them.
+#pragma once
+
+#include <cstdint>
+
+#include "agent/os/files.h"
+
+namespace memtrace {
+
+class Board {
+ public:
+  explicit Board(const fs::path& job_folder);
+  Board(const Board&) = delete;
+  Board& operator=(const Board&) = delete;
+  ~Board();
+
+  // Posts this rank's PSS, and returns the sum over the node's ranks.
+  std::int64_t post_pss(std::int64_t bytes, double now_s, double valid_for_s);
+
+  // When the leader last heard that the aggregator is storing what it is sent.
+  void note_storing(double now_s);
+  [[nodiscard]] double last_storing_s() const;
+
+ private:
+  struct Shared;
+  Shared* shared_;
+  std::uint32_t slot_;
+};
+
+}  // namespace memtrace

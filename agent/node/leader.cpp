@@ -1,0 +1,100 @@
+#include "agent/node/leader.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+
+#include "agent/os/clock.h"
+#include "agent/os/log.h"
+
+namespace memtrace {
+namespace {
+
+constexpr double kRollCallS = 1;
+constexpr double kNamingPollS = 0.005;
+// Each run of the symbolizer reads the debug information anew, so runs are spaced by their cost.
+constexpr double kNamingPacing = 100;
+constexpr double kLongestNamingWaitS = 60;
+
+}  // namespace
+
+std::unique_ptr<Leader> Leader::try_to_lead(zmq::context_t& context, const wire::Launch& launch,
+                                            const JobFolder& folder, Board& board) {
+  auto lock = Descriptor::open(folder.path() / "leader.lock", O_RDWR | O_CREAT);
+  if (!lock.try_lock(LOCK_EX)) return nullptr;
+  log_debug("rank " + std::to_string(launch.rank()) + "'s agent leads its node");
+  return std::make_unique<Leader>(std::move(lock), context, launch, folder, board);
+}
+
+Leader::Leader(Descriptor lock, zmq::context_t& context, const wire::Launch& launch, const JobFolder& folder,
+               Board& board)
+    : lock_(std::move(lock)),
+      folder_(folder),
+      board_(board),
+      agents_(make_socket(context, zmq::socket_type::router, 16)),
+      uplink_(context, launch, folder) {
+  agents_.bind(ipc_endpoint(folder.descriptor(), kLeaderSocket));
+}
+
+void Leader::work(double now_s) {
+  while (const auto message = uplink_.receive(now_s)) take(*message, now_s);
+  if (!uplink_.is_up()) return;  // updates wait in their queues
+  while (const auto received = receive(agents_)) {
+    wire::FromNode message;
+    message.set_update(received->body.to_string());
+    uplink_.send(std::move(message));
+  }
+  name_addresses(now_s);
+  if (now_s >= next_roll_call_s_) {
+    next_roll_call_s_ = now_s + kRollCallS;
+    call_roll();
+  }
+}
+
+void Leader::take(const wire::ToNode& message, double now_s) {
+  if (message.storing()) board_.note_storing(now_s);
+  for (const wire::ToRank& order : message.ranks()) {
+    send_to(agents_, std::to_string(order.rank()), order.SerializeAsString());
+  }
+  if (!message.has_name_request()) return;
+  // A request covers all that is still unnamed, so a later one replaces it.
+  name_request_ = message.name_request();
+}
+
+void Leader::name_addresses(double now_s) {
+  if (naming_ && naming_->is_done()) {
+    wire::FromNode message;
+    *message.mutable_names() = naming_->result();
+    message.set_names_for(naming_request_);
+    uplink_.send(std::move(message));
+    naming_.reset();
+    next_naming_s_ = now_s + std::min(kNamingPacing * (now_s - naming_began_s_), kLongestNamingWaitS);
+    if (name_request_ && name_request_->covers() <= naming_request_) name_request_.reset();
+  }
+  if (naming_ || !name_request_ || (now_s < next_naming_s_ && !name_request_->urgent())) return;
+  naming_.emplace(*name_request_);
+  naming_request_ = name_request_->covers();
+  naming_began_s_ = now_s;
+  name_request_.reset();
+}
+
+double Leader::add_inputs(std::vector<zmq::pollitem_t>& inputs) {
+  const double next_s = uplink_.add_inputs(inputs);
+  if (!uplink_.is_up()) return next_s;
+  inputs.push_back(input_of(agents_));
+  if (!naming_) return next_roll_call_s_;
+  return now_s() + std::max(kNamingPollS, (now_s() - naming_began_s_) / 10);
+}
+
+bool Leader::call_roll() {
+  const JobFolder::Ranks ranks = folder_.ranks();
+  if (uplink_.is_up() && !ranks.without_agent.empty()) {
+    wire::FromNode message;
+    message.mutable_ranks_without_agent()->Add(ranks.without_agent.begin(), ranks.without_agent.end());
+    uplink_.send(std::move(message));
+  }
+  return !ranks.with_agent.empty();
+}
+
+}  // namespace memtrace

@@ -1,0 +1,103 @@
+#include "agent/probes/proc.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "agent/os/files.h"
+#include "agent/text/printable.h"
+#include "agent/text/units.h"
+
+namespace memtrace {
+namespace {
+
+constexpr std::size_t kMaxFileBytes = 256 << 20;
+constexpr std::int64_t kMaxKibibytes = std::int64_t{1} << 47;
+
+template <typename Visit>
+void for_each_field(std::string_view text, Visit visit) {
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    const std::size_t colon = line.find(':');
+    if (colon != std::string_view::npos) visit(line.substr(0, colon), line.substr(colon + 1));
+  }
+}
+
+std::int64_t kibibytes_in(std::string_view value) {
+  return std::clamp<std::int64_t>(to_integer(value.substr(0, value.find("kB"))).value_or(0), 0, kMaxKibibytes);
+}
+
+struct SizeField {
+  std::string_view name;
+  std::int64_t MemoryStatus::*member;
+};
+
+// RssAnon follows VmRSS, and replaces it on kernels that have it.
+constexpr std::array<SizeField, 7> kSizeFields{{{"VmRSS", &MemoryStatus::rss},
+                                                {"VmRSS", &MemoryStatus::anonymous},
+                                                {"RssAnon", &MemoryStatus::anonymous},
+                                                {"VmHWM", &MemoryStatus::high_water},
+                                                {"VmSwap", &MemoryStatus::swap},
+                                                {"VmSize", &MemoryStatus::virtual_size},
+                                                {"VmPeak", &MemoryStatus::virtual_peak}}};
+
+}  // namespace
+
+ProcessStatus parse_status(std::string_view text) {
+  ProcessStatus status;
+  for_each_field(text, [&](std::string_view name, std::string_view value) {
+    if (name == "Name") status.name = trimmed(value);
+    if (name == "PPid") status.parent = to_integer(value).value_or(0);
+    if (name == "State") status.alive = !trimmed(value).starts_with('Z') && !trimmed(value).starts_with('X');
+    if (name == "Threads" && to_integer(value) > 1) status.alive = true;
+    for (const SizeField& field : kSizeFields) {
+      if (name != field.name) continue;
+      if (!status.memory) status.memory.emplace();
+      *status.memory.*field.member = kibibytes_in(value) * 1024;
+    }
+  });
+  return status;
+}
+
+std::optional<std::int64_t> parse_pss(std::string_view text) {
+  std::optional<std::int64_t> kibibytes;
+  for_each_field(text, [&](std::string_view name, std::string_view value) {
+    if (name == "Pss") kibibytes = std::min(kibibytes.value_or(0) + kibibytes_in(value), kMaxKibibytes);
+  });
+  return kibibytes ? std::optional(*kibibytes * 1024) : std::nullopt;
+}
+
+ProcessProbe::ProcessProbe(std::int64_t pid)
+    : folder_(Descriptor::open(fmt::format("/proc/{}", pid), O_RDONLY | O_DIRECTORY)),
+      status_(openat(folder_.get(), "status", O_RDONLY | O_CLOEXEC)) {}
+
+ProcessStatus ProcessProbe::status() const { return parse_status(status_.read_all(kMaxFileBytes).value_or("")); }
+
+std::optional<std::int64_t> ProcessProbe::pss() const {
+  const auto pss = parse_pss(read("smaps_rollup"));
+  return pss ? pss : parse_pss(read("smaps"));
+}
+
+std::vector<std::int64_t> ProcessProbe::children() const {
+  std::vector<std::int64_t> children;
+  for (const std::string& thread : names_in(fmt::format("/proc/self/fd/{}/task", folder_.get()))) {
+    std::istringstream pids(read(fmt::format("task/{}/children", thread)));
+    for (std::int64_t pid = 0; pids >> pid;) children.push_back(pid);
+  }
+  return children;
+}
+
+std::string ProcessProbe::read(const std::string& name) const {
+  return Descriptor(openat(folder_.get(), name.c_str(), O_RDONLY | O_CLOEXEC)).read_all(kMaxFileBytes).value_or("");
+}
+
+std::uint64_t own_pid_namespace() {
+  struct stat status {};
+  return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
+
+}  // namespace memtrace

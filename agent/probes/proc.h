@@ -1,0 +1,55 @@
+// What the kernel says of one process, through /proc.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/os/descriptor.h"
+
+namespace memtrace {
+
+// Sizes are bytes.
+struct MemoryStatus {
+  std::int64_t rss = 0;
+  std::int64_t high_water = 0;
+  std::int64_t anonymous = 0;
+  std::int64_t swap = 0;
+  std::int64_t virtual_size = 0;
+  std::int64_t virtual_peak = 0;
+};
+
+struct ProcessStatus {
+  std::string name;
+  std::int64_t parent = 0;
+  bool alive = false;
+  std::optional<MemoryStatus> memory;  // absent while it exits, or once its first thread has
+};
+
+ProcessStatus parse_status(std::string_view text);
+
+// From `smaps_rollup`, or from `smaps` where the kernel has none.
+std::optional<std::int64_t> parse_pss(std::string_view text);
+
+// Holds the process's folder open, so it never reads another process that is given the same pid.
+class ProcessProbe {
+ public:
+  ProcessProbe() = default;
+  explicit ProcessProbe(std::int64_t pid);
+
+  // Cheap: about 15 µs.
+  [[nodiscard]] ProcessStatus status() const;
+  // Takes 10 ms for each resident GiB, and stalls the process's mmap meanwhile.
+  [[nodiscard]] std::optional<std::int64_t> pss() const;
+  [[nodiscard]] std::vector<std::int64_t> children() const;
+
+ private:
+  [[nodiscard]] std::string read(const std::string& name) const;
+
+  Descriptor folder_;
+  Descriptor status_;
+};
+
+std::uint64_t own_pid_namespace();
+
+}  // namespace memtrace

@@ -1,0 +1,33 @@
+#include "agent/profile/call_tree.h"
+
+namespace memtrace {
+namespace {
+
+template <typename Index, typename Item>
+auto intern(Index& index, const typename Index::key_type& key, std::vector<Item>& items, const Item& item) {
+  const auto [entry, is_new] = index.try_emplace(key, items.size());
+  if (is_new) items.push_back(item);
+  return entry->second;
+}
+
+}  // namespace
+
+CallTree::CallTree() { frames_.push_back({kRootFrame, add_location({kNoModule, 0})}); }
+
+ModuleIndex CallTree::add_module(const Module& module) { return intern(module_index_, module.id, modules_, module); }
+
+LocationId CallTree::add_location(const Location& location) {
+  return intern(location_index_, location, locations_, location);
+}
+
+FrameId CallTree::add_frame(FrameId parent, LocationId location) {
+  return intern(frame_index_, std::uint64_t{parent} << 32 | location, frames_, {parent, location});
+}
+
+void TreeImport::add_frame(CallTree& tree, std::uint32_t parent, ModuleIndex module, std::uint64_t address) {
+  const ModuleIndex ours = module == kNoModule || module == kCutHere ? module : modules_.at(module);
+  const FrameId parent_frame = frame(parent);
+  frames_.push_back(tree.add_frame(parent_frame, tree.add_location({ours, address})));
+}
+
+}  // namespace memtrace

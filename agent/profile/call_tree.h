@@ -1,0 +1,81 @@
+// Call stacks as paths in one tree. A frame is (module id, ELF address), so the same code is one frame on every rank.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/layout/ledger_layout.h"
+
+namespace memtrace {
+
+// Indexes into the tree's tables. A stack is named by its innermost frame.
+using ModuleIndex = std::int32_t;
+using LocationId = std::uint32_t;
+using FrameId = std::uint32_t;
+
+using layout::kCutHere;
+using layout::kNoModule;
+constexpr FrameId kRootFrame = 0;
+
+struct Module {
+  std::string id;  // hexadecimal
+  std::string path;
+};
+
+struct Location {
+  ModuleIndex module;
+  std::uint64_t address;
+  bool operator==(const Location&) const = default;
+};
+
+struct Frame {
+  FrameId parent;
+  LocationId location;
+};
+
+class CallTree {
+ public:
+  CallTree();
+
+  // Each returns the existing entry if there is one.
+  ModuleIndex add_module(const Module& module);
+  LocationId add_location(const Location& location);
+  FrameId add_frame(FrameId parent, LocationId location);
+
+  [[nodiscard]] const std::vector<Module>& modules() const { return modules_; }
+  [[nodiscard]] const std::vector<Location>& locations() const { return locations_; }
+  [[nodiscard]] const std::vector<Frame>& frames() const { return frames_; }
+
+ private:
+  struct LocationHash {
+    std::size_t operator()(const Location& at) const noexcept { return at.address * 16411 + at.module; }
+  };
+
+  std::vector<Module> modules_;
+  std::vector<Location> locations_;
+  std::vector<Frame> frames_;
+  std::map<std::string, ModuleIndex> module_index_;
+  std::unordered_map<Location, LocationId, LocationHash> location_index_;
+  std::unordered_map<std::uint64_t, FrameId> frame_index_;
+};
+
+// Copies another writer's modules and frames, in their order, and translates its indexes into the tree's.
+// That writer is not trusted: an index that it has not defined throws std::out_of_range.
+class TreeImport {
+ public:
+  void add_module(CallTree& tree, const Module& module) { modules_.push_back(tree.add_module(module)); }
+  void add_frame(CallTree& tree, std::uint32_t parent, ModuleIndex module, std::uint64_t address);
+
+  [[nodiscard]] FrameId frame(std::uint32_t theirs) const { return frames_.at(theirs); }
+  [[nodiscard]] std::uint32_t module_count() const { return modules_.size(); }
+  [[nodiscard]] std::uint32_t frame_count() const { return frames_.size(); }
+
+ private:
+  std::vector<ModuleIndex> modules_;
+  std::vector<FrameId> frames_{kRootFrame};
+};
+
+}  // namespace memtrace

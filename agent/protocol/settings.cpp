@@ -1,0 +1,146 @@
+#include "agent/protocol/settings.h"
+
+#include <fmt/core.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "agent/os/files.h"
+#include "agent/os/process.h"
+#include "agent/protocol/wire.pb.h"
+#include "agent/text/printable.h"
+#include "agent/text/units.h"
+#include "agent/text/user_error.h"
+#include "runtime/layout/rank_folder.h"
+
+namespace memtrace {
+namespace {
+
+using layout::Sampling;
+
+constexpr std::int64_t kWidestSample = std::int64_t{1} << 30;
+constexpr std::size_t kMaxTags = 64;
+constexpr std::size_t kMaxTagBytes = 1024;
+
+bool is_one_of(std::string_view value, std::initializer_list<const char*> words) {
+  const std::string word(trimmed(value));
+  return std::ranges::any_of(words, [&](const char* known) { return strcasecmp(known, word.c_str()) == 0; });
+}
+
+bool parse_switch(std::string_view value) {
+  if (is_one_of(value, {"1", "true", "yes", "on"})) return true;
+  if (is_one_of(value, {"0", "false", "no", "off"})) return false;
+  throw UserError(fmt::format("'{}' is neither on nor off", printable(value)), "write 1 or 0");
+}
+
+void set_sampling(wire::Settings& settings, Sampling sampling, std::int64_t interval) {
+  settings.set_sampling(static_cast<std::uint32_t>(sampling));
+  settings.set_sample_interval(interval);
+}
+
+void apply_output(wire::Settings& settings, std::string_view value) {
+  if (trimmed(value).empty()) throw UserError("the name is empty", "name a file, or leave the option out");
+  settings.set_output(std::string(trimmed(value)));
+}
+
+void apply_sample(wire::Settings& settings, std::string_view value) {
+  if (is_one_of(value, {"auto"})) return set_sampling(settings, Sampling::automatic, 0);
+  const std::int64_t interval = parse_size(value);
+  if (interval < 1 || interval > kWidestSample) {
+    throw UserError(fmt::format("'{}' is not between 1 and 1G", printable(value)),
+                    "choose such a size, or use --exact");
+  }
+  set_sampling(settings, Sampling::fixed, interval);
+}
+
+void apply_exact(wire::Settings& settings, std::string_view value) {
+  if (parse_switch(value)) set_sampling(settings, Sampling::exact, 0);
+}
+
+void apply_interval(wire::Settings& settings, std::string_view value) {
+  const double seconds = parse_time(value);
+  if (seconds < 0.001 || seconds > 3600) {
+    throw UserError(fmt::format("'{}' is not between 1ms and 1h", printable(value)), "choose such a time");
+  }
+  settings.set_reading_interval_s(seconds);
+}
+
+void apply_tag(wire::Settings& settings, std::string_view value) {
+  const std::size_t equals = value.find('=');
+  if (equals == std::string_view::npos || trimmed(value.substr(0, equals)).empty()) {
+    throw UserError(fmt::format("'{}' is not a tag", printable(value)), "write it like n=1000");
+  }
+  if (value.size() > kMaxTagBytes || settings.tags_size() == kMaxTags) {
+    throw UserError("there is too much", fmt::format("use at most {} tags of {} bytes", kMaxTags, kMaxTagBytes));
+  }
+  wire::Pair* tag = settings.add_tags();
+  tag->set_name(std::string(trimmed(value.substr(0, equals))));
+  tag->set_value(std::string(trimmed(value.substr(equals + 1))));
+}
+
+void apply_search_dir(wire::Settings& settings, std::string_view value) {
+  const fs::path folder = trimmed(value);
+  if (std::error_code error; !fs::is_directory(folder, error)) {
+    throw UserError(fmt::format("'{}' is not a folder", printable(value)),
+                    "name the folder that holds the debug files");
+  }
+  settings.add_search_dirs(fs::absolute(folder));
+}
+
+template <void (wire::Settings::*kSet)(bool)>
+void apply_switch(wire::Settings& settings, std::string_view value) {
+  (settings.*kSet)(parse_switch(value));
+}
+
+// A new option is one more row, and a field of wire::Settings.
+constexpr std::array<Option, 9> kOptions{{
+    {"-o,--output", "MEMTRACE_OUTPUT", "FILE", 0, "The job file (default: memtrace.<program>.<job id>.h5)",
+     apply_output},
+    {"--sample", "MEMTRACE_SAMPLE", "auto|SIZE", 0, "Mean bytes between recorded blocks (default: auto)", apply_sample},
+    {"--exact", "MEMTRACE_EXACT", "", 0, "Record every block, whatever it costs", apply_exact},
+    {"--interval", "MEMTRACE_INTERVAL", "TIME", 0, "Time between readings (default: 20ms, widening)", apply_interval},
+    {"--tag", "MEMTRACE_TAG", "NAME=VALUE", ',', "Label the job file; may be repeated", apply_tag},
+    {"--search-dir", "MEMTRACE_SEARCH_DIR", "DIR", ':', "Look here for debug files; may be repeated", apply_search_dir},
+    {"--force", "MEMTRACE_FORCE", "", 0, "Overwrite the output", apply_switch<&wire::Settings::set_force>},
+    {"-q,--quiet", "MEMTRACE_QUIET", "", 0, "Print no summary", apply_switch<&wire::Settings::set_quiet>},
+    {"-v,--verbose", "MEMTRACE_VERBOSE", "", 0, "Log memtrace's own work", apply_switch<&wire::Settings::set_verbose>},
+}};
+
+void apply(const Option& option, std::string_view source, std::string_view value, wire::Settings& settings) {
+  try {
+    option.apply(settings, value);
+  } catch (const UserError& error) {
+    throw UserError(fmt::format("{}: {}", source, error.what()), error.remedy());
+  }
+}
+
+}  // namespace
+
+std::span<const Option> collection_options() { return kOptions; }
+
+wire::Settings read_settings(const GivenOptions& given) {
+  wire::Settings settings;
+  for (const Option& option : kOptions) {
+    if (given.contains(option.flags)) continue;
+    std::istringstream values(environment_value(option.variable).value_or(""));
+    for (std::string value; std::getline(values, value, option.separator);) {
+      if (!trimmed(value).empty()) apply(option, option.variable, value, settings);
+    }
+  }
+  for (const Option& option : kOptions) {
+    const auto values = given.find(option.flags);
+    if (values == given.end()) continue;
+    const std::string_view long_flag = option.flags.substr(option.flags.find("--"));
+    for (const std::string& value : values->second) apply(option, long_flag, value, settings);
+  }
+  return settings;
+}
+
+std::string sampling_name(const wire::Settings& settings) {
+  const auto sampling = static_cast<Sampling>(settings.sampling());
+  if (sampling == Sampling::fixed) return std::to_string(settings.sample_interval());
+  return sampling == Sampling::exact ? "exact" : "auto";
+}
+
+}  // namespace memtrace

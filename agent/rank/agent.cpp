@@ -1,0 +1,166 @@
+#include "agent/rank/agent.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "agent/os/clock.h"
+#include "agent/os/log.h"
+#include "agent/protocol/codec.h"
+#include "agent/protocol/limits.h"
+
+namespace memtrace {
+namespace {
+
+constexpr double kLongestReadingIntervalS = 0.5;
+constexpr double kFirstSendS = 0.1;
+constexpr double kSignOfLifeS = 0.25;
+constexpr double kSpoolPacing = 50;
+
+}  // namespace
+
+Agent::Agent(wire::Launch launch, Descriptor control, Descriptor job_lock, Descriptor rank_lock)
+    : launch_(std::move(launch)),
+      folder_(launch_.job_folder(), std::move(job_lock)),
+      rank_lock_(std::move(rank_lock)),
+      supervisor_(launch_.supervised() ? std::move(control) : Descriptor()),
+      // Only wakes us sooner. Without it, on an old kernel, the next reading finds the end.
+      program_exit_(static_cast<int>(syscall(SYS_pidfd_open, launch_.pid(), 0))),
+      board_(folder_.path()),
+      watch_(launch_, folder_.rank_folder(launch_.rank())),
+      spool_(launch_),
+      stream_(context_, launch_, folder_, watch_.record()) {}
+
+void Agent::run() {
+  watch_until_end();
+  const wire::Outcome outcome = deliver();
+  discard(folder_.rank_folder(launch_.rank()));
+  rank_lock_ = Descriptor();
+  announce(outcome);
+  for (double pause_s = 0.005; leader_ && leader_->call_roll(); pause_s = std::min(pause_s * 1.2, 1.0)) {
+    wait(now_s() + pause_s, {});
+  }
+}
+
+void Agent::watch_until_end() {
+  double next_reading_s = 0;
+  // A supervisor's word on how the program ended follows the end closely.
+  while (!watch_.root_has_ended() || (supervisor_ && !ended_)) {
+    const double now = now_s();
+    if (now >= next_reading_s || (ended_ && !watch_.root_has_ended())) {
+      take_reading(now);
+      next_reading_s = now + reading_interval_s(now);
+      if (watch_.root_has_ended()) continue;
+    }
+    send_if_due(now);
+    spool_if_due(now);
+
+    std::vector<zmq::pollitem_t> inputs{stream_.input()};
+    if (supervisor_) inputs.push_back(input_of(supervisor_));
+    if (!supervisor_ && program_exit_) inputs.push_back(input_of(program_exit_));
+    wait(std::min(next_reading_s, next_send_s_), std::move(inputs));
+    stream_.receive();
+    hear_supervisor();
+    if (!supervisor_ && program_exit_ && program_exit_.readable_by(0)) {
+      program_exit_ = Descriptor();
+      next_reading_s = 0;
+    }
+  }
+  watch_.finish(ended_);
+}
+
+void Agent::take_reading(double now_s) {
+  const ProcessWatch::Resident tree = watch_.read(now_s);
+  const Bytes node = board_.post_pss(tree.now, now_s, 2 * reading_interval_s(now_s) + 5);
+  watch_.record().facts.node_pss.raise(node + tree.spike, now_s);
+}
+
+// Once or twice for each bucket of a series.
+double Agent::reading_interval_s(double now_s) const {
+  const double chosen = launch_.settings().reading_interval_s();
+  const double age_s = now_s - launch_.started_s();
+  return chosen > 0 ? chosen : std::clamp(age_s / Series::kBuckets, Series::kFirstStepS, kLongestReadingIntervalS);
+}
+
+void Agent::send_if_due(double now_s) {
+  if (now_s < next_send_s_) return;
+  if (!leader_) leader_ = Leader::try_to_lead(context_, launch_, folder_, board_);
+  stream_.send_update();
+  // Sooner at first, so that even a short job has a file and names before it can be killed.
+  const double period_s = send_period_s(launch_.job().size());
+  next_send_s_ = now_s + std::clamp(now_s - launch_.started_s(), kFirstSendS * period_s, period_s);
+}
+
+bool Agent::aggregator_is_storing(double now_s) const {
+  return now_s < std::max(board_.last_storing_s(), launch_.started_s()) + patience_s(launch_.job().size());
+}
+
+void Agent::spool_if_due(double now_s) {
+  if (aggregator_is_storing(now_s)) return spool_.remove();
+  if (now_s < next_spool_s_) return;
+  spool_.write(stream_.whole_update());
+  next_spool_s_ = now_s + std::max(send_period_s(launch_.job().size()), kSpoolPacing * (memtrace::now_s() - now_s));
+}
+
+void Agent::hear_supervisor() {
+  if (!supervisor_ || !supervisor_.readable_by(0)) return;
+  if (auto ended = parse<wire::ProgramEnded>(supervisor_.receive())) {
+    ended_ = std::move(ended);
+  } else {
+    supervisor_ = Descriptor();
+  }
+}
+
+wire::Outcome Agent::deliver() {
+  wire::Outcome outcome;
+  outcome.set_failed(watch_.record().facts.failed());
+  outcome.set_state(wire::Outcome::WAITING);
+  const double give_up_s = now_s() + 6 * patience_s(launch_.job().size());
+  double next_repeat_s = 0;
+  for (double now = now_s(); aggregator_is_storing(now) && now < give_up_s; now = now_s()) {
+    if (now >= next_repeat_s) {
+      // Repeated, since an update may be dropped and a leader may leave.
+      next_repeat_s = now + kSignOfLifeS * send_period_s(launch_.job().size());
+      next_send_s_ = 0;
+      send_if_due(now);
+      supervisor_.send(outcome.SerializeAsString());
+    }
+    wait(next_repeat_s, {stream_.input()});
+    if (const auto word = stream_.receive()) {
+      if (word->state() != wire::Outcome::STORED) {
+        outcome.set_warning(word->warning());
+        break;
+      }
+      spool_.remove();
+      return *word;
+    }
+  }
+  spool_.write(stream_.whole_update());
+  const std::string advice = spool_.advice();
+  outcome.set_warning(advice.empty() || outcome.warning().empty() ? advice : outcome.warning() + ", so " + advice);
+  outcome.set_state(wire::Outcome::NOT_STORED);
+  return outcome;
+}
+
+void Agent::announce(const wire::Outcome& outcome) {
+  if (launch_.supervised()) {
+    supervisor_.send(outcome.SerializeAsString());
+    return;
+  }
+  if (!outcome.warning().empty()) log_warning(outcome.warning());
+  if (!outcome.summarize().empty() && !launch_.settings().quiet()) {
+    Child({installed("bin/memtrace"), {"report", "--summary", outcome.summarize()}, {-1, STDERR_FILENO, STDERR_FILENO}})
+        .wait();
+  }
+  dup2(STDOUT_FILENO, STDERR_FILENO);  // the launcher waits until this is closed
+}
+
+void Agent::wait(double deadline_s, std::vector<zmq::pollitem_t> inputs) {
+  if (leader_) deadline_s = std::min(deadline_s, leader_->add_inputs(inputs));
+  wait_for(inputs, deadline_s);
+  if (leader_) leader_->work(now_s());
+}
+
+}  // namespace memtrace

@@ -1,0 +1,45 @@
+// One rank's agent: watches the rank until it ends, sees its data stored, and leads the node if no other does.
+#pragma once
+
+#include "agent/collect/rank_watch.h"
+#include "agent/job/spool.h"
+#include "agent/node/leader.h"
+#include "agent/rank/rank_stream.h"
+
+namespace memtrace {
+
+class Agent {
+ public:
+  Agent(wire::Launch launch, Descriptor control, Descriptor job_lock, Descriptor rank_lock);
+
+  void run();
+
+ private:
+  void watch_until_end();
+  void take_reading(double now_s);
+  void send_if_due(double now_s);
+  void spool_if_due(double now_s);
+  [[nodiscard]] double reading_interval_s(double now_s) const;
+  [[nodiscard]] bool aggregator_is_storing(double now_s) const;
+  void hear_supervisor();
+  wire::Outcome deliver();
+  void announce(const wire::Outcome& outcome);
+  void wait(double deadline_s, std::vector<zmq::pollitem_t> inputs);
+
+  wire::Launch launch_;
+  JobFolder folder_;
+  Descriptor rank_lock_;
+  Descriptor supervisor_;
+  Descriptor program_exit_;
+  Board board_;
+  RankWatch watch_;
+  Spool spool_;
+  zmq::context_t context_;
+  RankStream stream_;
+  std::unique_ptr<Leader> leader_;
+  std::optional<wire::ProgramEnded> ended_;
+  double next_send_s_ = 0;
+  double next_spool_s_ = 0;
+};
+
+}  // namespace memtrace

@@ -1,0 +1,12 @@
+memtrace_room(model SOURCES job.cpp merge.cpp USES agent_profile)
+memtrace_room(ingest SOURCES ingest.cpp names.cpp USES aggregator_model agent_protocol)
+memtrace_room(store SOURCES hdf5.cpp job_reader.cpp job_writer.cpp publisher.cpp table.cpp
+              USES aggregator_model agent_os hdf5::hdf5)
+memtrace_room(analysis SOURCES estimate.cpp frame_roles.cpp overview.cpp sites.cpp stacks.cpp
+              USES aggregator_model agent_text)
+memtrace_room(serve SOURCES closing.cpp listener.cpp server.cpp
+              USES aggregator_ingest aggregator_store agent_job agent_transport)
+
+add_executable(memtrace-aggregator aggregator_main.cpp)
+target_link_libraries(memtrace-aggregator PRIVATE aggregator_serve)
+memtrace_install(memtrace-aggregator libexec/memtrace)

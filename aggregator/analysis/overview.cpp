@@ -1,0 +1,101 @@
+#include "aggregator/analysis/overview.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "agent/text/rank_list.h"
+#include "agent/text/units.h"
+
+namespace memtrace {
+namespace {
+
+std::vector<NodeOverview> nodes_of(const Job& job) {
+  std::vector<NodeOverview> nodes;
+  std::map<std::string_view, std::size_t> index;
+  for (const auto& [number, rank] : job.ranks) {
+    const auto [entry, is_new] = index.try_emplace(rank.host, nodes.size());
+    if (is_new) nodes.push_back({rank.host, {}, job.nodes.at(rank.host), {}});
+    nodes[entry->second].ranks.push_back(number);
+    nodes[entry->second].peak.raise(rank.facts.node_pss.bytes, rank.facts.node_pss.at_s);
+  }
+  return nodes;
+}
+
+void warn_of_gaps(const Job& job, Overview& overview) {
+  std::vector<int> cut_short;
+  double earliest_s = overview.duration_s;
+  for (const auto& [number, rank] : job.ranks) {
+    if (rank.whole || (!job.finished && rank.facts.end.kind == EndKind::running)) continue;
+    cut_short.push_back(number);
+    earliest_s = std::min(earliest_s, rank.facts.end_s);
+  }
+  overview.complete = job.finished && cut_short.empty() && overview.missing_ranks.empty();
+  if (!job.finished) {
+    overview.warnings.push_back(
+        fmt::format("the data runs to {}, when the collection had not ended: the job is still "
+                    "running, or memtrace was killed too",
+                    format_time(overview.duration_s)));
+  }
+  if (!cut_short.empty()) {
+    overview.warnings.push_back(
+        fmt::format("the data of {} stops early, at {}: an agent was killed or cut off. If a "
+                    "spool was left, `memtrace merge` adds the rest",
+                    ranks_phrase(cut_short), format_time(earliest_s)));
+  }
+  if (!overview.missing_ranks.empty()) {
+    overview.warnings.push_back(
+        fmt::format("no data from {}: not run under memtrace, or not heard from. If a spool was "
+                    "left, `memtrace merge` adds it",
+                    ranks_phrase(overview.missing_ranks)));
+  }
+}
+
+}  // namespace
+
+Overview overview_of(const Job& job) {
+  Overview overview;
+  overview.nodes = nodes_of(job);
+  for (int rank = 0; rank < job.facts.size; ++rank) {
+    if (!job.ranks.contains(rank)) overview.missing_ranks.push_back(rank);
+  }
+  std::map<std::string_view, std::vector<int>> rank_warnings;
+  for (const auto& [number, rank] : job.ranks) {
+    overview.duration_s = std::max(overview.duration_s, rank.facts.end_s);
+    for (const std::string& warning : rank.facts.warnings) rank_warnings[warning].push_back(number);
+  }
+  warn_of_gaps(job, overview);
+  overview.warnings.insert(overview.warnings.end(), job.warnings.begin(), job.warnings.end());
+  for (const auto& [warning, ranks] : rank_warnings) {
+    overview.warnings.push_back(fmt::format("{}: {}", ranks_phrase(ranks), warning));
+  }
+  return overview;
+}
+
+std::vector<std::string> naming_warnings(const Job& job, std::span<const Site> sites) {
+  std::set<std::string_view> paths;
+  for (const Site& site : sites) {
+    if (site.at.line == 0 && site.component == kAppComponent) paths.insert(site.at.module_path);
+  }
+  std::vector<std::string> warnings;
+  for (const auto& [module, problem] : job.module_problems) {
+    const std::string& path = job.tree.modules()[module].path;
+    if (!paths.contains(path)) continue;
+    warnings.push_back(
+        fmt::format("sites in {} have no lines, as {}. Build it with -g, or name a folder with an "
+                    "unstripped copy in --search-dir",
+                    file_name(path), problem));
+  }
+  return warnings;
+}
+
+std::optional<int> first_failure(const Job& job) {
+  std::optional<int> first;
+  for (const auto& [number, rank] : job.ranks) {
+    if (rank.facts.failed() && (!first || rank.facts.end_s < job.ranks.at(*first).facts.end_s)) first = number;
+  }
+  return first;
+}
+
+}  // namespace memtrace

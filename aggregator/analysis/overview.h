@@ -1,0 +1,33 @@
+// The job as a whole: its nodes, how complete its data is, and what its reader should be warned of.
+#pragma once
+
+#include <span>
+
+#include "aggregator/analysis/sites.h"
+
+namespace memtrace {
+
+struct NodeOverview {
+  std::string host;
+  std::vector<int> ranks;
+  Node node;
+  Peak peak;  // of the job's processes at one moment, shared pages once
+};
+
+struct Overview {
+  double duration_s = 0;
+  bool complete = false;
+  std::vector<int> missing_ranks;
+  std::vector<NodeOverview> nodes;
+  std::vector<std::string> warnings;
+};
+
+Overview overview_of(const Job& job);
+
+// Says which of these sites have no name, why, and what to do.
+std::vector<std::string> naming_warnings(const Job& job, std::span<const Site> sites);
+
+// The rank whose failure came first, if any failed.
+std::optional<int> first_failure(const Job& job);
+
+}  // namespace memtrace

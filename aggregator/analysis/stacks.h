@@ -1,0 +1,32 @@
+// A stack as a reader sees it: named frames, innermost first, with inlined calls as frames of their own.
+#pragma once
+
+#include "aggregator/model/job.h"
+
+namespace memtrace {
+
+// Its texts belong to the job. An empty one is unknown.
+struct NamedFrame {
+  std::string_view function;
+  std::string_view file;
+  std::int64_t line = 0;
+  std::string_view module_path;
+  std::uint64_t offset = 0;
+
+  bool operator==(const NamedFrame&) const = default;
+  [[nodiscard]] std::string_view module() const;
+  // The function, or `module+0x1a2b` where no symbol covers the address.
+  [[nodiscard]] std::string label() const;
+};
+
+struct NamedStack {
+  std::vector<NamedFrame> frames;
+  bool cut = false;  // it went on beyond the deepest frame that is recorded
+};
+
+// Leaves out the frames that start a process or a thread.
+NamedStack name_stack(const Job& job, FrameId stack);
+
+std::string_view file_name(std::string_view path);
+
+}  // namespace memtrace

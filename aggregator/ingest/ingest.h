@@ -1,0 +1,41 @@
+// Applies ranks' updates to the model. It has no socket and no clock.
+#pragma once
+
+#include "agent/protocol/wire.pb.h"
+#include "aggregator/model/job.h"
+
+namespace memtrace {
+
+class Ingest {
+ public:
+  // A job without facts takes those of its first whole update.
+  explicit Ingest(Job& job) : job_(job) {}
+
+  enum class Verdict {
+    applied,
+    repeated,     // the rank's end again, as its agent waits for an answer
+    out_of_step,  // an update before it is missing, so the whole state is needed
+    refused,      // malformed, or of another job or run
+  };
+  struct Result {
+    Verdict verdict;
+    int rank;
+  };
+  Result apply(const wire::FromNode& message);
+
+ private:
+  struct Stream {
+    std::uint64_t incarnation = 0;
+    std::optional<std::uint64_t> sequence;  // null while out of step
+    double shift_s = 0;
+    TreeImport import;
+  };
+
+  Verdict apply(const wire::Update& update, const wire::FromNode& message);
+  void apply_changes(const wire::Update& update, Stream& stream, Rank& rank);
+
+  Job& job_;
+  std::unordered_map<int, Stream> streams_;
+};
+
+}  // namespace memtrace

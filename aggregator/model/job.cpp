@@ -1,0 +1,11 @@
+#include "aggregator/model/job.h"
+
+namespace memtrace {
+
+const Process& Rank::main() const {
+  static const Process none;
+  const auto found = processes.find(facts.main_process);
+  return found == processes.end() ? none : found->second;
+}
+
+}  // namespace memtrace

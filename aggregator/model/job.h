@@ -1,0 +1,58 @@
+// One job's whole profile: what the aggregator builds, the job file stores, and every analysis reads.
+// Times are seconds since rank 0 started.
+#pragma once
+
+#include <unordered_map>
+
+#include "agent/profile/facts.h"
+
+namespace memtrace {
+
+// Holds until the next sample's time.
+struct Sample {
+  double time_s = 0;
+  Bytes min = 0;
+  Bytes max = 0;
+  bool operator==(const Sample&) const = default;
+};
+
+struct History {
+  double step_s = 0;
+  std::vector<Sample> samples;
+  bool operator==(const History&) const = default;
+};
+
+struct Process {
+  ProcessFacts facts;
+  std::vector<Usage> usage;
+  std::map<SeriesKey, History> series;
+};
+
+struct Rank {
+  RankFacts facts;
+  std::string host;
+  bool whole = false;  // its agent saw it end, and delivered that
+  History tree_pss;
+  std::map<std::uint32_t, Process> processes;
+
+  // The process that called MPI_Init or, without one, the process that the launcher started.
+  [[nodiscard]] const Process& main() const;
+};
+
+struct Node {
+  std::optional<Bytes> memory;
+  std::optional<Bytes> limit;
+};
+
+struct Job {
+  JobFacts facts;
+  bool finished = false;  // the collection, whatever became of the job
+  std::map<std::string, Node> nodes;
+  std::map<int, Rank> ranks;
+  CallTree tree;
+  std::unordered_map<LocationId, std::vector<Symbol>> symbols;  // inlined functions first
+  std::map<ModuleIndex, std::string> module_problems;           // why a module lacks names or lines
+  std::vector<std::string> warnings;
+};
+
+}  // namespace memtrace

@@ -1,0 +1,76 @@
+#include "aggregator/model/merge.h"
+
+namespace memtrace {
+namespace {
+
+void shift(History& history, double by_s) {
+  for (Sample& sample : history.samples) sample.time_s += by_s;
+}
+
+void shift(Peak& peak, double by_s) {
+  if (peak.bytes != 0) peak.at_s += by_s;
+}
+
+void rebase(Process& process, const TreeImport& import, double by_s) {
+  process.facts.start_s += by_s;
+  process.facts.end_s += by_s;
+  for (Peak& peak : process.facts.peaks) shift(peak, by_s);
+  for (Usage& usage : process.usage) usage.stack = import.frame(usage.stack);
+  std::map<SeriesKey, History> series;
+  for (auto& [key, history] : process.series) {
+    shift(history, by_s);
+    series[{key.subject, key.kind, import.frame(key.stack)}] = std::move(history);
+  }
+  process.series = std::move(series);
+}
+
+void rebase(Rank& rank, const TreeImport& import, double by_s) {
+  rank.facts.start_s += by_s;
+  rank.facts.end_s += by_s;
+  shift(rank.facts.tree_pss, by_s);
+  shift(rank.facts.node_pss, by_s);
+  for (auto& moment : rank.facts.mpi_s) {
+    if (moment) *moment += by_s;
+  }
+  shift(rank.tree_pss, by_s);
+  for (auto& [id, process] : rank.processes) rebase(process, import, by_s);
+}
+
+auto extent(const Rank& rank) { return std::pair(rank.whole, rank.facts.end_s - rank.facts.start_s); }
+
+TreeImport import_code(Job& job, Job& part) {
+  TreeImport import;
+  for (const Module& module : part.tree.modules()) import.add_module(job.tree, module);
+  for (FrameId id = 1; id < part.tree.frames().size(); ++id) {
+    const Frame& frame = part.tree.frames()[id];
+    const Location& location = part.tree.locations()[frame.location];
+    import.add_frame(job.tree, frame.parent, location.module, location.address);
+    const auto symbols = part.symbols.find(frame.location);
+    if (symbols != part.symbols.end())
+      job.symbols.try_emplace(job.tree.frames()[import.frame(id)].location, symbols->second);
+  }
+  for (const auto& [module, problem] : part.module_problems) {
+    job.module_problems.try_emplace(job.tree.add_module(part.tree.modules()[module]), problem);
+  }
+  return import;
+}
+
+}  // namespace
+
+void merge_into(Job& job, Job part) {
+  if (job.facts.key.empty()) job.facts = part.facts;
+  const TreeImport import = import_code(job, part);
+  job.nodes.merge(part.nodes);
+  job.warnings.insert(job.warnings.end(), part.warnings.begin(), part.warnings.end());
+  for (auto& [number, rank] : part.ranks) {
+    const auto known = job.ranks.find(number);
+    if (known != job.ranks.end() && extent(known->second) >= extent(rank)) continue;
+    // A start that is already known is surer than a wall clock.
+    rebase(rank, import,
+           known != job.ranks.end() ? known->second.facts.start_s - rank.facts.start_s
+                                    : part.facts.started_unix_s - job.facts.started_unix_s);
+    job.ranks[number] = std::move(rank);
+  }
+}
+
+}  // namespace memtrace

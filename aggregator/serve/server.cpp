@@ -1,0 +1,221 @@
+#include "aggregator/serve/server.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/job/naming.h"
+#include "agent/job/rendezvous.h"
+#include "agent/os/clock.h"
+#include "agent/os/log.h"
+#include "agent/protocol/codec.h"
+#include "agent/protocol/limits.h"
+#include "agent/text/printable.h"
+
+namespace memtrace {
+namespace {
+
+constexpr double kTickS = 1;
+constexpr double kCommitPeriodS = 1;
+constexpr double kCommitPacing = 50;
+// After a failure the launcher must hear promptly, so names are awaited only briefly.
+constexpr double kFailureGraceS = 0.1;
+constexpr double kFailureNamingS = 0.5;
+constexpr int kMessagesPerTurn = 256;
+constexpr int kPidsPerRequest = 4;
+
+}  // namespace
+
+Server::Server(wire::Launch launch, Descriptor job_lock)
+    : launch_(std::move(launch)),
+      folder_(launch_.job_folder(), std::move(job_lock)),
+      listener_(launch_, folder_),
+      ingest_(job_),
+      publisher_(launch_.settings().output(), beside_output(launch_, "draft"), launch_.settings().force()),
+      closing_(launch_.job().size()) {
+  job_.facts = decode(launch_.job());
+  folder_.remove_with_folder(beside_output(launch_, "draft"));
+  publish_rendezvous(listener_.rendezvous(), launch_, folder_);
+}
+
+void Server::run() {
+  for (double last_s = now_s(); !job_.finished;) {
+    listener_.wait(last_s + std::max(0.0, std::min(next_tick_s_, commit_due_s()) - awake_s_));
+    for (int turn = 0; turn < kMessagesPerTurn; ++turn) {
+      const auto received = listener_.receive();
+      if (!received) break;
+      take(*received);
+    }
+    const double now = now_s();
+    awake_s_ += std::min(now - std::exchange(last_s, now), 2 * kTickS);
+    if (awake_s_ >= next_tick_s_) tick();
+    if (awake_s_ >= commit_due_s()) commit();
+  }
+  withdraw_rendezvous(launch_);
+}
+
+void Server::take(const Received& received) {
+  const auto message = parse<wire::FromNode>(received.body.to_string_view());
+  if (!message) return;
+  if (message->protocol() != kProtocolVersion) {
+    const auto warning = fmt::format(
+        "{} runs another version of memtrace, so its ranks are missing. Use one "
+        "installation on all nodes",
+        printable(message->host(), 100));
+    if (std::ranges::count(job_.warnings, warning) == 0) job_.warnings.push_back(warning);
+    return;
+  }
+  if (message->hello()) {
+    // Only answered: a leader greets at every address, and then keeps one.
+    Link greeter;
+    greeter.peer = received.peer;
+    return flush(greeter);
+  }
+  Link& link = links_[message->host()];
+  link.peer = received.peer;
+  if (!message->update().empty()) take_update(*message, link);
+  if (message->has_names()) {
+    apply_names(message->names(), job_);
+    link.names.answered(message->names_for());
+    changed_ = true;
+  }
+  for (const int rank : message->ranks_without_agent()) {
+    if (closing_.lose(rank, awake_s_)) mark_lost(rank);
+  }
+  if (link.outbox.ranks_size() > 0 || link.outbox.has_name_request()) flush(link);
+}
+
+void Server::take_update(const wire::FromNode& message, Link& link) {
+  const auto first_new_location = static_cast<LocationId>(job_.tree.locations().size());
+  const std::size_t ranks_before = job_.ranks.size();
+  const auto [verdict, number] = ingest_.apply(message);
+  const bool was_idle = link.names.empty();
+  link.names.add(job_, first_new_location);
+
+  if (verdict == Ingest::Verdict::repeated) return answer(number);
+  if (verdict == Ingest::Verdict::refused) return log_debug("refused an update from " + printable(message.host()));
+  if (verdict == Ingest::Verdict::out_of_step) {
+    // Not for each update that was already on its way.
+    double& asked_s = resend_asked_s_.try_emplace(number, -1e9).first->second;
+    if (awake_s_ - asked_s < kTickS) return;
+    asked_s = awake_s_;
+    wire::ToRank& order = *link.outbox.add_ranks();
+    order.set_rank(number);
+    order.set_resend(true);
+    return;
+  }
+
+  changed_ = true;
+  if (job_.ranks.size() > ranks_before) link.ranks.push_back(number);
+  const Rank& rank = job_.ranks.at(number);
+  if (rank.whole) {
+    closing_.ended(number, rank.facts.failed(), awake_s_);
+  } else {
+    closing_.heard_from(number, awake_s_);
+  }
+  if (was_idle || rank.whole) ask_for_names(link, rank.whole);
+}
+
+void Server::mark_lost(int rank) {
+  job_.ranks.at(rank).facts.end = {EndKind::lost, std::nullopt};
+  changed_ = true;
+}
+
+void Server::tick() {
+  next_tick_s_ = awake_s_ + kTickS;
+  for (const int rank : closing_.lose_silent(awake_s_)) mark_lost(rank);
+  for (auto& [host, link] : links_) {
+    // Again and again, as a request may be dropped, or die with its leader.
+    ask_for_names(link, std::ranges::any_of(link.ranks, [this](int rank) { return closing_.waits(rank); }));
+    flush(link);
+  }
+}
+
+bool Server::all_is_named() const {
+  return std::ranges::all_of(links_, [this](const auto& entry) {
+    // A node whose ranks were all lost will not answer.
+    const Link& link = entry.second;
+    return link.names.empty() || std::ranges::none_of(link.ranks, [this](int rank) { return closing_.waits(rank); });
+  });
+}
+
+bool Server::may_finish() const {
+  return closing_.is_over(awake_s_) &&
+         (all_is_named() || awake_s_ - closing_.last_end_s() > patience_s(job_.facts.size));
+}
+
+double Server::commit_due_s() const {
+  if (may_finish()) return 0;
+  const double paced_s = committed_s_ + std::max(kCommitPeriodS, kCommitPacing * commit_cost_s_);
+  if (const auto failed_s = closing_.first_wait_s(true)) {
+    return std::max(committed_s_ + commit_cost_s_, *failed_s + (all_is_named() ? kFailureGraceS : kFailureNamingS));
+  }
+  // The others as a rule end within moments, and then one commit serves them all.
+  if (const auto ended_s = closing_.first_wait_s(false)) {
+    return std::max(committed_s_ + 4 * commit_cost_s_, std::max(committed_s_, *ended_s) + kCommitPeriodS / 2);
+  }
+  return changed_ ? paced_s : next_tick_s_ + kTickS;
+}
+
+void Server::commit() {
+  job_.finished = may_finish();
+  if (job_.finished) name_leftovers();
+  const double began_s = now_s();
+  try {
+    if (changed_ || job_.finished || !commit_error_.empty()) publisher_.commit(job_);
+    commit_error_.clear();
+  } catch (const std::exception& error) {
+    commit_error_ = error.what();
+  }
+  if (changed_) commit_cost_s_ = now_s() - began_s;
+  log_debug(fmt::format("commit took {:.3f} s {}", now_s() - began_s, commit_error_));
+  committed_s_ = awake_s_;
+  changed_ = false;
+
+  const auto is_named = [this](int rank) { return links_[job_.ranks.at(rank).host].names.empty(); };
+  const bool stored = commit_error_.empty();
+  for (const auto [rank, summarizes] : closing_.release(awake_s_, job_.finished, is_named)) {
+    wire::Outcome& outcome = outcomes_[rank];
+    outcome.set_state(stored ? wire::Outcome::STORED : wire::Outcome::NOT_STORED);
+    outcome.set_warning(stored && summarizes ? publisher_.notice() : commit_error_);
+    if (stored && summarizes) outcome.set_summarize(publisher_.path());
+    answer(rank);
+  }
+  for (auto& [host, link] : links_) flush(link);
+}
+
+// For nodes that were lost. Clusters share their software, so this node is likely to have the same files.
+void Server::name_leftovers() {
+  const auto unnamed = unnamed_locations(job_);
+  if (unnamed.empty()) return;
+  wire::NameRequest request = request_names(job_, unnamed);
+  *request.mutable_search_dirs() = launch_.settings().search_dirs();
+  apply_names(Naming(request).result(), job_);
+}
+
+void Server::answer(int rank) {
+  const auto outcome = outcomes_.find(rank);
+  if (outcome == outcomes_.end()) return;
+  wire::ToRank& order = *links_[job_.ranks.at(rank).host].outbox.add_ranks();
+  order.set_rank(rank);
+  *order.mutable_outcome() = outcome->second;
+}
+
+void Server::ask_for_names(Link& link, bool urgent) const {
+  if (link.names.empty()) return;
+  wire::NameRequest& request = *link.outbox.mutable_name_request() = link.names.request(job_);
+  request.set_urgent(urgent);
+  *request.mutable_search_dirs() = launch_.settings().search_dirs();
+  for (const int rank : link.ranks) {
+    if (request.pids_size() < kPidsPerRequest) request.add_pids(static_cast<int>(job_.ranks.at(rank).main().facts.pid));
+  }
+}
+
+void Server::flush(Link& link) {
+  link.outbox.set_job_time_s(now_s() - launch_.started_s());
+  link.outbox.set_storing(commit_error_.empty());
+  listener_.send(link.peer, link.outbox);
+  link.outbox.Clear();
+}
+
+}  // namespace memtrace

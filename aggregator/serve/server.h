@@ -1,0 +1,58 @@
+// The aggregator's loop: takes in the nodes' messages, has addresses named, commits the file, and answers ended ranks.
+#pragma once
+
+#include "aggregator/ingest/ingest.h"
+#include "aggregator/ingest/names.h"
+#include "aggregator/serve/closing.h"
+#include "aggregator/serve/listener.h"
+#include "aggregator/store/publisher.h"
+
+namespace memtrace {
+
+class Server {
+ public:
+  Server(wire::Launch launch, Descriptor job_lock);
+
+  void run();
+
+ private:
+  struct Link {
+    std::string peer;
+    NameQueue names;
+    std::vector<int> ranks;
+    wire::ToNode outbox;
+  };
+
+  void take(const Received& received);
+  void take_update(const wire::FromNode& message, Link& link);
+  void mark_lost(int rank);
+  void tick();
+  [[nodiscard]] bool all_is_named() const;
+  [[nodiscard]] bool may_finish() const;
+  [[nodiscard]] double commit_due_s() const;
+  void commit();
+  void answer(int rank);
+  void name_leftovers();
+  void ask_for_names(Link& link, bool urgent) const;
+  void flush(Link& link);
+
+  wire::Launch launch_;
+  JobFolder folder_;
+  Listener listener_;
+  Job job_;
+  Ingest ingest_;
+  Publisher publisher_;
+  Closing closing_;
+  std::map<std::string, Link> links_;  // by host
+  std::map<int, wire::Outcome> outcomes_;
+  std::map<int, double> resend_asked_s_;
+
+  double awake_s_ = 0;  // the aggregator's age, less the time that it was stopped or busy
+  double next_tick_s_ = 0;
+  bool changed_ = false;
+  std::string commit_error_;
+  double committed_s_ = -1e9;
+  double commit_cost_s_ = 0;
+};
+
+}  // namespace memtrace

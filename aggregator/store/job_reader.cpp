@@ -1,0 +1,154 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "agent/os/descriptor.h"
+#include "agent/text/printable.h"
+#include "agent/text/rank_list.h"
+#include "agent/text/user_error.h"
+#include "aggregator/store/job_file.h"
+#include "aggregator/store/schema.h"
+#include "aggregator/store/table.h"
+
+namespace memtrace {
+namespace {
+
+using namespace schema;
+using hdf5::read_table;
+
+constexpr std::string_view kHdf5Signature = "\x89HDF\r\n\x1a\n";
+constexpr std::size_t kMaxFileBytes = std::size_t{16} << 30;
+
+void require(bool condition) {
+  if (!condition) throw std::out_of_range("a reference");
+}
+
+UserError not_ours(const std::string& name) {
+  return {name + " is not a memtrace job file", "name the .h5 file that `memtrace PROGRAM` wrote"};
+}
+
+std::string read_image(const std::filesystem::path& path, const std::string& name) {
+  for (int attempt = 0;; ++attempt) {
+    const auto file = Descriptor::open(path, O_RDONLY | O_NONBLOCK);
+    std::string start(kHdf5Signature.size(), '\0');
+    if (file && pread(file.get(), start.data(), start.size(), 0) >= 0) {
+      if (start != kHdf5Signature) throw not_ours(name);
+      if (auto image = file.read_all(kMaxFileBytes)) return std::move(*image);
+    }
+    if (errno == ESTALE && attempt < 8) continue;  // on NFS, the next commit has replaced it
+    throw UserError(fmt::format("cannot read {}: {}", name, std::strerror(errno)),
+                    "check the file's name and permissions; a job's summary gives the name");
+  }
+}
+
+void check_format(hid_t file, const std::string& name) {
+  std::string format;
+  try {
+    hdf5::read_attribute(file, "format", format);
+  } catch (const hdf5::Error&) {
+    throw not_ours(name);
+  }
+  if (format != kFormat) throw not_ours(name);
+  std::int64_t version = 0;
+  hdf5::read_attribute(file, "format_version", version);
+  if (version > kFormatVersion) {
+    throw UserError(
+        fmt::format("{} has format version {}, and this memtrace reads up to {}", name, version, kFormatVersion),
+        "read it with a newer memtrace");
+  }
+}
+
+void read_facts(hid_t file, Job& job) {
+  std::int64_t finished = 0;
+  hdf5::read_attribute(file, "finished", finished);
+  job.finished = finished != 0;
+  job_attributes(job.facts, [&](const char* name, auto& value) { hdf5::read_attribute(file, name, value); });
+  require(job.facts.size > 0 && job.facts.size <= kMaxRanks);
+  read_table<CommandRow>(file, [&](CommandRow& row) { job.facts.command.push_back(row.word); });
+  read_table<TagRow>(file, [&](TagRow& row) { job.facts.tags[row.name] = row.value; });
+  read_table<VariableRow>(file, [&](VariableRow& row) { job.facts.environment[row.name] = row.value; });
+}
+
+void read_code(hid_t file, Job& job) {
+  CallTree& tree = job.tree;
+  ModuleIndex modules = 0;
+  read_table<ModuleRow>(file, [&](ModuleRow& row) {
+    if (!row.problem.empty()) job.module_problems[modules] = row.problem;
+    require(tree.add_module(row.module) == modules++);
+  });
+  LocationId locations = 0;
+  read_table<LocationRow>(file, [&](LocationRow& row) {
+    require(row.location.module >= kCutHere && row.location.module < modules);
+    require(tree.add_location(row.location) == locations++);
+  });
+  FrameId frames = 0;
+  read_table<FrameRow>(file, [&](FrameRow& row) {
+    const FrameId id = frames++;
+    if (id == kRootFrame) return;
+    require(row.frame.parent < id && row.frame.location < locations);
+    require(tree.add_frame(row.frame.parent, row.frame.location) == id);
+  });
+  std::vector<std::string> names;
+  read_table<NameRow>(file, [&](NameRow& row) { names.push_back(std::move(row.text)); });
+  read_table<SymbolRow>(file, [&](SymbolRow& row) {
+    job.symbols[row.location].push_back({names.at(row.function), names.at(row.file), row.line});
+  });
+}
+
+void read_ranks(hid_t file, Job& job) {
+  std::vector<std::string> hosts;
+  read_table<NodeRow>(file, [&](NodeRow& row) { job.nodes[hosts.emplace_back(row.host)] = row.node; });
+  read_table<RankRow>(file, [&](RankRow& row) {
+    require(row.rank >= 0 && row.rank < job.facts.size);
+    job.ranks[row.rank] = {row.facts, hosts.at(row.node), row.whole, {}, {}};
+  });
+  read_table<WarningRow>(file, [&](WarningRow& row) {
+    (row.rank == kNone ? job.warnings : job.ranks.at(row.rank).facts.warnings).push_back(row.text);
+  });
+
+  std::vector<Process*> processes;
+  read_table<ProcessRow>(file, [&](ProcessRow& row) {
+    processes.push_back(&job.ranks.at(row.rank).processes[processes.size()]);
+    processes.back()->facts = row.facts;
+  });
+  read_table<PeakRow>(file,
+                      [&](PeakRow& row) { processes.at(row.process)->facts.peaks[index_of(row.kind)] = row.peak; });
+  read_table<UsageRow>(file, [&](UsageRow& row) {
+    require(row.usage.stack < job.tree.frames().size());
+    processes.at(row.process)->usage.push_back(row.usage);
+  });
+
+  std::vector<History*> series;
+  read_table<SeriesRow>(file, [&](SeriesRow& row) {
+    require(row.key.stack < job.tree.frames().size());
+    series.push_back(row.process == kNone ? &job.ranks.at(row.rank).tree_pss
+                                          : &processes.at(row.process)->series[row.key]);
+    series.back()->step_s = row.step_s;
+  });
+  read_table<SampleRow>(file, [&](SampleRow& row) { series.at(row.series)->samples.push_back(row.sample); });
+}
+
+}  // namespace
+
+Job read_job(const std::filesystem::path& path) {
+  const std::string name = printable(path.string());
+  const auto damaged = [&](std::string_view part) {
+    return UserError(fmt::format("{} is cut short or damaged: {} cannot be read", name, part),
+                     "copy it again from where the job wrote it");
+  };
+  try {
+    const hdf5::Handle file = hdf5::open_image(read_image(path, name));
+    check_format(file, name);
+    Job job;
+    read_facts(file, job);
+    read_code(file, job);
+    read_ranks(file, job);
+    return job;
+  } catch (const hdf5::Error& error) {
+    throw damaged(error.what());
+  } catch (const std::out_of_range&) {
+    throw damaged("a reference between its tables");
+  }
+}
+
+}  // namespace memtrace

@@ -1,0 +1,234 @@
+// The job file's attributes, tables and columns, each declared once. docs/file-format.md describes them.
+// A row's id is its index. A change here needs a new kFormatVersion, and a reader for the old one.
+#pragma once
+
+#include "aggregator/model/job.h"
+
+namespace memtrace::schema {
+
+constexpr const char* kFormat = "memtrace";
+constexpr std::int64_t kFormatVersion = 1;
+
+constexpr const char* kBytes = "bytes";
+constexpr const char* kBytesSquared = "bytes^2";
+constexpr const char* kSeconds = "s";
+
+// Stands for a rank or a process where a row belongs to none.
+constexpr std::int32_t kNone = -1;
+
+void job_attributes(auto& facts, auto attribute) {
+  attribute("job_key", facts.key);
+  attribute("job_id", facts.id);
+  attribute("size", facts.size);
+  attribute("mode", facts.mode);
+  attribute("sampling", facts.sampling);
+  attribute("memtrace_version", facts.version);
+  attribute("directory", facts.directory);
+  attribute("started_unix_s", facts.started_unix_s);
+}
+
+struct CommandRow {
+  static constexpr const char* kTable = "command";
+  std::string word;
+  void columns(auto column) { column("word", word); }
+};
+
+struct PairRow {
+  std::string name;
+  std::string value;
+  void columns(auto column) {
+    column("name", name);
+    column("value", value);
+  }
+};
+struct TagRow : PairRow {
+  static constexpr const char* kTable = "tags";
+};
+struct VariableRow : PairRow {
+  static constexpr const char* kTable = "environment";
+};
+
+struct WarningRow {
+  static constexpr const char* kTable = "warnings";
+  std::int32_t rank;
+  std::string text;
+  void columns(auto column) {
+    column("rank", rank);
+    column("text", text);
+  }
+};
+
+struct NodeRow {
+  static constexpr const char* kTable = "nodes";
+  std::string host;
+  Node node;
+  void columns(auto column) {
+    column("host", host);
+    column("memory", node.memory, kBytes);
+    column("limit", node.limit, kBytes);
+  }
+};
+
+void life_columns(auto& facts, auto column) {
+  column("start_s", facts.start_s, kSeconds);
+  column("end_s", facts.end_s, kSeconds);
+  column("end_kind", facts.end.kind);
+  column("end_code", facts.end.code);
+}
+
+struct RankRow {
+  static constexpr const char* kTable = "ranks";
+  std::int32_t rank;
+  std::uint32_t node;
+  bool whole;
+  RankFacts facts;
+  void columns(auto column) {
+    column("rank", rank);
+    column("node", node);
+    column("main_process", facts.main_process);
+    column("whole", whole);
+    life_columns(facts, column);
+    column("peak_tree_pss", facts.tree_pss.bytes, kBytes);
+    column("peak_tree_pss_s", facts.tree_pss.at_s, kSeconds);
+    column("peak_node_pss", facts.node_pss.bytes, kBytes);
+    column("peak_node_pss_s", facts.node_pss.at_s, kSeconds);
+    for (std::size_t moment = 0; moment < layout::kMpiMoments; ++moment) {
+      column(kMpiMomentNames[moment], facts.mpi_s[moment], kSeconds);
+    }
+  }
+};
+
+struct ProcessRow {
+  static constexpr const char* kTable = "processes";
+  std::int32_t rank;
+  ProcessFacts facts;
+  void columns(auto column) {
+    column("rank", rank);
+    column("pid", facts.pid);
+    column("parent_pid", facts.parent_pid);
+    column("command", facts.command);
+    column("count", facts.count);
+    life_columns(facts, column);
+    column("peak_rss", facts.peak_rss, kBytes);
+    column("peak_pss", facts.peak_pss, kBytes);
+    column("peak_swap", facts.peak_swap, kBytes);
+    column("peak_virtual", facts.peak_virtual, kBytes);
+    column("has_ledger", facts.has_ledger);
+    column("largest_interval", facts.largest_interval, kBytes);
+    column("sampled_frees", facts.sampled_frees);
+    column("own_bytes", facts.own_bytes, kBytes);
+    column("own_cpu_s", facts.own_cpu_s, kSeconds);
+  }
+};
+
+struct PeakRow {
+  static constexpr const char* kTable = "peaks";
+  std::uint32_t process;
+  MemoryKind kind;
+  Peak peak;
+  void columns(auto column) {
+    column("process", process);
+    column("kind", kind);
+    column("bytes", peak.bytes, kBytes);
+    column("time_s", peak.at_s, kSeconds);
+  }
+};
+
+struct UsageRow {
+  static constexpr const char* kTable = "usage";
+  std::uint32_t process;
+  Usage usage;
+  void columns(auto column) {
+    column("process", process);
+    column("stack", usage.stack);
+    column("kind", usage.kind);
+    column("allocations", usage.allocations);
+    column("allocated", usage.allocated, kBytes);
+    column("live_blocks", usage.live_blocks);
+    column("live", usage.live, kBytes);
+    column("at_peak", usage.at_peak, kBytes);
+    column("allocations_variance", usage.allocations_variance);
+    column("allocated_variance", usage.allocated_variance, kBytesSquared);
+    column("live_variance", usage.live_variance, kBytesSquared);
+    column("at_peak_variance", usage.at_peak_variance, kBytesSquared);
+  }
+};
+
+struct SeriesRow {
+  static constexpr const char* kTable = "series";
+  std::int32_t rank;
+  std::int32_t process;
+  SeriesKey key;
+  double step_s;
+  void columns(auto column) {
+    column("rank", rank);
+    column("process", process);
+    column("subject", key.subject);
+    column("kind", key.kind);
+    column("stack", key.stack);
+    column("step_s", step_s, kSeconds);
+  }
+};
+
+struct SampleRow {
+  static constexpr const char* kTable = "samples";
+  std::uint32_t series;
+  Sample sample;
+  void columns(auto column) {
+    column("series", series);
+    column("time_s", sample.time_s, kSeconds);
+    column("min", sample.min, kBytes);
+    column("max", sample.max, kBytes);
+  }
+};
+
+struct ModuleRow {
+  static constexpr const char* kTable = "modules";
+  Module module;
+  std::string problem;
+  void columns(auto column) {
+    column("build_id", module.id);
+    column("path", module.path);
+    column("problem", problem);
+  }
+};
+
+struct LocationRow {
+  static constexpr const char* kTable = "locations";
+  Location location;
+  void columns(auto column) {
+    column("module", location.module);
+    column("address", location.address);
+  }
+};
+
+struct FrameRow {
+  static constexpr const char* kTable = "frames";
+  Frame frame;
+  void columns(auto column) {
+    column("parent", frame.parent);
+    column("location", frame.location);
+  }
+};
+
+struct NameRow {
+  static constexpr const char* kTable = "names";
+  std::string text;
+  void columns(auto column) { column("text", text); }
+};
+
+struct SymbolRow {
+  static constexpr const char* kTable = "symbols";
+  LocationId location;
+  std::uint32_t function;
+  std::uint32_t file;
+  std::int64_t line;
+  void columns(auto column) {
+    column("location", location);
+    column("function", function);
+    column("file", file);
+    column("line", line);
+  }
+};
+
+}  // namespace memtrace::schema

@@ -1,0 +1,113 @@
+#include "aggregator/store/table.h"
+
+#include <algorithm>
+#include <memory>
+
+namespace memtrace::hdf5 {
+namespace {
+
+constexpr std::size_t kBlockBytes = 256 << 10;
+constexpr hsize_t kMaxRows = hsize_t{1} << 30;
+constexpr hsize_t kBestDeflateRatio = 1032;
+
+Handle block_space(hsize_t rows) { return {H5Screate_simple(1, &rows, nullptr), "rows"}; }
+
+Handle rows_of(const Handle& dataset, hsize_t first, hsize_t count) {
+  Handle space(H5Dget_space(dataset), "rows");
+  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, &first, nullptr, &count, nullptr), "rows");
+  return space;
+}
+
+// A small file can claim any number of rows, so the claim is held against the bytes that are there.
+hsize_t count_rows(const Handle& dataset, const RowLayout& layout, const std::string& what) {
+  const Handle space(H5Dget_space(dataset), what);
+  const Handle stored(H5Dget_type(dataset), what);
+  hsize_t rows = 0;
+  if (H5Sget_simple_extent_ndims(space) != 1 || H5Sget_simple_extent_dims(space, &rows, nullptr) < 0) throw Error(what);
+  for (const char* column : layout.names()) check(H5Tget_member_index(stored, column), what);
+  if (rows > kMaxRows || rows * layout.row_bytes() > H5Dget_storage_size(dataset) * kBestDeflateRatio)
+    throw Error(what);
+  return rows;
+}
+
+}  // namespace
+
+Handle enumeration_type(std::span<const char* const> names) {
+  Handle type(H5Tenum_create(H5T_NATIVE_UINT8), "enumeration");
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    const auto value = static_cast<std::uint8_t>(index);
+    check(H5Tenum_insert(type, names[index], &value), "enumeration");
+  }
+  return type;
+}
+
+void RowLayout::add(const char* name, const char* unit, Handle type) {
+  names_.push_back(name);
+  units_.push_back(unit);
+  row_bytes_ += H5Tget_size(type);
+  has_text_ = has_text_ || H5Tis_variable_str(type) > 0;
+  types_.push_back(std::move(type));
+}
+
+Handle RowLayout::type() const {
+  Handle compound(H5Tcreate(H5T_COMPOUND, row_bytes_), "row type");
+  for (std::size_t column = 0, offset = 0; column < types_.size(); offset += H5Tget_size(types_[column++])) {
+    check(H5Tinsert(compound, names_[column], offset, types_[column]), names_[column]);
+  }
+  return compound;
+}
+
+BlockWriter::BlockWriter(hid_t file, const char* name, RowLayout layout)
+    : file_(file), name_(name), layout_(std::move(layout)), type_(layout_.type()) {}
+
+char* BlockWriter::next_row() {
+  if (block_.size() >= kBlockBytes) flush();
+  block_.resize(++buffered_ * layout_.row_bytes());
+  return &block_[block_.size() - layout_.row_bytes()];
+}
+
+void BlockWriter::create_dataset() {
+  const hsize_t none = 0;
+  const hsize_t unlimited = H5S_UNLIMITED;
+  const hsize_t chunk = std::max<hsize_t>(buffered_, 1);
+  const Handle space(H5Screate_simple(1, &none, &unlimited), name_);
+  const Handle properties(H5Pcreate(H5P_DATASET_CREATE), name_);
+  check(H5Pset_chunk(properties, 1, &chunk), name_);
+  check(H5Pset_shuffle(properties), name_);
+  check(H5Pset_deflate(properties, 1), name_);
+  dataset_ = Handle(H5Dcreate2(file_, name_, type_, space, H5P_DEFAULT, properties, H5P_DEFAULT), name_);
+  write_attribute(dataset_, "units", layout_.units());
+}
+
+void BlockWriter::flush() {
+  if (dataset_ < 0) create_dataset();
+  if (buffered_ == 0) return;
+  const hsize_t rows = written_ + buffered_;
+  check(H5Dset_extent(dataset_, &rows), name_);
+  check(H5Dwrite(dataset_, type_, block_space(buffered_), rows_of(dataset_, written_, buffered_), H5P_DEFAULT,
+                 block_.data()),
+        name_);
+  written_ = rows;
+  buffered_ = 0;
+  block_.clear();
+  texts_.clear();
+}
+
+void read_rows(hid_t file, const char* name, const RowLayout& layout, const std::function<void(const char*)>& visit) {
+  const std::string what = std::string("its table ") + name;
+  const Handle dataset(H5Dopen2(file, name, H5P_DEFAULT), what);
+  const Handle type = layout.type();
+  const hsize_t rows = count_rows(dataset, layout, what);
+  const hsize_t block_rows = kBlockBytes / layout.row_bytes() + 1;
+  for (hsize_t first = 0; first < rows; first += block_rows) {
+    const hsize_t count = std::min(block_rows, rows - first);
+    const Handle space = block_space(count);
+    std::vector<char> block(count * layout.row_bytes());
+    const auto free_texts = [&](char* cells) { H5Dvlen_reclaim(type, space, H5P_DEFAULT, cells); };
+    check(H5Dread(dataset, type, space, rows_of(dataset, first, count), H5P_DEFAULT, block.data()), what);
+    const std::unique_ptr<char, decltype(free_texts)> texts(layout.has_text() ? block.data() : nullptr, free_texts);
+    for (hsize_t row = 0; row < count; ++row) visit(&block[row * layout.row_bytes()]);
+  }
+}
+
+}  // namespace memtrace::hdf5

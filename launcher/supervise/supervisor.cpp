@@ -1,0 +1,90 @@
+#include "launcher/supervise/supervisor.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "agent/job/launch.h"
+#include "agent/os/clock.h"
+#include "agent/os/log.h"
+#include "agent/protocol/codec.h"
+#include "agent/protocol/limits.h"
+
+namespace memtrace {
+namespace {
+
+// A launcher learns of a failure only when the supervisor ends.
+constexpr double kWaitAfterFailureS = 1;
+
+void warn_once(const Identity& identity, const std::string& warning) {
+  if (first_on_node_to_say(identity, warning)) log_warning(warning);
+}
+
+// The outcome is UNKNOWN if the agent has gone or is frozen, and WAITING if the rank could wait no longer.
+wire::Outcome hand_over(const Descriptor& agent, const Ending& ending, const Identity& identity) {
+  wire::ProgramEnded message;
+  message.set_wait_status(ending.wait_status);
+  message.set_max_rss(ending.max_rss);
+  agent.send(message.SerializeAsString());
+
+  const double ended_s = now_s();
+  wire::Outcome outcome;
+  bool failed = ending.wait_status != 0;
+  while (outcome.state() == wire::Outcome::UNKNOWN || outcome.state() == wire::Outcome::WAITING) {
+    if (!agent.readable_by(failed ? ended_s + kWaitAfterFailureS : now_s() + patience_s(identity.size))) {
+      return failed ? outcome : wire::Outcome();
+    }
+    const auto next = parse<wire::Outcome>(agent.receive());
+    if (!next) return {};
+    outcome = *next;
+    failed = failed || outcome.failed();
+  }
+  return outcome;
+}
+
+void report(const wire::Outcome& outcome, const wire::Launch& launch, const Identity& identity) {
+  if (!outcome.warning().empty()) log_warning(outcome.warning());
+  if (outcome.state() == wire::Outcome::UNKNOWN) {
+    warn_once(identity, "a rank's agent was killed or does not answer, so that rank's data stops early");
+  } else if (outcome.state() == wire::Outcome::WAITING && !launch.settings().quiet()) {
+    warn_once(identity,
+              fmt::format("a rank failed, and its data is still on its way. Look for {}, or for a spool beside it",
+                          launch.settings().output()));
+  }
+}
+
+}  // namespace
+
+Supervised supervise(const std::vector<std::string>& command, const wire::Settings& settings,
+                     const Identity& identity) {
+  const wire::Launch launch = plan_launch(settings, identity, command, true);
+  const SignalHold signals;
+  std::optional<PreparedRank> rank;
+  const auto unprofiled = [&](const std::exception& error) {
+    warn_once(identity, explain(error) + "\n  The program runs unprofiled.");
+  };
+  try {
+    rank.emplace(launch, identity, getpid());
+  } catch (const std::exception& error) {
+    unprofiled(error);
+  }
+
+  const pid_t program = start_program(command, rank ? std::optional(rank->folder()) : std::nullopt, signals);
+  std::optional<Witness> witness(std::in_place);
+  Descriptor agent;
+  try {
+    if (rank) agent = rank->start_helpers(program);
+  } catch (const std::exception& error) {
+    unprofiled(error);
+  }
+  // A pipe must close when the program closes it.
+  close_descriptors_except({STDERR_FILENO, agent.get(), witness->descriptor(), rank ? rank->job_lock() : -1});
+
+  const Ending ending = wait_for_program(program, *witness);
+  witness.reset();
+  if (!agent) return {ending, ""};
+  const wire::Outcome outcome = hand_over(agent, ending, identity);
+  report(outcome, launch, identity);
+  return {ending, outcome.summarize()};
+}
+
+}  // namespace memtrace

@@ -1,0 +1,18 @@
+// Runs one rank: starts its helpers and its program, and waits a bounded time until its data is stored.
+#pragma once
+
+#include "agent/job/identity.h"
+#include "agent/protocol/wire.pb.h"
+#include "launcher/supervise/program.h"
+
+namespace memtrace {
+
+struct Supervised {
+  Ending ending;
+  std::string file_to_summarize;  // set on one rank of the job
+};
+
+// Throws only before the program has started. After that, a fault of ours is a warning.
+Supervised supervise(const std::vector<std::string>& command, const wire::Settings& settings, const Identity& identity);
+
+}  // namespace memtrace

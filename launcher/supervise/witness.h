@@ -1,0 +1,27 @@
+// An idle process in the supervisor's process group, which tells a signal sent to the group from one sent to the
+// supervisor alone. The two look the same to the supervisor, but the program has already had the first.
+#pragma once
+
+#include <sys/types.h>
+
+#include "agent/os/descriptor.h"
+
+namespace memtrace {
+
+class Witness {
+ public:
+  // All signals must be blocked.
+  Witness();
+  Witness(const Witness&) = delete;
+  Witness& operator=(const Witness&) = delete;
+  ~Witness();
+
+  [[nodiscard]] bool also_received(int signal) const;
+  [[nodiscard]] int descriptor() const { return socket_.get(); }
+
+ private:
+  Descriptor socket_;
+  pid_t pid_;
+};
+
+}  // namespace memtrace

@@ -1,0 +1,27 @@
+#include <fmt/core.h>
+
+#include "agent/text/printable.h"
+#include "agent/text/rank_list.h"
+#include "agent/text/units.h"
+#include "launcher/views/phrases.h"
+#include "launcher/views/text_table.h"
+
+namespace memtrace {
+
+std::string render_summary(const Report& report, const std::string& path, Bytes file_size) {
+  constexpr std::size_t kSites = 3;
+  std::string text = fmt::format("memtrace: {}\n{}", headline(report), failure_line(report.job));
+
+  TextTable table("llrl");
+  for (const Site& site : report.top_sites(kSites)) {
+    if (site.usage.at_peak().value == 0) continue;
+    table.add({function_phrase(site.at), place_phrase(site.at), size_phrase(site.usage.at_peak()),
+               fmt::format("{}{}", kMemoryKindNames[index_of(site.kind)],
+                           report.job.facts.size > 1 ? " on " + ranks_phrase(site.ranks) : "")});
+  }
+  if (const std::string sites = table.render(4); !sites.empty()) text += "\n  Largest at the peak:\n" + sites;
+  return text + fmt::format("\n{}  Wrote {} ({}). Next: memtrace report {}\n", warning_lines(report.overview.warnings),
+                            printable(path), format_size(file_size), shell_word(path));
+}
+
+}  // namespace memtrace

@@ -1,0 +1,24 @@
+// Lines up cells in columns.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace memtrace {
+
+class TextTable {
+ public:
+  // One letter for each column: 'l' or 'r'.
+  explicit TextTable(std::string alignment) : alignment_(std::move(alignment)) {}
+
+  void add(std::vector<std::string> row) { rows_.push_back(std::move(row)); }
+
+  // Leaves out a column whose cells are all empty.
+  [[nodiscard]] std::string render(std::size_t indent) const;
+
+ private:
+  std::string alignment_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+}  // namespace memtrace

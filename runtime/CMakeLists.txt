@@ -1,0 +1,37 @@
+# All of this runs inside the user's process: no libstdc++, no lazy binding, nothing exported by accident.
+add_library(runtime_options INTERFACE)
+target_compile_options(runtime_options INTERFACE
+  -fPIC -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt -fno-math-errno -fasynchronous-unwind-tables
+  -fvisibility=hidden -ftls-model=initial-exec -ffunction-sections)
+target_link_options(runtime_options INTERFACE LINKER:-z,now,-z,defs,-z,nodelete,--gc-sections)
+set(ROOM_OPTIONS runtime_options)
+
+memtrace_room(layout)
+target_include_directories(runtime_layout SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
+memtrace_room(ledger SOURCES blocks.cpp call_table.cpp ledger.cpp ledger_file.cpp ranges.cpp USES runtime_layout m)
+memtrace_room(bind SOURCES got.cpp loaded_modules.cpp USES runtime_layout ${CMAKE_DL_LIBS})
+memtrace_room(record SOURCES budget.cpp recorder.cpp side_stack.cpp unwinder.cpp
+              USES runtime_ledger runtime_bind Threads::Threads)
+target_include_directories(runtime_record SYSTEM PRIVATE ${UNWIND_INCLUDE_DIRS})
+memtrace_room(start SOURCES agent_start.cpp startup.cpp USES runtime_record)
+memtrace_room(hooks SOURCES heap_hooks.cpp mapping_hooks.cpp next.cpp USES runtime_start)
+memtrace_room(mpi SOURCES lifecycle.cpp USES runtime_start)
+
+function(preloaded_library target)
+  # The C driver links it, so a use of libstdc++ is a link error.
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
+  memtrace_install(${target} lib)
+endfunction()
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
+
+add_library(memtrace_runtime SHARED preload/exports.cpp)
+set_target_properties(memtrace_runtime PROPERTIES OUTPUT_NAME memtrace)
+target_link_libraries(memtrace_runtime PRIVATE runtime_hooks runtime_mpi)
+preloaded_library(memtrace_runtime)
+
+add_library(memtrace-openmpi MODULE mpi/openmpi_shim.cpp mpi/pmix_rendezvous.cpp)
+target_include_directories(memtrace-openmpi PRIVATE ${PROJECT_BINARY_DIR}/rooms/runtime_mpi)
+target_include_directories(memtrace-openmpi SYSTEM PRIVATE ${MPI_C_INCLUDE_DIRS} ${PMIX_INCLUDE_DIRS})
+target_compile_definitions(memtrace-openmpi PRIVATE OMPI_SKIP_MPICXX)
+target_link_libraries(memtrace-openmpi PRIVATE runtime_layout ${CMAKE_DL_LIBS})
+preloaded_library(memtrace-openmpi)

@@ -1,0 +1,14 @@
+// The hooks for anonymous mappings. Every one is recorded, in whole pages.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+
+namespace memtrace::runtime::hooks {
+
+void* mmap(void* address, std::size_t size, int protection, int flags, int file, off_t offset, void* caller);
+int munmap(void* address, std::size_t size);
+void* mremap(void* address, std::size_t size, std::size_t new_size, int flags, void* target, void* caller);
+
+}  // namespace memtrace::runtime::hooks

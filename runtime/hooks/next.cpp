@@ -1,0 +1,91 @@
+#include "runtime/hooks/next.h"
+
+#include <cstdarg>
+#include <cstring>
+
+#include "runtime/bind/loaded_modules.h"
+#include "runtime/record/recorder.h"
+
+namespace memtrace::runtime {
+namespace {
+
+constexpr std::size_t kAlignment = 16;
+alignas(kAlignment) std::array<char, 16384> early_memory;
+std::size_t early_used = 0;
+
+enum class Lookup { not_begun, under_way, done };
+Lookup lookup = Lookup::not_begun;
+LoadedModule allocator;
+
+void free_before_lookup(void* block) noexcept {
+  if (resolve_next()) next.free(block);
+}
+
+// An allocator may map memory while it sets itself up, and dlsym could then reenter it.
+void* mmap_before_lookup(void* address, size_t size, int protection, int flags, int file, off_t offset) noexcept {
+  return reinterpret_cast<void*>(syscall(SYS_mmap, address, size, protection, flags, file, offset));
+}
+
+int munmap_before_lookup(void* address, size_t size) noexcept {
+  return static_cast<int>(syscall(SYS_munmap, address, size));
+}
+
+void* mremap_before_lookup(void* address, size_t size, size_t new_size, int flags, ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  void* target = va_arg(rest, void*);
+  va_end(rest);
+  return reinterpret_cast<void*>(syscall(SYS_mremap, address, size, new_size, flags, target));
+}
+
+constexpr NextFunctions before_lookup() {
+  NextFunctions functions{};
+  functions.free = free_before_lookup;
+  functions.mmap = mmap_before_lookup;
+  functions.munmap = munmap_before_lookup;
+  functions.mremap = mremap_before_lookup;
+  return functions;
+}
+
+}  // namespace
+
+constinit NextFunctions next = before_lookup();
+
+// The first call comes before the process has a second thread, since starting one allocates.
+bool resolve_next() {
+  if (lookup != Lookup::not_begun) return lookup == Lookup::done;
+  const OwnWork own_work;
+  lookup = Lookup::under_way;
+  NextFunctions found{};
+#define MEMTRACE_LOOK_UP(name) found.name = reinterpret_cast<decltype(found.name)>(dlsym(RTLD_NEXT, #name));
+  MEMTRACE_HOOKED_FUNCTIONS(MEMTRACE_LOOK_UP)
+#undef MEMTRACE_LOOK_UP
+  next = found;
+  allocator = module_at(reinterpret_cast<void*>(next.malloc));
+  lookup = Lookup::done;
+  return true;
+}
+
+void* early_allocate(std::size_t size) {
+  if (size >= early_memory.size()) return nullptr;
+  size = (size / kAlignment + 1) * kAlignment;
+  if (early_used + kAlignment + size > early_memory.size()) return nullptr;
+  std::memcpy(&early_memory[early_used], &size, sizeof size);
+  char* block = &early_memory[early_used + kAlignment];
+  early_used += kAlignment + size;
+  free_filter.pin(reinterpret_cast<std::uintptr_t>(block));  // keeps it from the real free
+  return block;
+}
+
+std::size_t early_size(const void* block) {
+  const auto offset = reinterpret_cast<std::uintptr_t>(block) - reinterpret_cast<std::uintptr_t>(early_memory.data());
+  std::size_t size = 0;
+  if (offset < early_used) std::memcpy(&size, &early_memory[offset - kAlignment], sizeof size);
+  return size;
+}
+
+bool is_in_allocator(const void* address) {
+  return allocator.segment_at(reinterpret_cast<std::uintptr_t>(address)) != nullptr;
+}
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,50 @@
+// The functions that the program would have called without us: glibc's, or another allocator's.
+#pragma once
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+// A new hook is one more row here, its hook, and its export.
+#define MEMTRACE_HOOKED_FUNCTIONS(X) \
+  X(malloc)                          \
+  X(calloc)                          \
+  X(realloc)                         \
+  X(free)                            \
+  X(posix_memalign)                  \
+  X(aligned_alloc)                   \
+  X(memalign)                        \
+  X(valloc)                          \
+  X(pvalloc)                         \
+  X(mmap)                            \
+  X(munmap)                          \
+  X(mremap)                          \
+  X(dlclose)                         \
+  X(_exit)
+
+namespace memtrace::runtime {
+
+struct NextFunctions {
+#define MEMTRACE_POINTER(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses): it declares a member
+  MEMTRACE_HOOKED_FUNCTIONS(MEMTRACE_POINTER)
+#undef MEMTRACE_POINTER
+};
+
+// Until `resolve_next` has run, only `free` and the mapping functions can be called.
+[[gnu::visibility("hidden")]] extern NextFunctions next;
+
+// False while the lookup is under way, since dlsym may allocate. Such allocations go to `early_allocate`.
+bool resolve_next();
+
+// Zeroed memory that is never reused.
+void* early_allocate(std::size_t size);
+// The block's size, or 0 if it did not come from `early_allocate`.
+std::size_t early_size(const void* block);
+
+// Whether the address is in the allocator's own library, whose mappings are the heap and must not count twice.
+bool is_in_allocator(const void* address);
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,129 @@
+// The bytes of a ledger: the file on tmpfs that one process writes and its agent reads.
+// Both come from one installation, so the layout may change freely if kLedgerVersion does.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "runtime/layout/memory_kind.h"
+
+namespace memtrace::layout {
+
+constexpr std::uint64_t kLedgerMagic = 0x7265'6764'656c'746d;  // "mtledger"
+constexpr std::uint32_t kLedgerVersion = 1;
+constexpr const char* kLedgerSuffix = ".ledger";
+
+constexpr std::uint32_t kMaxStackDepth = 256;
+constexpr std::uint32_t kMaxStacks = 1U << 20;
+constexpr std::uint32_t kMaxFrames = 1U << 23;
+constexpr std::uint32_t kMaxModules = 1U << 14;
+
+// Stand in for a module's index.
+constexpr std::int32_t kNoModule = -1;  // generated code: the address is absolute
+constexpr std::int32_t kCutHere = -2;   // the stack went on beyond kMaxStackDepth
+
+// A node of the call tree. Frame 0 is the root, and a parent comes before its children.
+struct Frame {
+  std::uint32_t parent;
+  std::int32_t module;
+  std::uint64_t address;  // a return address, as the ELF file numbers it
+};
+
+struct ModuleId {
+  std::uint8_t size;
+  std::array<std::uint8_t, 39> bytes;
+};
+
+struct Module {
+  ModuleId id;
+  std::array<char, 984> path;
+};
+
+// Bytes, with the variance that sampling gave them.
+struct Level {
+  std::int64_t bytes;
+  double variance;
+};
+
+struct Stack {
+  std::uint32_t frame;
+  MemoryKind kind;
+  std::uint64_t epoch;  // if it is the kind's epoch, `at_peak` holds; if older, `live` is the value at the peak
+  Level live;
+  Level at_peak;
+  Level allocated;
+  double allocations;
+  double allocations_variance;
+  double live_blocks;
+};
+
+struct Total {
+  std::int64_t live;
+  std::int64_t peak;
+  std::uint64_t epoch;
+  std::int64_t peak_at_ns;
+};
+
+// An append-only array whose chunks double in size, so that records never move.
+struct Section {
+  static constexpr std::uint32_t kChunks = 24;
+  std::uint32_t count;  // stored after the record that it admits
+  std::array<std::uint64_t, kChunks> chunk_offset;
+};
+
+template <typename Record>
+struct Chunks {
+  static constexpr std::uint32_t kFirst = std::bit_floor(16384 / sizeof(Record));
+  static constexpr std::uint32_t holding(std::uint32_t index) { return std::bit_width(index / kFirst + 1) - 1; }
+  static constexpr std::uint32_t start(std::uint32_t chunk) { return kFirst * ((1U << chunk) - 1); }
+  static constexpr std::uint32_t length(std::uint32_t chunk) { return kFirst << chunk; }
+};
+
+enum class Loss : std::uint8_t { no_stack, no_room_for_block, missed_free, no_unwinder };
+constexpr std::size_t kLosses = 4;
+
+enum class MpiMoment : std::uint8_t { init_called, init_returned, finalize_called, finalize_returned };
+constexpr std::size_t kMpiMoments = 4;
+
+// The process's own /proc files as it ended, since a short one may end before its agent looks.
+struct LastWords {
+  std::int32_t exited;
+  std::int32_t status;
+  std::array<char, 2560> proc_status;
+  std::array<char, 1280> smaps_rollup;
+};
+
+// Times are CLOCK_MONOTONIC.
+struct Header {
+  std::uint64_t magic;  // stored last
+  std::uint32_t version;
+  std::int32_t pid;
+  std::int32_t parent_pid;
+  std::int32_t forked;  // still a copy of its parent
+  std::uint64_t pid_namespace;
+  std::int64_t started_ns;
+  std::array<char, 256> command;
+
+  Section stacks;
+  Section frames;
+  Section modules;
+
+  std::uint64_t changes;
+  std::array<Total, kMemoryKinds> totals;
+  std::uint64_t largest_interval;  // 0 while every block has been recorded
+  std::uint64_t sampled_frees;
+  std::int64_t own_bytes;
+  std::int64_t own_ns;  // measured under --sample auto only
+  std::array<std::uint64_t, kLosses> losses;
+
+  std::array<std::int64_t, kMpiMoments> mpi_ns;
+  std::int32_t mpi_rank;
+  std::int32_t mpi_size;  // 0 until a shim has confirmed it
+
+  LastWords last_words;
+
+  void count(Loss loss) { ++losses[static_cast<std::size_t>(loss)]; }
+};
+
+}  // namespace memtrace::layout

@@ -1,0 +1,17 @@
+// The kinds of memory that are counted apart. The values are stored in job files: append only.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace memtrace {
+
+enum class MemoryKind : std::uint8_t { heap, mapped, pinned, device, managed, mpi_object };
+
+inline constexpr std::array kMemoryKindNames{"heap", "mapped", "pinned", "device", "managed", "mpi_object"};
+constexpr std::size_t kMemoryKinds = kMemoryKindNames.size();
+
+constexpr std::size_t index_of(MemoryKind kind) { return static_cast<std::size_t>(kind); }
+
+}  // namespace memtrace

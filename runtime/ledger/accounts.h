@@ -1,0 +1,66 @@
+// Keeps each stack's counters, each kind's total, and what every stack held at the peak, all in O(1).
+// A new peak starts an epoch. A stack saves its live bytes the first time that it changes in one.
+#pragma once
+
+#include "runtime/layout/ledger_layout.h"
+#include "runtime/ledger/kernel.h"
+
+namespace memtrace::runtime {
+
+// What one recorded block stands for: `weight` blocks of its size.
+struct Share {
+  std::uint64_t size;
+  double weight = 1;
+
+  [[nodiscard]] std::int64_t bytes() const {
+    return static_cast<std::int64_t>(weight == 1 ? size : __builtin_llrint(static_cast<double>(size) * weight));
+  }
+  [[nodiscard]] double count_variance() const { return weight * (weight - 1); }
+  [[nodiscard]] double variance() const {
+    return static_cast<double>(size) * static_cast<double>(size) * count_variance();
+  }
+};
+
+class Accounts {
+ public:
+  explicit Accounts(layout::Header& header) : header_(header) {}
+
+  static void count_allocation(layout::Stack& stack, const Share& share) {
+    stack.allocations += share.weight;
+    stack.allocations_variance += share.count_variance();
+    stack.allocated.bytes += share.bytes();
+    stack.allocated.variance += share.variance();
+  }
+
+  void hold(layout::Stack& stack, const Share& share) { change(stack, share.bytes(), share.variance(), share.weight); }
+  void release(layout::Stack& stack, const Share& share) {
+    change(stack, -share.bytes(), -share.variance(), -share.weight);
+  }
+
+  void change(layout::Stack& stack, std::int64_t bytes, double variance, double blocks) {
+    layout::Total& total = header_.totals[index_of(stack.kind) % kMemoryKinds];
+    if (stack.epoch != total.epoch) {
+      stack.at_peak = stack.live;
+      __atomic_store_n(&stack.epoch, total.epoch, __ATOMIC_RELEASE);
+    }
+    stack.live.bytes += bytes;
+    stack.live_blocks += blocks;
+    // Rounding must not leave a stack that holds nothing with an error.
+    stack.live.variance = stack.live.bytes == 0 ? 0 : stack.live.variance + variance;
+    total.live += bytes;
+    ++header_.changes;
+  }
+
+  void note_peak(MemoryKind kind) {
+    layout::Total& total = header_.totals[index_of(kind)];
+    if (total.live <= total.peak) return;
+    total.peak = total.live;
+    ++total.epoch;
+    total.peak_at_ns = kernel::clock_ns(CLOCK_MONOTONIC_COARSE);
+  }
+
+ private:
+  layout::Header& header_;
+};
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,98 @@
+#include "runtime/ledger/blocks.h"
+
+#include <algorithm>
+
+namespace memtrace::runtime {
+namespace {
+
+constexpr std::uint64_t kFinestThinning = 16;
+constexpr std::uint64_t kWidestThinning = std::uint64_t{1} << 32;
+
+}  // namespace
+
+Blocks::Blocks(FreeFilter& filter, const CallTable& calls, layout::Header& header)
+    : filter_(filter), calls_(calls), header_(header) {
+  if (header.forked != 0) refill_filter();
+}
+
+void Blocks::add(const Block& block) {
+  Block* place = table_.place_for(block.key);
+  if (place == nullptr) {
+    header_.count(layout::Loss::no_room_for_block);
+    return;
+  }
+  Accounts accounts(header_);
+  if (place->key == 0) {
+    table_.fill(*place, block);
+    filter_.add(block.key);
+  } else {
+    // The allocator has handed this address out again, so it was freed behind our back.
+    header_.count(layout::Loss::missed_free);
+    accounts.release(calls_[place->stack], place->share());
+    *place = block;
+  }
+  accounts.hold(calls_[block.stack], block.share());
+  accounts.note_peak(MemoryKind::heap);
+}
+
+std::optional<Block> Blocks::remove(std::uintptr_t address) {
+  Block* found = table_.find(address);
+  if (found == nullptr) return std::nullopt;
+  const Block block = *found;
+  table_.erase(*found);
+  filter_.remove(address);
+  Accounts(header_).release(calls_[block.stack], block.share());
+  if (block.weight != 1) ++header_.sampled_frees;
+  return block;
+}
+
+// Large blocks are never thinned, so they do not count towards the target.
+std::uint64_t Blocks::interval_that_keeps(std::size_t target, std::uint64_t interval) const {
+  for (interval = std::max(interval, kFinestThinning); interval < kWidestThinning; interval *= 2) {
+    double kept = 0;
+    table_.for_each([&](const Block& block) {
+      if (block.size >= kAlwaysRecorded) return;
+      // An upper bound on the chance of being kept, without the cost of an exponential.
+      kept += std::min(1.0, block.weight * static_cast<double>(block.size + 1) / static_cast<double>(interval));
+    });
+    if (kept <= static_cast<double>(target)) break;
+    // The count falls no faster than the interval grows, so these doublings need no trial.
+    for (double excess = kept / static_cast<double>(target); excess > 2; excess /= 2) interval *= 2;
+  }
+  return interval;
+}
+
+std::uint64_t Blocks::thin(std::size_t target, std::uint64_t interval, Random& random) {
+  interval = interval_that_keeps(target, interval);
+  const auto new_weight = [interval](const Block& block) {
+    return std::max(block.weight, static_cast<float>(1 / chance_of(block.size, interval)));
+  };
+  const auto survives = [&](const Block& block, Random& draws) {
+    return draws.uniform() * new_weight(block) <= block.weight;
+  };
+
+  std::size_t survivors = 0;
+  Random rehearsal = random;
+  table_.for_each([&](const Block& block) { survivors += survives(block, rehearsal) ? 1 : 0; });
+
+  Accounts accounts(header_);
+  table_.rebuild(survivors, [&](Block& block) {
+    accounts.release(calls_[block.stack], block.share());
+    if (!survives(block, random)) return false;
+    block.weight = new_weight(block);
+    accounts.hold(calls_[block.stack], block.share());
+    return true;
+  });
+  accounts.note_peak(MemoryKind::heap);
+  refill_filter();
+  return interval;
+}
+
+void Blocks::refill_filter() {
+  const PageArray<FreeFilter> fresh(1);
+  if (fresh.size() == 0) return;
+  table_.for_each([&](const Block& block) { fresh[0].add(block.key); });
+  filter_.become(fresh[0]);
+}
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,107 @@
+#include "runtime/ledger/call_table.h"
+
+#include <cstdio>
+#include <cstring>
+
+#include "runtime/layout/module_id.h"
+
+namespace memtrace::runtime {
+namespace {
+
+template <typename T>
+std::uint64_t key_of(const T& value) {
+  return XXH3_64bits(&value, sizeof value) | 1;
+}
+
+layout::Module describe(const LoadedModule& loaded) {
+  layout::Module module{};
+  module.id = layout::module_id(loaded.segments, [&](const layout::Segment& segment) {
+    const std::uintptr_t start = loaded.bias + segment.p_vaddr;
+    return std::span(reinterpret_cast<const std::uint8_t*>(start), loaded.segment_at(start) ? segment.p_filesz : 0);
+  });
+  char* path = module.path.data();
+  const std::size_t room = module.path.size() - 1;
+  if (loaded.name[0] == '\0') {
+    if (readlink("/proc/self/exe", path, room) < 0) path[0] = '\0';
+    return module;
+  }
+  const bool relative = loaded.name[0] != '/' && std::strchr(loaded.name, '/') != nullptr;
+  const std::size_t used = relative && syscall(SYS_getcwd, path, room) > 0 ? std::strlen(path) : 0;
+  std::snprintf(path + used, module.path.size() - used, "%s%s", used == 0 ? "" : "/", loaded.name);
+  return module;
+}
+
+}  // namespace
+
+std::uint64_t RawStack::key(MemoryKind kind) const {
+  return (XXH3_64bits(addresses.data(), addresses.size_bytes()) + index_of(kind) * 4 + (cut ? 2 : 0)) | 1;
+}
+
+template <typename Append>
+std::int32_t CallTable::intern(FlatTable<Entry>& table, std::uint64_t key, Append append) {
+  if (const Entry* known = table.find(key)) return known->index;
+  const std::int32_t index = append();
+  Entry* place = index < 0 ? nullptr : table.place_for(key);
+  if (place == nullptr) return -1;
+  table.fill(*place, {key, index});
+  return index;
+}
+
+bool CallTable::start(LedgerFile& file) {
+  if (frames_.append(file, {.parent = 0, .module = layout::kNoModule, .address = 0}) < 0) return false;
+  for (std::size_t kind = 0; kind < kMemoryKinds; ++kind) {
+    if (stack_index(file, 0, static_cast<MemoryKind>(kind)) < 0) return false;
+  }
+  return true;
+}
+
+std::int32_t CallTable::module_index(LedgerFile& file, const LoadedModule& module) {
+  const std::uint64_t key = XXH3_64bits_withSeed(module.name, std::strlen(module.name), module.bias) | 1;
+  return intern(by_address_, key, [&] {
+    const layout::Module record = describe(module);
+    return intern(by_content_, key_of(record), [&] { return modules_.append(file, record); });
+  });
+}
+
+std::int32_t CallTable::frame_index(LedgerFile& file, const layout::Frame& frame) {
+  return intern(by_content_, key_of(frame), [&] { return frames_.append(file, frame); });
+}
+
+std::int32_t CallTable::stack_index(LedgerFile& file, std::uint32_t frame, MemoryKind kind) {
+  return intern(by_content_, key_of(std::uint64_t{frame} << 8 | index_of(kind)), [&] {
+    layout::Stack stack{};
+    stack.frame = frame;
+    stack.kind = kind;
+    return stacks_.append(file, stack);
+  });
+}
+
+std::int32_t CallTable::innermost_frame(LedgerFile& file, const RawStack& stack,
+                                        std::span<const LoadedModule> modules) {
+  std::int32_t frame = stack.cut ? frame_index(file, {.parent = 0, .module = layout::kCutHere, .address = 0}) : 0;
+  const char* last_name = nullptr;
+  std::int32_t module = layout::kNoModule;
+  for (std::size_t i = stack.addresses.size(); i-- > 0 && frame >= 0;) {
+    if (modules[i].name != last_name) {
+      last_name = modules[i].name;
+      module = last_name == nullptr ? layout::kNoModule : module_index(file, modules[i]);
+      if (last_name != nullptr && module < 0) return -1;
+    }
+    const std::uint64_t address = reinterpret_cast<std::uintptr_t>(stack.addresses[i]) - modules[i].bias;
+    frame = frame_index(file, {.parent = static_cast<std::uint32_t>(frame), .module = module, .address = address});
+  }
+  return frame;
+}
+
+StackId CallTable::add(LedgerFile& file, const RawStack& stack, MemoryKind kind,
+                       std::span<const LoadedModule> modules) {
+  const std::int32_t index = intern(by_address_, stack.key(kind), [&] {
+    const std::int32_t frame = innermost_frame(file, stack, modules);
+    return frame < 0 ? -1 : stack_index(file, frame, kind);
+  });
+  if (index >= 0) return StackId(index);
+  file.header().count(layout::Loss::no_stack);
+  return StackId(index_of(kind));
+}
+
+}  // namespace memtrace::runtime

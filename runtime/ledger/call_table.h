@@ -1,0 +1,63 @@
+// Gives each distinct call stack one record in the ledger, as a path in a tree of (module, ELF address) frames.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "runtime/layout/loaded_module.h"
+#include "runtime/ledger/flat_table.h"
+#include "runtime/ledger/ledger_file.h"
+
+namespace memtrace::runtime {
+
+enum class StackId : std::uint32_t {};
+
+// Return addresses as the unwinder found them, innermost first.
+struct RawStack {
+  std::span<void* const> addresses;
+  bool cut = false;
+
+  [[nodiscard]] std::uint64_t key(MemoryKind kind) const;
+};
+
+class CallTable {
+ public:
+  // Makes the root frame and, for each kind, the empty stack that stands in when the table is full.
+  [[nodiscard]] bool start(LedgerFile& file);
+
+  [[nodiscard]] std::optional<StackId> find(std::uint64_t key) const {
+    const Entry* entry = by_address_.find(key);
+    return entry == nullptr ? std::nullopt : std::optional(StackId(entry->index));
+  }
+
+  // `modules` holds the module of each address.
+  StackId add(LedgerFile& file, const RawStack& stack, MemoryKind kind, std::span<const LoadedModule> modules);
+
+  // After an unload, the same addresses may mean other code.
+  void forget_addresses() { by_address_.clear(); }
+
+  layout::Stack& operator[](StackId id) const { return stacks_[static_cast<std::uint32_t>(id)]; }
+  [[nodiscard]] std::size_t bytes() const { return by_address_.bytes() + by_content_.bytes(); }
+
+ private:
+  // Keys are 64-bit hashes and are trusted: a million stacks collide in one run out of 30 million.
+  struct [[gnu::packed]] Entry {
+    std::uint64_t key;
+    std::int32_t index;
+  };
+
+  template <typename Append>
+  static std::int32_t intern(FlatTable<Entry>& table, std::uint64_t key, Append append);
+  std::int32_t module_index(LedgerFile& file, const LoadedModule& module);
+  std::int32_t frame_index(LedgerFile& file, const layout::Frame& frame);
+  std::int32_t stack_index(LedgerFile& file, std::uint32_t frame, MemoryKind kind);
+  std::int32_t innermost_frame(LedgerFile& file, const RawStack& stack, std::span<const LoadedModule> modules);
+
+  FlatTable<Entry> by_address_;
+  FlatTable<Entry> by_content_;
+  SectionWriter<layout::Stack, &layout::Header::stacks, layout::kMaxStacks> stacks_;
+  SectionWriter<layout::Frame, &layout::Header::frames, layout::kMaxFrames> frames_;
+  SectionWriter<layout::Module, &layout::Header::modules, layout::kMaxModules> modules_;
+};
+
+}  // namespace memtrace::runtime

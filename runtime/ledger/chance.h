@@ -1,0 +1,38 @@
+// The arithmetic of sampling, shared by the sampler and by thinning.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+namespace memtrace::runtime {
+
+constexpr std::uint64_t kAlwaysRecorded = 512 << 10;
+
+// The chance that a block is recorded at a mean interval; an interval of 0 records all.
+// A block counts one byte more than its size, so that malloc(0) has a chance too.
+inline double chance_of(std::uint64_t size, std::uint64_t interval) {
+  if (interval == 0 || size >= kAlwaysRecorded) return 1;
+  return -std::expm1(-static_cast<double>(size + 1) / static_cast<double>(interval));
+}
+
+// SplitMix64: eight bytes of state, since each thread has one.
+class Random {
+ public:
+  constexpr Random() = default;
+  explicit Random(std::uint64_t seed) : state_(seed) { state_ = next(); }
+
+  // In (0, 1].
+  double uniform() { return static_cast<double>((next() >> 11) + 1) * 0x1p-53; }
+
+ private:
+  std::uint64_t next() {
+    std::uint64_t bits = state_ += 0x9e37'79b9'7f4a'7c15;
+    bits = (bits ^ (bits >> 30)) * 0xbf58'476d'1ce4'e5b9;
+    bits = (bits ^ (bits >> 27)) * 0x94d0'49bb'1331'11eb;
+    return bits ^ (bits >> 31);
+  }
+
+  std::uint64_t state_ = 0;
+};
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,87 @@
+// A hash table with linear probing, keyed by an entry's `key`, which is never 0.
+#pragma once
+
+#include <bit>
+
+#include "runtime/ledger/page_array.h"
+
+namespace memtrace::runtime {
+
+template <typename Entry>
+class FlatTable {
+ public:
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t bytes() const { return slots_.bytes(); }
+
+  [[nodiscard]] Entry* find(std::uint64_t key) const {
+    if (size_ == 0) return nullptr;
+    Entry& slot = slot_for(key);
+    return slot.key == key ? &slot : nullptr;
+  }
+
+  // The entry with this key, or the empty slot to `fill` with it. Null if the table cannot grow.
+  [[nodiscard]] Entry* place_for(std::uint64_t key) {
+    if (size_ * 4 >= slots_.size() * 3 && !rebuild(size_, [](Entry&) { return true; })) return nullptr;
+    return &slot_for(key);
+  }
+
+  void fill(Entry& empty, const Entry& entry) {
+    empty = entry;
+    ++size_;
+  }
+
+  void erase(Entry& entry) {
+    const std::size_t mask = slots_.size() - 1;
+    std::size_t hole = &entry - slots_.begin();
+    for (std::size_t later = (hole + 1) & mask; slots_[later].key != 0; later = (later + 1) & mask) {
+      if (((later - home(slots_[later].key)) & mask) < ((later - hole) & mask)) continue;
+      slots_[hole] = slots_[later];
+      hole = later;
+    }
+    slots_[hole].key = 0;
+    --size_;
+  }
+
+  void clear() {
+    PageArray<Entry>().swap(slots_);
+    size_ = 0;
+  }
+
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (const Entry& entry : slots_) {
+      if (entry.key != 0) visit(entry);
+    }
+  }
+
+  // Moves the entries that `keep` accepts, at most `room`, to new slots.
+  template <typename Keep>
+  bool rebuild(std::size_t room, Keep keep) {
+    PageArray<Entry> other(std::bit_ceil(room * 4 / 3 + kSpare));
+    if (other.size() == 0) return false;
+    other.swap(slots_);
+    shift_ = 64 - std::countr_zero(slots_.size());
+    size_ = 0;
+    for (Entry& entry : other) {
+      if (entry.key != 0 && keep(entry)) fill(slot_for(entry.key), entry);
+    }
+    return true;
+  }
+
+ private:
+  static constexpr std::size_t kSpare = 256;
+
+  [[nodiscard]] std::size_t home(std::uint64_t key) const { return (key * 0x9e37'79b9'7f4a'7c15) >> shift_; }
+
+  [[nodiscard]] Entry& slot_for(std::uint64_t key) const {
+    std::size_t index = home(key);
+    while (slots_[index].key != key && slots_[index].key != 0) index = (index + 1) & (slots_.size() - 1);
+    return slots_[index];
+  }
+
+  PageArray<Entry> slots_;
+  std::size_t size_ = 0;
+  int shift_ = 0;
+};
+
+}  // namespace memtrace::runtime

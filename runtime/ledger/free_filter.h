@@ -1,0 +1,62 @@
+// Tells `free`, without a lock, that an address is certainly not a recorded block.
+// Two counting filters: a small one that stays in cache, and a second that catches most of the first's mistakes.
+// Any thread reads; writers hold the ledger's lock.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace memtrace::runtime {
+
+class FreeFilter {
+ public:
+  static constexpr int kFirstBits = 16;
+
+  // The whole cost of a free that is not recorded.
+  [[nodiscard]] bool first_passes(std::uintptr_t address) const { return load(counts_[first(address)]) != 0; }
+  [[nodiscard]] bool second_passes(std::uintptr_t address) const { return load(counts_[second(address)]) != 0; }
+
+  void add(std::uintptr_t address) {
+    change(counts_[first(address)], 1);
+    change(counts_[second(address)], 1);
+  }
+
+  void remove(std::uintptr_t address) {
+    change(counts_[first(address)], -1);
+    change(counts_[second(address)], -1);
+  }
+
+  // Makes the address pass for good.
+  void pin(std::uintptr_t address) {
+    store(counts_[first(address)], kPinned);
+    store(counts_[second(address)], kPinned);
+  }
+
+  // An address that both filters hold passes throughout.
+  void become(const FreeFilter& other) {
+    for (std::size_t i = 0; i < counts_.size(); ++i) {
+      if (counts_[i] != kPinned && counts_[i] != other.counts_[i]) store(counts_[i], other.counts_[i]);
+    }
+  }
+
+ private:
+  static constexpr int kSecondBits = 18;
+  static constexpr std::uint8_t kSaturated = 254;  // no longer counts, until `become`
+  static constexpr std::uint8_t kPinned = 255;
+
+  static std::size_t first(std::uintptr_t address) {
+    return (static_cast<std::uint32_t>(address) * 0x61c8'8647U) >> (32 - kFirstBits);
+  }
+  static std::size_t second(std::uintptr_t address) {
+    return (1U << kFirstBits) + ((address * 0xff51'afd7'ed55'8ccd) >> (64 - kSecondBits));
+  }
+  static std::uint8_t load(const std::uint8_t& count) { return __atomic_load_n(&count, __ATOMIC_RELAXED); }
+  static void store(std::uint8_t& count, std::uint8_t value) { __atomic_store_n(&count, value, __ATOMIC_RELAXED); }
+  static void change(std::uint8_t& count, int by) {
+    if (count < kSaturated) store(count, count + by);
+  }
+
+  std::array<std::uint8_t, (1U << kFirstBits) + (1U << kSecondBits)> counts_{};
+};
+
+}  // namespace memtrace::runtime

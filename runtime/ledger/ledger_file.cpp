@@ -1,0 +1,77 @@
+#include "runtime/ledger/ledger_file.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cinttypes>
+#include <cstdio>
+
+#include "runtime/ledger/kernel.h"
+
+namespace memtrace::runtime {
+namespace {
+
+constexpr std::int64_t kRetryAfterNs = 100'000'000;
+
+// Growing a file past `ulimit -f` would raise SIGXFSZ in the program.
+bool within_file_limit(std::size_t size) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
+}
+
+bool reserve(int descriptor, std::size_t offset, std::size_t bytes) {
+  long result = 0;
+  do {
+    result = syscall(SYS_fallocate, descriptor, 0, offset, bytes);
+  } while (result != 0 && errno == EINTR);
+  return result == 0;
+}
+
+std::uint64_t pid_namespace() {
+  struct stat status {};
+  return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
+
+}  // namespace
+
+bool LedgerFile::create(const char* folder) {
+  const std::int64_t now = kernel::clock_ns();
+  // The time comes first, so that names sort a parent before its child and an exec after what it replaced.
+  const int length =
+      std::snprintf(path_.data(), path_.size(), "%s/%020" PRId64 "-%d%s", folder, now, getpid(), layout::kLedgerSuffix);
+  if (length < 0 || static_cast<std::size_t>(length) >= path_.size()) return false;
+
+  std::uint64_t offset = 0;
+  header_ = static_cast<layout::Header*>(extend(sizeof(layout::Header), offset));
+  if (header_ == nullptr) {
+    unlink(path_.data());
+    return false;
+  }
+  header_->version = layout::kLedgerVersion;
+  header_->pid = getpid();
+  header_->parent_pid = getppid();
+  header_->pid_namespace = pid_namespace();
+  header_->started_ns = now;
+  std::snprintf(header_->command.data(), header_->command.size(), "%s", program_invocation_short_name);
+  return true;
+}
+
+void* LedgerFile::extend(std::size_t bytes, std::uint64_t& offset) {
+  if (retry_at_ns_ != 0 && kernel::clock_ns() < retry_at_ns_) return nullptr;
+  bytes = kernel::whole_pages(bytes);
+  void* pages = nullptr;
+  if (within_file_limit(size_ + bytes)) {
+    const kernel::Descriptor file(path_.data(), size_ == 0 ? O_RDWR | O_CREAT | O_EXCL : O_RDWR);
+    if (reserve(file.get(), size_, bytes)) pages = kernel::map_unforked(bytes, MAP_SHARED, file.get(), size_);
+  }
+  if (pages == nullptr) {
+    retry_at_ns_ = kernel::clock_ns() + kRetryAfterNs;
+    return nullptr;
+  }
+  offset = size_;
+  size_ += bytes;
+  return pages;
+}
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,60 @@
+// The mapped file behind a ledger. It keeps no descriptor, since the program may close any,
+// and reserves each page before use, since a full tmpfs would otherwise kill the program with SIGBUS.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "runtime/layout/ledger_layout.h"
+
+namespace memtrace::runtime {
+
+class LedgerFile {
+ public:
+  [[nodiscard]] bool create(const char* folder);
+
+  // New zeroed pages at the end of the file, or null.
+  [[nodiscard]] void* extend(std::size_t bytes, std::uint64_t& offset);
+
+  [[nodiscard]] layout::Header& header() const { return *header_; }
+  [[nodiscard]] std::size_t bytes() const { return size_; }
+
+ private:
+  std::array<char, 512> path_{};
+  layout::Header* header_ = nullptr;
+  std::size_t size_ = 0;
+  std::int64_t retry_at_ns_ = 0;
+};
+
+// The writer's view of one section.
+template <typename Record, layout::Section layout::Header::*kSection, std::uint32_t kLimit>
+class SectionWriter {
+  using Chunks = layout::Chunks<Record>;
+
+ public:
+  Record& operator[](std::uint32_t index) const {
+    const std::uint32_t chunk = Chunks::holding(index);
+    return chunks_[chunk][index - Chunks::start(chunk)];
+  }
+
+  // The new record's index, or -1 if there is no room.
+  std::int32_t append(LedgerFile& file, const Record& record) {
+    layout::Section& section = file.header().*kSection;
+    if (count_ == kLimit) return -1;
+    const std::uint32_t chunk = Chunks::holding(count_);
+    if (chunks_[chunk] == nullptr) {
+      void* pages = file.extend(Chunks::length(chunk) * sizeof(Record), section.chunk_offset[chunk]);
+      if (pages == nullptr) return -1;
+      chunks_[chunk] = static_cast<Record*>(pages);
+    }
+    (*this)[count_] = record;
+    __atomic_store_n(&section.count, count_ + 1, __ATOMIC_RELEASE);
+    return static_cast<std::int32_t>(count_++);
+  }
+
+ private:
+  std::array<Record*, layout::Section::kChunks> chunks_{};
+  std::uint32_t count_ = 0;  // a private copy, as the program may scribble on the file
+};
+
+}  // namespace memtrace::runtime

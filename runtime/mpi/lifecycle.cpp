@@ -1,0 +1,111 @@
+#include "runtime/mpi/lifecycle.h"
+
+#include <dlfcn.h>
+
+#include <climits>
+#include <cstdio>
+
+#include "runtime/bind/loaded_modules.h"
+#include "runtime/mpi/shim.h"
+#include "runtime/record/recorder.h"
+#include "runtime/start/agent_start.h"
+#include "runtime/start/startup.h"
+
+namespace memtrace::runtime::hooks {
+namespace {
+
+using layout::MpiMoment;
+
+constexpr int kNoMpi = 16;  // MPI_ERR_OTHER, for a program that found our symbol and has no MPI
+
+struct Shim {
+  const char* telltale;  // a symbol that only this MPI has
+  const char* library;
+};
+constexpr std::array kShims{Shim{"ompi_mpi_comm_world", "libmemtrace-openmpi.so"}};
+
+// Another tool's MPI_Init calls our PMPI_Init, and only the outer call counts.
+bool inside_mpi_call = false;
+
+bool is_ours(void* function) { return module_at(function).name == module_at(&inside_mpi_call).name; }
+
+// The handle is never closed: MPI cannot be unloaded anyway.
+void* handle_of(const char* module) { return module == nullptr ? nullptr : dlopen(module, RTLD_LAZY | RTLD_NOLOAD); }
+
+void* find_through(const char* module, const char* name) {
+  void* handle = handle_of(module);
+  void* function = handle == nullptr ? nullptr : dlsym(handle, name);
+  return function == nullptr || is_ours(function) ? nullptr : function;
+}
+
+// Python loads MPI late and locally, where RTLD_NEXT does not look.
+void* find_real(const char* name, void* caller) {
+  const OwnWork own_work;
+  if (void* function = dlsym(RTLD_NEXT, name)) return function;
+  dlerror();
+  if (void* function = find_through(module_at(caller).name, name)) return function;
+  // After a tail call, the caller is not the module that links MPI.
+  for (const link_map* map = _r_debug.r_map; map != nullptr; map = map->l_next) {
+    if (void* function = find_through(map->l_name, name)) return function;
+  }
+  return nullptr;
+}
+
+void note(MpiMoment moment) {
+  if (layout::Header* header = ledger_header()) header->mpi_ns[static_cast<std::size_t>(moment)] = kernel::clock_ns();
+}
+
+void call_shim(void* caller) {
+  layout::Header* header = ledger_header();
+  if (header == nullptr) return;
+  const OwnWork own_work;
+  void* mpi = handle_of(module_at(find_real("PMPI_Comm_rank", caller)).name);
+  for (const Shim& shim : kShims) {
+    std::array<char, PATH_MAX> path{};
+    if (mpi == nullptr || dlsym(mpi, shim.telltale) == nullptr || !installed_path(shim.library, path)) continue;
+    void* library = dlopen(path.data(), RTLD_NOW | RTLD_LOCAL);
+    void* entry = library == nullptr ? nullptr : dlsym(library, shim::kEntryPoint);
+    if (entry == nullptr) continue;
+    std::snprintf(path.data(), path.size(), "%s/..", rank_folder());
+    shim::Context context{mpi, rank_orders().spans_nodes != 0 ? path.data() : nullptr, 0, 0};
+    reinterpret_cast<decltype(&memtrace_mpi_initialized)>(entry)(&context);
+    header->mpi_rank = context.rank;
+    __atomic_store_n(&header->mpi_size, context.size, __ATOMIC_RELEASE);
+  }
+  dlerror();
+}
+
+template <typename... Arguments>
+int call_real(MpiMoment called, const char* name, void* caller, Arguments... arguments) {
+  void* function = find_real(name, caller);
+  if (function == nullptr) return kNoMpi;
+  const auto real = reinterpret_cast<int (*)(Arguments...)>(function);
+  if (inside_mpi_call) return real(arguments...);
+
+  const bool initializing = called == MpiMoment::init_called;
+  if (initializing) start_at_mpi_init();
+  // Unfolded, an empty MPI program has thousands of stacks that no user can act on.
+  const SingleCharge charge(function, caller);
+  note(called);
+  inside_mpi_call = true;
+  const int result = real(arguments...);
+  inside_mpi_call = false;
+  if (result != 0) return result;
+  if (initializing) call_shim(caller);
+  note(initializing ? MpiMoment::init_returned : MpiMoment::finalize_returned);
+  return result;
+}
+
+}  // namespace
+
+int mpi_init(const char* name, void* caller, int* argc, char*** argv) {
+  return call_real(MpiMoment::init_called, name, caller, argc, argv);
+}
+
+int mpi_init_thread(const char* name, void* caller, int* argc, char*** argv, int required, int* provided) {
+  return call_real(MpiMoment::init_called, name, caller, argc, argv, required, provided);
+}
+
+int mpi_finalize(const char* name, void* caller) { return call_real(MpiMoment::finalize_called, name, caller); }
+
+}  // namespace memtrace::runtime::hooks

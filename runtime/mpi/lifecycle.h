@@ -1,0 +1,11 @@
+// The PMPI calls that begin and end MPI. Their signatures are the same in every MPI, so they need no shim.
+// `name` is the symbol that was called: Fortran bindings and other tools call the PMPI_ one directly.
+#pragma once
+
+namespace memtrace::runtime::hooks {
+
+int mpi_init(const char* name, void* caller, int* argc, char*** argv);
+int mpi_init_thread(const char* name, void* caller, int* argc, char*** argv, int required, int* provided);
+int mpi_finalize(const char* name, void* caller);
+
+}  // namespace memtrace::runtime::hooks

@@ -1,0 +1,62 @@
+// Decides which allocations are recorded: those that a Poisson process over the allocated bytes lands in.
+// Runs inside malloc, one per thread: no allocation, no lock, errno untouched.
+#pragma once
+
+#include <algorithm>
+
+#include "runtime/ledger/chance.h"
+
+namespace memtrace::runtime {
+
+class Sampler {
+ public:
+  // The whole cost of an allocation that is not recorded: it subtracts size + 1, unless that would go below zero.
+  [[nodiscard]] bool skips(std::uint64_t size) {
+    std::uint64_t left = 0;
+    if (__builtin_expect(!__builtin_add_overflow(countdown_, ~size, &left), 0)) return false;
+    countdown_ = left;
+    return true;
+  }
+
+  // For an allocation that `skips` refused: its weight, or 0 if it is not recorded after all.
+  // The next countdown is drawn for `interval`, but this block's chance is that of the countdown that it ended.
+  float weigh(std::uint64_t size, std::uint64_t interval) {
+    const std::uint64_t remaining = countdown_ + beyond_;
+    const bool recorded = size >= remaining || size >= kAlwaysRecorded;
+    const auto weight = recorded ? static_cast<float>(1 / chance_of(size, interval_)) : 0.0F;
+    if (recorded || interval != interval_) {
+      draw(interval);
+    } else {
+      count_down_from(remaining - size - 1);
+    }
+    return weight;
+  }
+
+  void start(std::uint64_t seed, std::uint64_t interval) {
+    random_ = Random(seed);
+    draw(interval);
+  }
+
+  // Skips what it can, for a thread that records nothing.
+  void idle() { countdown_ = kAlwaysRecorded; }
+
+ private:
+  void draw(std::uint64_t interval) {
+    interval_ = interval;
+    count_down_from(
+        interval == 0 ? 0 : static_cast<std::uint64_t>(-std::log(random_.uniform()) * static_cast<double>(interval)));
+  }
+
+  // Counting in short legs makes every large block leave the fast path, with no second test in it.
+  void count_down_from(std::uint64_t bytes) {
+    countdown_ = std::min(bytes, kAlwaysRecorded);
+    beyond_ = bytes - countdown_;
+  }
+
+  std::uint64_t countdown_ = 0;
+  std::uint64_t beyond_ = 0;
+  std::uint64_t interval_ = 0;
+  Random random_;
+};
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,42 @@
+// Stacks of our own to record on, since unwinding needs more room than a small thread or a coroutine has.
+// They are pooled, so their number follows the threads that record at once, not the threads that exist.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+namespace memtrace::runtime {
+
+extern "C" void memtrace_call_on_stack(void* argument, void (*function)(void*), void* top);
+
+class SideStacks {
+ public:
+  // `slot` is the thread's memory of which stack it had last. False if there is no memory for one.
+  template <typename Work>
+  [[gnu::always_inline]] bool run(std::uint8_t& slot, Work work) {
+    while (slots_[slot].busy.exchange(true, std::memory_order_acquire)) try_next(slot);
+    Slot& mine = slots_[slot];
+    if (mine.top == nullptr) mine.top = make_stack();
+    const bool possible = mine.top != nullptr;
+    if (possible) {
+      memtrace_call_on_stack(
+          &work, [](void* argument) { (*static_cast<Work*>(argument))(); }, mine.top);
+    }
+    mine.busy.store(false, std::memory_order_release);
+    return possible;
+  }
+
+ private:
+  struct alignas(64) Slot {
+    std::atomic<bool> busy;
+    void* top;
+  };
+
+  static void* make_stack();
+  static void try_next(std::uint8_t& slot);
+
+  std::array<Slot, 256> slots_{};
+};
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,40 @@
+// What the runtime keeps for each thread. It is initial-exec TLS, which never allocates, so it must stay small.
+#pragma once
+
+#include <cerrno>
+
+#include "runtime/record/sampler.h"
+
+namespace memtrace::runtime {
+
+struct RawStack;
+
+struct ThreadState {
+  Sampler sampler;
+  const RawStack* charge_to = nullptr;  // set inside a call whose allocations all count as that one call
+  std::int32_t seeded_for_pid = 0;
+  std::uint16_t filter_mistakes = 0;
+  std::uint8_t side_stack = 0;
+  bool busy = false;  // what the thread allocates now is ours, or is already being recorded
+  bool holds_lock = false;
+};
+
+[[gnu::visibility("hidden")]] extern constinit thread_local ThreadState this_thread;
+
+// Marks the thread as busy with our own work, and hides that work's errno from the program.
+class OwnWork {
+ public:
+  OwnWork() : was_busy_(this_thread.busy), errno_(errno) { this_thread.busy = true; }
+  OwnWork(const OwnWork&) = delete;
+  OwnWork& operator=(const OwnWork&) = delete;
+  ~OwnWork() {
+    this_thread.busy = was_busy_;
+    errno = errno_;
+  }
+
+ private:
+  bool was_busy_;
+  int errno_;
+};
+
+}  // namespace memtrace::runtime

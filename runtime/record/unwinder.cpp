@@ -1,0 +1,114 @@
+#include "runtime/record/unwinder.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+
+#include <cerrno>
+
+#define UNW_LOCAL_ONLY
+#include <libunwind.h>
+
+#include "runtime/bind/got.h"
+#include "runtime/bind/loaded_modules.h"
+
+#define MEMTRACE_QUOTE(name) #name
+#define MEMTRACE_FIND(library, name) reinterpret_cast<decltype(&(name))>(dlsym(library, MEMTRACE_QUOTE(name)))
+
+namespace memtrace::runtime {
+namespace {
+
+// libunwind tests an address by writing one byte from it to a pipe. A program may close that pipe and reuse the
+// numbers for its own files, so libunwind gets no pipe, and its one-byte reads and writes are answered here.
+int no_pipe(int* /*ends*/, int /*flags*/) { return 0; }
+
+ssize_t read_unless_probe(int descriptor, void* buffer, std::size_t size) {
+  errno = 0;  // libunwind retries for as long as errno is EINTR, even after success
+  return size == 1 ? 1 : syscall(SYS_read, descriptor, buffer, size);
+}
+
+ssize_t write_unless_probe(int descriptor, const void* buffer, std::size_t size) {
+  if (size != 1) return syscall(SYS_write, descriptor, buffer, size);
+  // The kernel reads the set before it refuses the unknown `how`.
+  const bool readable = syscall(SYS_rt_sigprocmask, -1, buffer, nullptr, 8) == -1 && errno == EINVAL;
+  return readable ? 1 : -1;
+}
+
+long syscall_unless_probe(long number, long a, long b, long c, long d, long e) {
+  if (number == SYS_write) return write_unless_probe(static_cast<int>(a), reinterpret_cast<void*>(b), c);
+  return syscall(number, a, b, c, d, e);
+}
+
+// A fork may copy a lock that another thread holds. These locks hold the owner's pid, so a child can take them over.
+int lock_across_fork(int* word) {
+  const int self = getpid();
+  while (__atomic_exchange_n(word, self, __ATOMIC_ACQUIRE) == self) sched_yield();
+  return 0;
+}
+
+int unlock_across_fork(int* word) {
+  __atomic_store_n(word, 0, __ATOMIC_RELEASE);
+  return 0;
+}
+
+// Offers libunwind only the module that it is looking for, which spares the loader's lock.
+// Its search state starts with the address, in every version.
+int visit_wanted_module(int (*visit)(dl_phdr_info*, std::size_t, void*), void* search) {
+  const LoadedModule module = module_at(*static_cast<std::uintptr_t*>(search));
+  if (module.name == nullptr) return 0;
+  dl_phdr_info info{};
+  info.dlpi_addr = module.bias;
+  info.dlpi_name = module.name;
+  info.dlpi_phdr = module.segments.data();
+  info.dlpi_phnum = module.segments.size();
+  return visit(&info, sizeof info, search);
+}
+
+// libunwind frees a thread's cache in the fourth round of destructors, which a cache made in the first never sees.
+pthread_key_t cache_key;
+void (*cache_destructor)(void*);
+
+void destroy_cache_at_once(void* cache) {
+  for (; cache != nullptr; cache = pthread_getspecific(cache_key)) {
+    pthread_setspecific(cache_key, nullptr);
+    cache_destructor(cache);
+  }
+}
+
+int create_cache_key(pthread_key_t* key, void (*destructor)(void*)) {
+  cache_destructor = destructor;
+  const int result = pthread_key_create(key, destroy_cache_at_once);
+  cache_key = *key;
+  return result;
+}
+
+}  // namespace
+
+bool Unwinder::load() {
+  // Linked or global, it would replace the program's _Unwind_* functions and break its exceptions.
+  void* library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) return false;
+  const auto backtrace = MEMTRACE_FIND(library, unw_backtrace);
+  const auto set_caching = MEMTRACE_FIND(library, unw_set_caching_policy);
+  auto* const space = MEMTRACE_FIND(library, unw_local_addr_space);
+  if (backtrace == nullptr || set_caching == nullptr || space == nullptr) return false;
+
+  const std::array<Redirect, 8> redirects{{
+      {"pipe2", no_pipe},
+      {"read", read_unless_probe},
+      {"write", write_unless_probe},
+      {"syscall", syscall_unless_probe},
+      {"pthread_mutex_lock", lock_across_fork},
+      {"pthread_mutex_unlock", unlock_across_fork},
+      {"dl_iterate_phdr", visit_wanted_module},
+      {"pthread_key_create", create_cache_key},
+  }};
+  if (!redirect_imports(module_at(reinterpret_cast<void*>(backtrace)), redirects)) return false;
+
+  // This is its slow cache, which is shared under a lock and goes stale after dlclose. The fast one is per thread.
+  set_caching(*space, UNW_CACHE_NONE);
+  backtrace_ = backtrace;
+  return true;
+}
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,27 @@
+// When recording begins in a process, and what it leaves behind at the end.
+#pragma once
+
+#include "runtime/layout/rank_folder.h"
+
+namespace memtrace::runtime {
+
+[[gnu::visibility("hidden")]] extern bool has_started;
+
+// Libraries allocate in constructors that run before ours, so the first allocation starts the runtime, if it safely
+// can.
+void start_from_allocation(const void* caller);
+
+// From the runtime's constructor.
+void start_at_load();
+
+// A preloaded process that no launcher marked as a rank turns out to be one.
+void start_at_mpi_init();
+
+// Null while nothing is recorded.
+const char* rank_folder();
+const layout::Orders& rank_orders();
+
+// Safe in a signal handler, and in the child of a vfork.
+void note_exit(int status);
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,21 @@
+# Every library comes from the system. share/packaging/debian-packages.sh names the packages.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(MPI REQUIRED COMPONENTS C)
+pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq)
+pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw libelf)
+
+# Headers only: the runtime and the shim find these libraries at run time.
+pkg_check_modules(PMIX REQUIRED pmix)
+pkg_check_modules(UNWIND REQUIRED libunwind)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+find_path(CPPZMQ_INCLUDE_DIR zmq.hpp REQUIRED)
+find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)

@@ -1,0 +1,45 @@
+# A room is one folder and one target. It sees the headers of the rooms that it USES and no others,
+# so an include that points the wrong way does not compile.
+
+add_library(memtrace_warnings INTERFACE)
+target_compile_options(memtrace_warnings INTERFACE -Wall -Wextra -Wshadow $<$<BOOL:${MEMTRACE_WERROR}>:-Werror>)
+
+add_library(memtrace_sanitizers INTERFACE)
+if(MEMTRACE_SANITIZE)
+  target_compile_options(memtrace_sanitizers INTERFACE -fsanitize=${MEMTRACE_SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(memtrace_sanitizers INTERFACE -fsanitize=${MEMTRACE_SANITIZE})
+endif()
+
+# memtrace_room(FOLDER [SOURCES file...] [USES target...]) makes the target <top folder>_<FOLDER>.
+function(memtrace_room folder)
+  cmake_parse_arguments(ROOM "" "" "SOURCES;USES" ${ARGN})
+  get_filename_component(top ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  set(name ${top}_${folder})
+  set(view ${PROJECT_BINARY_DIR}/rooms/${name})
+  file(MAKE_DIRECTORY ${view}/${top})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${folder} ${view}/${top}/${folder} SYMBOLIC)
+
+  if(NOT ROOM_SOURCES)
+    add_library(${name} INTERFACE)
+    target_include_directories(${name} INTERFACE ${view})
+    target_link_libraries(${name} INTERFACE ${ROOM_USES})
+    return()
+  endif()
+  list(TRANSFORM ROOM_SOURCES PREPEND ${folder}/)
+  add_library(${name} STATIC ${ROOM_SOURCES})
+  target_include_directories(${name} PUBLIC ${view})
+  target_link_libraries(${name} PUBLIC ${ROOM_USES} PRIVATE memtrace_warnings ${ROOM_OPTIONS})
+endfunction()
+
+# The build folder has the layout of an installation, so the parts find each other in both by relative paths.
+function(memtrace_install target folder)
+  set_target_properties(${target} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  target_link_libraries(${target} PRIVATE memtrace_warnings ${ROOM_OPTIONS})
+  target_link_options(${target} PRIVATE LINKER:--as-needed)
+  install(TARGETS ${target} DESTINATION ${folder})
+endfunction()
+
+set(ROOM_OPTIONS memtrace_sanitizers)
