@@ -6,6 +6,11 @@ target_compile_options(runtime_options INTERFACE
 target_link_options(runtime_options INTERFACE LINKER:-z,now,-z,defs,-z,nodelete,--gc-sections)
 set(ROOM_OPTIONS runtime_options)
 
+# Recording crosses several files, and inlining across them saves a fifth of its time.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
+
 memtrace_room(layout)
 target_include_directories(runtime_layout SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
 memtrace_room(ledger SOURCES blocks.cpp call_table.cpp ledger.cpp ledger_file.cpp ranges.cpp USES runtime_layout m)
@@ -14,7 +19,7 @@ memtrace_room(record SOURCES budget.cpp recorder.cpp side_stack.cpp unwinder.cpp
               USES runtime_ledger runtime_bind Threads::Threads)
 target_include_directories(runtime_record SYSTEM PRIVATE ${UNWIND_INCLUDE_DIRS})
 memtrace_room(start SOURCES agent_start.cpp startup.cpp USES runtime_record)
-memtrace_room(hooks SOURCES heap_hooks.cpp mapping_hooks.cpp next.cpp USES runtime_start)
+memtrace_room(hooks SOURCES heap_hooks.cpp mapping_hooks.cpp next.cpp operator_hooks.cpp USES runtime_start)
 memtrace_room(mpi SOURCES lifecycle.cpp USES runtime_start)
 
 function(preloaded_library target)
@@ -26,7 +31,10 @@ set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 
 add_library(memtrace_runtime SHARED preload/exports.cpp)
 set_target_properties(memtrace_runtime PROPERTIES OUTPUT_NAME memtrace)
+set_property(SOURCE preload/exports.cpp record/side_stack.cpp PROPERTY COMPILE_OPTIONS -fno-lto)  # they hold assembly
 target_link_libraries(memtrace_runtime PRIVATE runtime_hooks runtime_mpi)
+target_link_options(memtrace_runtime PRIVATE LINKER:--hash-style=both)  # withdraw_exports counts symbols by it
+target_link_options(memtrace_runtime PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map)
 preloaded_library(memtrace_runtime)
 
 add_library(memtrace-openmpi MODULE mpi/openmpi_shim.cpp mpi/pmix_rendezvous.cpp)

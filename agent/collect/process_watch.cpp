@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "agent/os/clock.h"
+
 namespace memtrace {
 namespace {
 
@@ -16,6 +18,10 @@ constexpr std::array<const char*, layout::kLosses> kLossWarnings{
     "freed some blocks behind memtrace's back, so its live bytes may be too high",
     "could not load libunwind.so.8, so its stacks have one frame. Install libunwind on every node",
 };
+
+constexpr Bytes kNotableBytes = 32 << 20;
+// A ledger with many stacks waits this many times the cost of reading it.
+constexpr double kLedgerPacing = 200;
 
 double seconds(std::int64_t ns) { return static_cast<double>(ns) * 1e-9; }
 
@@ -40,6 +46,7 @@ void ProcessWatch::adopt(LedgerReader ledger) {
   if (header.forked == 0) {
     // What was read before may have been of the image that this one replaced.
     gauge_ = ResidentGauge(false);
+    peak_anonymous_ = 0;
     facts().peak_rss = facts().peak_pss = facts().peak_swap = facts().peak_virtual = std::nullopt;
   }
   ledger_ = std::move(ledger);
@@ -71,11 +78,20 @@ void ProcessWatch::note_exec(double at_s) {
   facts().end = {EndKind::exec, std::nullopt};
 }
 
+void ProcessWatch::read_stacks(double now_s, bool settled) {
+  const double began_s = thread_cpu_s();
+  if (!ledger_->read(rank_.tree, record_.usage, settled)) return;
+  history_.take_levels(record_, rank_.tree, now_s - rank_.facts.start_s);
+  // The lesser of two, as a reading that takes in many new stacks says nothing of the next.
+  const double cost_s = thread_cpu_s() - began_s;
+  next_ledger_s_ = now_s + kLedgerPacing * std::min(cost_s, std::exchange(ledger_cost_s_, cost_s));
+}
+
 void ProcessWatch::read_ledger(double now_s, bool settled) {
   if (!ledger_) return;
   const double origin_s = rank_.facts.start_s;
   try {
-    if (ledger_->read(rank_.tree, record_.usage, settled)) history_.take_levels(record_, rank_.tree, now_s - origin_s);
+    if (settled || now_s >= next_ledger_s_) read_stacks(now_s, settled);
   } catch (const std::out_of_range&) {
     rank_.warn(
         fmt::format("{} overwrote memtrace's records, which stop there. Look for a stray write with "
@@ -100,6 +116,17 @@ void ProcessWatch::read_ledger(double now_s, bool settled) {
   report_losses();
 }
 
+void ProcessWatch::report_unattributed() const {
+  if (!ledger_ || header()->forked != 0) return;
+  Bytes explained = facts().own_bytes;
+  for (const Peak& peak : facts().peaks) explained += peak.bytes;
+  if (peak_anonymous_ - explained < std::max(kNotableBytes, explained)) return;
+  rank_.warn(
+      fmt::format("most of the resident memory of {} is unattributed: it is not from malloc or mmap, but from an "
+                  "allocator of its own, static arrays or thread stacks, or is the overhead of tiny blocks",
+                  facts().command));
+}
+
 void ProcessWatch::report_losses() {
   for (std::size_t loss = 0; loss < layout::kLosses; ++loss) {
     if (header()->losses[loss] != 0) rank_.warn(fmt::format("{} {}", facts().command, kLossWarnings[loss]));
@@ -108,6 +135,7 @@ void ProcessWatch::report_losses() {
 
 ProcessWatch::Resident ProcessWatch::take_resident(const MemoryStatus& status, std::optional<Bytes> pss, double now_s) {
   const ResidentGauge::Reading reading = gauge_.take(status, pss);
+  peak_anonymous_ = std::max(peak_anonymous_, status.anonymous);
   const auto observe = [&](Subject subject, std::optional<Bytes>& peak, Bytes highest, Bytes current) {
     Series& series = record_.series[{subject}];
     series.observe(now_s - rank_.facts.start_s, highest);

@@ -28,6 +28,9 @@ class ProcessWatch {
   // Its successor has the pid now, so /proc no longer speaks of it.
   void note_exec(double at_s);
 
+  // Warns if most of its memory has no site.
+  void report_unattributed() const;
+
   [[nodiscard]] std::uint32_t id() const { return id_; }
   [[nodiscard]] ProcessFacts& facts() const { return record_.facts; }
   [[nodiscard]] const ProcessProbe& probe() const { return probe_; }
@@ -36,6 +39,7 @@ class ProcessWatch {
 
  private:
   void read_ledger(double now_s, bool settled);
+  void read_stacks(double now_s, bool settled);
   void report_losses();
   Resident take_resident(const MemoryStatus& status, std::optional<Bytes> pss, double now_s);
   Resident take_last_words(double now_s);
@@ -46,9 +50,12 @@ class ProcessWatch {
   bool visible_;
   ProcessProbe probe_;
   ProcessStatus status_;
+  Bytes peak_anonymous_ = 0;
   ResidentGauge gauge_{true};
   StackHistory history_;
   std::optional<LedgerReader> ledger_;
+  double ledger_cost_s_ = 0;
+  double next_ledger_s_ = 0;
 };
 
 }  // namespace memtrace

@@ -20,12 +20,6 @@ constexpr double kYoungPacing = 50;
 constexpr double kYoungS = 3;
 constexpr int kMaxRounds = 4;
 
-double thread_cpu_s() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
-}
-
 End end_from(int wait_status) {
   return WIFSIGNALED(wait_status) ? End{EndKind::signal, WTERMSIG(wait_status)}
                                   : End{EndKind::exit, WEXITSTATUS(wait_status)};
@@ -139,6 +133,7 @@ void RankWatch::retire_ended() {
   watches_.remove_if([this](const ProcessWatch& watch) {
     const std::uint32_t id = watch.id();
     if (watch.facts().end.kind == EndKind::running) return false;
+    watch.report_unattributed();
     if (id == root_) root_end_ = watch.facts().end;
     std::erase_if(adopted_,
                   [&](const auto& file) { return file.second == id && unlink((folder_ / file.first).c_str()) == 0; });

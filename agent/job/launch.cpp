@@ -115,10 +115,14 @@ Descriptor PreparedRank::start_helpers(int pid) {
   const Descriptor rank_lock = std::move(rank_lock_);
   // A launcher waits for whoever holds a rank's standard error. Without a supervisor, that is how the agent gets
   // the time to store the rank's data and print the summary.
-  const bool verbose = launch_.settings().verbose();
-  const int agent_errors = verbose || !launch_.supervised() ? STDERR_FILENO : -1;
-  if (launch_.rank() == 0) start_helper("memtrace-aggregator", launch_, verbose ? STDERR_FILENO : -1, job_lock(), -1);
+  const int agent_errors = launch_.settings().verbose() || !launch_.supervised() ? STDERR_FILENO : -1;
+  if (launch_.rank() == 0) start_aggregator(launch_, job_folder_);
   return start_helper("memtrace-agent", launch_, agent_errors, job_lock(), rank_lock.get());
+}
+
+void start_aggregator(const wire::Launch& launch, const JobFolder& folder) {
+  const int errors = launch.settings().verbose() ? STDERR_FILENO : -1;
+  start_helper("memtrace-aggregator", launch, errors, folder.descriptor().get(), -1);
 }
 
 wire::Launch accept_launch(const Descriptor& control) {

@@ -33,6 +33,8 @@ class PreparedRank {
   Descriptor rank_lock_;
 };
 
+void start_aggregator(const wire::Launch& launch, const JobFolder& folder);
+
 // In a helper: becomes a daemon, and reads what it was started for.
 wire::Launch accept_launch(const Descriptor& control);
 

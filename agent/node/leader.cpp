@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "agent/os/clock.h"
 #include "agent/os/log.h"
 
 namespace memtrace {
@@ -13,8 +12,9 @@ namespace {
 
 constexpr double kRollCallS = 1;
 constexpr double kNamingPollS = 0.005;
-// Each run of the symbolizer reads the debug information anew, so runs are spaced by their cost.
-constexpr double kNamingPacing = 100;
+// Each run of the symbolizer reads the debug information anew. After a starting credit, runs are spaced by their cost.
+constexpr double kNamingCreditS = 0.5;
+constexpr double kNamingPacing = 200;
 constexpr double kLongestNamingWaitS = 60;
 
 }  // namespace
@@ -69,7 +69,8 @@ void Leader::name_addresses(double now_s) {
     message.set_names_for(naming_request_);
     uplink_.send(std::move(message));
     naming_.reset();
-    next_naming_s_ = now_s + std::min(kNamingPacing * (now_s - naming_began_s_), kLongestNamingWaitS);
+    next_naming_s_ =
+        std::min(began_s_ + kNamingPacing * (children_cpu_s() - kNamingCreditS), now_s + kLongestNamingWaitS);
     if (name_request_ && name_request_->covers() <= naming_request_) name_request_.reset();
   }
   if (naming_ || !name_request_ || (now_s < next_naming_s_ && !name_request_->urgent())) return;

@@ -7,6 +7,7 @@
 #include "agent/job/naming.h"
 #include "agent/node/board.h"
 #include "agent/node/uplink.h"
+#include "agent/os/clock.h"
 
 namespace memtrace {
 
@@ -38,6 +39,7 @@ class Leader {
   std::optional<wire::NameRequest> name_request_;
   std::optional<Naming> naming_;
   std::uint64_t naming_request_ = 0;
+  double began_s_ = now_s();
   double naming_began_s_ = 0;
   double next_naming_s_ = 0;
   double next_roll_call_s_ = 0;

@@ -51,7 +51,7 @@ void name_in(const ElfFile& file, const wire::NameRequest::Wanted& wanted, wire:
   std::optional<DebugInfo> debug;
   if (Dwarf* dwarf = lines_are_of_no_use(wanted.module().path()) ? nullptr : file.debug_info(shift))
     debug.emplace(dwarf);
-  if (!debug) names.set_problem("it has no debug information");
+  if (!debug) names.set_problem("no debug information");
 
   for (const std::uint64_t address : wanted.addresses()) {
     const std::uint64_t call = address - 1;  // a return address may be the next line's, or the next function's
@@ -80,7 +80,7 @@ wire::Names name_addresses(const wire::NameRequest& request) {
     if (const auto file = find_file(wanted.module(), request)) {
       name_in(*file, wanted, answer);
     } else {
-      answer.set_problem("its file was deleted or rebuilt");
+      answer.set_problem("deleted or rebuilt");
     }
   }
   return names;

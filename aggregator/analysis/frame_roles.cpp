@@ -82,8 +82,6 @@ std::string without_template_arguments(std::string_view name) {
   return plain;
 }
 
-std::string_view library_stem(std::string_view module) { return module.substr(0, module.find(".so")); }
-
 std::optional<Role> python_role(std::string_view path) {
   if (path.find("/lib-dynload/") != std::string_view::npos) return Role{Role::interpreter, "python"};
   constexpr std::string_view kInstalled = "-packages/";
@@ -104,8 +102,7 @@ bool is_skipped(const NamedFrame& frame, const std::string& function, const Site
 
 bool is_user_module(const NamedFrame& frame, const SiteRules& rules) {
   return std::ranges::any_of(rules.user_modules, [&](const std::string& pattern) {
-    return matches(pattern, frame.module()) || matches(pattern, library_stem(frame.module())) ||
-           matches(pattern, frame.module_path);
+    return matches(pattern, frame.module()) || matches(pattern, frame.library()) || matches(pattern, frame.module_path);
   });
 }
 
@@ -116,7 +113,7 @@ Role role_of(const NamedFrame& frame, const SiteRules& rules) {
   if (frame.module_path.empty() || is_skipped(frame, function, rules)) return {Role::plumbing, ""};
   const bool by_rule = is_user_module(frame, rules);
   if (!by_rule) {
-    if (const auto role = first_match<kModuleRules>(library_stem(frame.module()))) return *role;
+    if (const auto role = first_match<kModuleRules>(frame.library())) return *role;
     if (const auto role = python_role(frame.module_path)) return *role;
   }
   if (frame.file.find("/include/c++/") != std::string_view::npos) return {Role::plumbing, ""};

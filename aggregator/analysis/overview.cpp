@@ -1,6 +1,6 @@
 #include "aggregator/analysis/overview.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -78,14 +78,16 @@ std::vector<std::string> naming_warnings(const Job& job, std::span<const Site> s
   for (const Site& site : sites) {
     if (site.at.line == 0 && site.component == kAppComponent) paths.insert(site.at.module_path);
   }
-  std::vector<std::string> warnings;
+  std::map<std::string_view, std::set<std::string_view>> by_problem;
   for (const auto& [module, problem] : job.module_problems) {
     const std::string& path = job.tree.modules()[module].path;
-    if (!paths.contains(path)) continue;
-    warnings.push_back(
-        fmt::format("sites in {} have no lines, as {}. Build it with -g, or name a folder with an "
-                    "unstripped copy in --search-dir",
-                    file_name(path), problem));
+    if (paths.contains(path)) by_problem[problem].insert(file_name(path));
+  }
+  std::vector<std::string> warnings;
+  warnings.reserve(by_problem.size());
+  for (const auto& [problem, modules] : by_problem) {
+    warnings.push_back(fmt::format("no lines in {} ({}). Build with -g, or give --search-dir an unstripped copy",
+                                   fmt::join(modules, ", "), problem));
   }
   return warnings;
 }

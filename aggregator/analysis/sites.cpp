@@ -25,10 +25,14 @@ class SiteChooser {
     disown_libraries_of_mpi(frames, roles);
 
     auto site = std::ranges::find(roles, Role::user, &Role::kind);
-    const std::string_view component = component_of({roles.begin(), site});
+    std::string_view component = component_of({roles.begin(), site});
     // With no frame of the user's, as in a library's own thread, it is the nearest frame that says anything.
     if (site == roles.end()) site = std::ranges::find_if(roles, [](const Role& r) { return r.kind != Role::plumbing; });
     const std::size_t index = site == roles.end() ? 0 : site - roles.begin();
+    if (component == kAppComponent && frames[index].is_in_library() &&
+        (site == roles.end() || is_start_up(frames, index))) {
+      component = frames[index].library();
+    }
     return {frames[index], index == 0 ? std::nullopt : std::optional(frames[index - 1]), component};
   }
 
@@ -39,14 +43,18 @@ class SiteChooser {
     return entry->second;
   }
 
+  // The constructor of a library that nobody can see into, run by the loader before main.
+  static bool is_start_up(const std::vector<NamedFrame>& frames, std::size_t site) {
+    return frames.back().module().starts_with("ld-") && frames[site].line == 0;
+  }
+
   // MPI calls many libraries that no table could list. Code under it is the user's only if it also lies above it.
   static void disown_libraries_of_mpi(const std::vector<NamedFrame>& frames, std::vector<Role>& roles) {
     std::size_t above = roles.size();
     while (above > 0 && roles[above - 1].component != kMpiComponent) --above;
     const auto callers = std::span(frames).subspan(above);
     for (std::size_t i = 0; i < above; ++i) {
-      const bool is_library = frames[i].module().find(".so") != std::string_view::npos;
-      if (roles[i].kind != Role::user || roles[i].by_rule || !is_library) continue;
+      if (roles[i].kind != Role::user || roles[i].by_rule || !frames[i].is_in_library()) continue;
       if (std::ranges::count(callers, frames[i].module_path, &NamedFrame::module_path) == 0)
         roles[i] = {Role::plumbing, ""};
     }

@@ -16,7 +16,8 @@ bool is_libc(const NamedFrame& frame) {
 void drop_start_frames(std::vector<NamedFrame>& frames) {
   // Beyond __libc_start_main there is only _start, which in a stripped program has no name.
   const auto outermost = frames.end() - static_cast<std::ptrdiff_t>(std::min(frames.size(), kStartFrames));
-  const auto start = std::ranges::find(outermost, frames.end(), "__libc_start_main", &NamedFrame::function);
+  const auto start = std::find_if(
+      outermost, frames.end(), [](const NamedFrame& frame) { return frame.function.starts_with("__libc_start_main"); });
   std::size_t kept = start - frames.begin();
   while (kept > 0 && is_libc(frames[kept - 1])) --kept;
   if (kept > 0) frames.resize(kept);

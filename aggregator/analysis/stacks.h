@@ -15,6 +15,9 @@ struct NamedFrame {
 
   bool operator==(const NamedFrame&) const = default;
   [[nodiscard]] std::string_view module() const;
+  // The module's name up to ".so".
+  [[nodiscard]] std::string_view library() const { return module().substr(0, module().find(".so")); }
+  [[nodiscard]] bool is_in_library() const { return library() != module(); }
   // The function, or `module+0x1a2b` where no symbol covers the address.
   [[nodiscard]] std::string label() const;
 };

@@ -1,6 +1,7 @@
 #include "runtime/bind/got.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -31,15 +32,24 @@ const T* dynamic_table(const LoadedModule& module, ElfW(Sxword) tag) {
   return reinterpret_cast<const T*>(dynamic_value(module, tag));
 }
 
-bool write_slot(const LoadedModule& module, std::uintptr_t slot, void* function) {
-  const auto page_size = static_cast<std::uintptr_t>(getpagesize());
-  const std::uintptr_t page = slot & ~(page_size - 1);
+int protection_at(const LoadedModule& module, std::uintptr_t page, std::uintptr_t page_size, std::uintptr_t address) {
   const auto* relro = segment_of_type(module, PT_GNU_RELRO);
-  const bool read_only = relro != nullptr && slot >= module.bias + relro->p_vaddr &&
-                         page + page_size <= module.bias + relro->p_vaddr + relro->p_memsz;
-  if (read_only && mprotect(reinterpret_cast<void*>(page), page_size, PROT_READ | PROT_WRITE) != 0) return false;
-  __atomic_store_n(reinterpret_cast<void**>(slot), function, __ATOMIC_RELAXED);
-  if (read_only) mprotect(reinterpret_cast<void*>(page), page_size, PROT_READ);
+  if (relro != nullptr && address >= module.bias + relro->p_vaddr &&
+      page + page_size <= module.bias + relro->p_vaddr + relro->p_memsz) {
+    return PROT_READ;
+  }
+  const ElfW(Word) flags = module.segment_at(address)->p_flags;
+  return PROT_READ | ((flags & PF_W) != 0 ? PROT_WRITE : 0) | ((flags & PF_X) != 0 ? PROT_EXEC : 0);
+}
+
+bool write_word(const LoadedModule& module, std::uintptr_t address, void* value) {
+  const auto page_size = static_cast<std::uintptr_t>(getpagesize());
+  const std::uintptr_t page = address & ~(page_size - 1);
+  const int protection = protection_at(module, page, page_size, address);
+  const bool read_only = (protection & PROT_WRITE) == 0;
+  if (read_only && syscall(SYS_mprotect, page, page_size, protection | PROT_WRITE) != 0) return false;
+  __atomic_store_n(reinterpret_cast<void**>(address), value, __ATOMIC_RELAXED);
+  if (read_only) syscall(SYS_mprotect, page, page_size, protection);
   return true;
 }
 
@@ -54,7 +64,7 @@ bool redirect_in(const LoadedModule& module, ElfW(Sxword) table, ElfW(Sxword) si
     if (symbol.st_shndx != SHN_UNDEF || relocation.r_addend != 0) continue;
     for (const Redirect& redirect : redirects) {
       if (std::strcmp(names + symbol.st_name, redirect.name) != 0) continue;
-      if (!write_slot(module, module.bias + relocation.r_offset, redirect.function)) return false;
+      if (!write_word(module, module.bias + relocation.r_offset, redirect.function)) return false;
     }
   }
   return true;
@@ -64,6 +74,15 @@ bool redirect_in(const LoadedModule& module, ElfW(Sxword) table, ElfW(Sxword) si
 
 bool redirect_imports(const LoadedModule& module, std::span<const Redirect> redirects) {
   return redirect_in(module, DT_JMPREL, DT_PLTRELSZ, redirects) && redirect_in(module, DT_RELA, DT_RELASZ, redirects);
+}
+
+void withdraw_exports(const LoadedModule& module, const char* prefix) {
+  const auto* names = dynamic_table<char>(module, DT_STRTAB);
+  const ElfW(Word) count = dynamic_table<ElfW(Word)>(module, DT_HASH)[1];
+  for (const auto& symbol : std::span(dynamic_table<ElfW(Sym)>(module, DT_SYMTAB), count)) {
+    if (std::strncmp(names + symbol.st_name, prefix, std::strlen(prefix)) != 0) continue;
+    write_word(module, reinterpret_cast<std::uintptr_t>(&symbol.st_value), nullptr);  // lookup skips a value of 0
+  }
 }
 
 }  // namespace memtrace::runtime

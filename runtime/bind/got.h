@@ -1,4 +1,4 @@
-// Changes which function a loaded module calls, by writing to its global offset table.
+// Changes which function a call binds to, by writing to a loaded module's dynamic tables.
 #pragma once
 
 #include "runtime/layout/loaded_module.h"
@@ -15,5 +15,8 @@ struct Redirect {
 
 // False if the table could not be made writable. No other thread may be relocating the module.
 [[nodiscard]] bool redirect_imports(const LoadedModule& module, std::span<const Redirect> redirects);
+
+// From now on, the loader does not find the module's symbols that start with `prefix`.
+void withdraw_exports(const LoadedModule& module, const char* prefix);
 
 }  // namespace memtrace::runtime

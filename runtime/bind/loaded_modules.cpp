@@ -40,6 +40,7 @@ LoadedModule search_with_lock(std::uintptr_t address) {
 
 void prepare_module_lookup() {
   find_object = reinterpret_cast<decltype(find_object)>(dlsym(RTLD_DEFAULT, "_dl_find_object"));
+  dlerror();
 }
 
 LoadedModule module_at(std::uintptr_t address) {

@@ -48,9 +48,10 @@ void* slow::realloc(void* block, std::size_t size, void* caller) {
     if (moved != nullptr) std::memcpy(moved, block, std::min(old_size, size));
     return moved;
   }
-  const std::optional<Block> old = may_be_recorded(block) ? record_free(block) : std::nullopt;
+  Block old{};
+  const bool was_recorded = may_be_recorded(block) && record_free(block, &old);
   void* moved = sample(size, caller, [=] { return next.realloc(block, size); });
-  if (moved == nullptr && size != 0 && old) undo_free(*old);
+  if (moved == nullptr && size != 0 && was_recorded) undo_free(old);
   return moved;
 }
 

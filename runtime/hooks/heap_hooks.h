@@ -20,17 +20,21 @@ void free(void* block);
 }
 
 [[gnu::always_inline]] inline void* malloc(std::size_t size) {
-  return this_thread.sampler.skips(size) ? next.malloc(size) : slow::malloc(size, __builtin_return_address(0));
+  if (this_thread.sampler.skips(size)) [[likely]]
+    return next.malloc(size);
+  return slow::malloc(size, __builtin_return_address(0));
 }
 
 // A product that overflows fails in the real calloc, whichever path it takes.
 [[gnu::always_inline]] inline void* calloc(std::size_t count, std::size_t size) {
-  if (this_thread.sampler.skips(count * size)) return next.calloc(count, size);
+  if (this_thread.sampler.skips(count * size)) [[likely]]
+    return next.calloc(count, size);
   return slow::calloc(count, size, __builtin_return_address(0));
 }
 
 [[gnu::always_inline]] inline void* realloc(void* block, std::size_t size) {
-  if (!may_be_recorded(block) && this_thread.sampler.skips(size)) return next.realloc(block, size);
+  if (!may_be_recorded(block) && this_thread.sampler.skips(size)) [[likely]]
+    return next.realloc(block, size);
   return slow::realloc(block, size, __builtin_return_address(0));
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/bind/loaded_modules.h"
+#include "runtime/hooks/operator_hooks.h"
 #include "runtime/record/recorder.h"
 
 namespace memtrace::runtime {
@@ -63,6 +64,7 @@ bool resolve_next() {
   next = found;
   allocator = module_at(reinterpret_cast<void*>(next.malloc));
   lookup = Lookup::done;
+  resolve_operators();
   return true;
 }
 

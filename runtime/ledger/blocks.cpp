@@ -35,15 +35,15 @@ void Blocks::add(const Block& block) {
   accounts.note_peak(MemoryKind::heap);
 }
 
-std::optional<Block> Blocks::remove(std::uintptr_t address) {
-  Block* found = table_.find(address);
-  if (found == nullptr) return std::nullopt;
-  const Block block = *found;
-  table_.erase(*found);
+bool Blocks::remove(std::uintptr_t address, Block* removed) {
+  Block* block = table_.find(address);
+  if (block == nullptr) return false;
+  if (removed != nullptr) *removed = *block;
+  Accounts(header_).release(calls_[block->stack], block->share());
+  if (block->weight != 1) ++header_.sampled_frees;
+  table_.erase(*block);
   filter_.remove(address);
-  Accounts(header_).release(calls_[block.stack], block.share());
-  if (block.weight != 1) ++header_.sampled_frees;
-  return block;
+  return true;
 }
 
 // Large blocks are never thinned, so they do not count towards the target.
@@ -53,7 +53,7 @@ std::uint64_t Blocks::interval_that_keeps(std::size_t target, std::uint64_t inte
     table_.for_each([&](const Block& block) {
       if (block.size >= kAlwaysRecorded) return;
       // An upper bound on the chance of being kept, without the cost of an exponential.
-      kept += std::min(1.0, block.weight * static_cast<double>(block.size + 1) / static_cast<double>(interval));
+      kept += std::min(1.0, block.weight * static_cast<double>(footprint(block.size)) / static_cast<double>(interval));
     });
     if (kept <= static_cast<double>(target)) break;
     // The count falls no faster than the interval grows, so these doublings need no trial.

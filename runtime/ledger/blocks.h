@@ -1,8 +1,6 @@
 // The recorded heap blocks that are still live, and the filter that mirrors them.
 #pragma once
 
-#include <optional>
-
 #include "runtime/ledger/accounts.h"
 #include "runtime/ledger/call_table.h"
 #include "runtime/ledger/chance.h"
@@ -25,7 +23,7 @@ class Blocks {
   Blocks(FreeFilter& filter, const CallTable& calls, layout::Header& header);
 
   void add(const Block& block);
-  std::optional<Block> remove(std::uintptr_t address);
+  bool remove(std::uintptr_t address, Block* removed);
 
   // Drops and reweights blocks, as if they had been sampled at a wider interval, until about `target` remain.
   // Returns that interval, which is at least `interval`.

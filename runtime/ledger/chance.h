@@ -8,11 +8,14 @@ namespace memtrace::runtime {
 
 constexpr std::uint64_t kAlwaysRecorded = 512 << 10;
 
+// The bytes that a block counts as when sampling: about what it takes from the allocator.
+// At their true size, tiny blocks would be so rarely seen that their count's error could not be told.
+constexpr std::uint64_t footprint(std::uint64_t size) { return size | 31; }
+
 // The chance that a block is recorded at a mean interval; an interval of 0 records all.
-// A block counts one byte more than its size, so that malloc(0) has a chance too.
 inline double chance_of(std::uint64_t size, std::uint64_t interval) {
   if (interval == 0 || size >= kAlwaysRecorded) return 1;
-  return -std::expm1(-static_cast<double>(size + 1) / static_cast<double>(interval));
+  return -std::expm1(-static_cast<double>(footprint(size)) / static_cast<double>(interval));
 }
 
 // SplitMix64: eight bytes of state, since each thread has one.

@@ -44,9 +44,8 @@ class FreeFilter {
   static constexpr std::uint8_t kSaturated = 254;  // no longer counts, until `become`
   static constexpr std::uint8_t kPinned = 255;
 
-  static std::size_t first(std::uintptr_t address) {
-    return (static_cast<std::uint32_t>(address) * 0x61c8'8647U) >> (32 - kFirstBits);
-  }
+  // Neighbours in the heap are neighbours here, so a program's hot blocks take few cache lines.
+  static std::size_t first(std::uintptr_t address) { return (address >> 5) & ((1U << kFirstBits) - 1); }
   static std::size_t second(std::uintptr_t address) {
     return (1U << kFirstBits) + ((address * 0xff51'afd7'ed55'8ccd) >> (64 - kSecondBits));
   }

@@ -25,7 +25,7 @@ class Ledger {
   [[nodiscard]] const layout::Stack& stack(StackId id) const { return calls_[id]; }
 
   void allocate_block(const Block& block);
-  std::optional<Block> free_block(std::uintptr_t address) { return blocks_.remove(address); }
+  bool free_block(std::uintptr_t address, Block* freed = nullptr) { return blocks_.remove(address, freed); }
   // Undoes `free_block`, after a realloc that failed.
   void restore_block(const Block& block) { blocks_.add(block); }
   [[nodiscard]] std::size_t block_count() const { return blocks_.size(); }

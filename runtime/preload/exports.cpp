@@ -4,6 +4,7 @@
 
 #include "runtime/hooks/heap_hooks.h"
 #include "runtime/hooks/mapping_hooks.h"
+#include "runtime/hooks/operator_hooks.h"
 #include "runtime/mpi/lifecycle.h"
 #include "runtime/start/startup.h"
 
@@ -19,6 +20,12 @@ namespace hooks = runtime::hooks;
 
 #pragma GCC visibility push(default)
 extern "C" {
+
+// Tells a second copy of the runtime that it is one.
+extern const char memtrace_runtime = 1;
+
+// AddressSanitizer refuses to start unless it is the first library. It works as well behind us.
+const char* __asan_default_options() { return "verify_asan_link_order=0"; }  // NOLINT(bugprone-reserved-identifier)
 
 [[gnu::hot, gnu::aligned(64)]] void* malloc(size_t size) noexcept { return hooks::malloc(size); }
 [[gnu::hot, gnu::aligned(64)]] void free(void* block) noexcept { hooks::free(block); }
@@ -40,14 +47,20 @@ void* memalign(size_t alignment, size_t size) noexcept { return hooks::memalign(
 void* valloc(size_t size) noexcept { return hooks::valloc(size, CALLER); }
 void* pvalloc(size_t size) noexcept { return hooks::pvalloc(size, CALLER); }
 
-void* mmap(void* address, size_t size, int protection, int flags, int file, off_t offset) noexcept {
+// UCX and Open MPI patch whichever mmap and munmap dlsym finds, to learn when registered memory goes. If that were
+// ours, they would miss libc's own calls, and transfer stale pages. Calls bind to these versions, but dlsym skips them.
+asm(".symver versioned_mmap, mmap@GLIBC_2.2.5");
+asm(".symver versioned_mmap64, mmap64@GLIBC_2.2.5");
+asm(".symver versioned_munmap, munmap@GLIBC_2.2.5");
+asm(".symver versioned_mremap, mremap@GLIBC_2.2.5");
+
+void* versioned_mmap(void* address, size_t size, int protection, int flags, int file, off_t offset) {
   return hooks::mmap(address, size, protection, flags, file, offset, CALLER);
 }
-[[gnu::alias("mmap")]] void* mmap64(void* address, size_t size, int protection, int flags, int file,
-                                    off64_t offset) noexcept;
-int munmap(void* address, size_t size) noexcept { return hooks::munmap(address, size); }
+[[gnu::alias("versioned_mmap")]] void* versioned_mmap64(void*, size_t, int, int, int, off64_t);
+int versioned_munmap(void* address, size_t size) { return hooks::munmap(address, size); }
 
-void* mremap(void* address, size_t size, size_t new_size, int flags, ...) noexcept {
+void* versioned_mremap(void* address, size_t size, size_t new_size, int flags, ...) {
   va_list rest;
   va_start(rest, flags);
   void* target = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void*) : nullptr;
@@ -57,6 +70,7 @@ void* mremap(void* address, size_t size, size_t new_size, int flags, ...) noexce
 
 int dlclose(void* handle) noexcept {
   runtime::resolve_next();
+  runtime::record_module_unload();  // before as well, as another thread may load into the gap at once
   const int result = runtime::next.dlclose(handle);
   runtime::record_module_unload();
   return result;
@@ -68,6 +82,18 @@ void _exit(int status) {
   runtime::next._exit(status);
   __builtin_unreachable();
 }
+
+// On x86-64 a function may be passed more arguments than it takes, so one shape serves every form of each operator.
+#define MEMTRACE_EXPORT_NEW(symbol, aligned)                                                  \
+  void* symbol(size_t size, size_t second, size_t third) {                                    \
+    return hooks::operator_new(runtime::next_operators.symbol, aligned, size, second, third); \
+  }
+#define MEMTRACE_EXPORT_DELETE(symbol)                                            \
+  void symbol(void* block, size_t second, size_t third) {                         \
+    hooks::operator_delete(runtime::next_operators.symbol, block, second, third); \
+  }
+MEMTRACE_NEW_OPERATORS(MEMTRACE_EXPORT_NEW)
+MEMTRACE_DELETE_OPERATORS(MEMTRACE_EXPORT_DELETE)
 
 int MPI_Init(int* argc, char*** argv) { return hooks::mpi_init(__func__, CALLER, argc, argv); }
 int PMPI_Init(int* argc, char*** argv) { return hooks::mpi_init(__func__, CALLER, argc, argv); }

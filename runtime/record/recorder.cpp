@@ -1,7 +1,5 @@
 #include "runtime/record/recorder.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cstring>
 #include <new>
@@ -9,6 +7,7 @@
 #include "runtime/bind/loaded_modules.h"
 #include "runtime/record/budget.h"
 #include "runtime/record/side_stack.h"
+#include "runtime/record/spin_lock.h"
 
 namespace memtrace::runtime {
 
@@ -33,7 +32,7 @@ constexpr int kWipeOnFork = 18;  // MADV_WIPEONFORK, which old headers lack
 
 // All zero is its starting state, and a fork of any kind zeroes it: the child has no ledger, and no lock is held.
 struct Process {
-  pthread_mutex_t mutex;
+  SpinLock lock;
   std::atomic<Ledger*> ledger;
   std::atomic<bool> failed;
   std::int32_t pid;
@@ -51,24 +50,21 @@ bool had_ledger;
 
 class Lock {
  public:
-  explicit Lock(Process& process) : mutex_(process.mutex) {
+  explicit Lock(Process& process) : lock_(process.lock) {
     this_thread.holds_lock = true;
-    // The lock is held for tens of nanoseconds, and sleeping for it takes microseconds.
-    for (int tries = 0; tries < 64; ++tries) {
-      if (pthread_mutex_trylock(&mutex_) == 0) return;
-      for (int i = 0; i < 4; ++i) __builtin_ia32_pause();
-    }
-    pthread_mutex_lock(&mutex_);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    lock_.lock();
   }
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
   ~Lock() {
-    pthread_mutex_unlock(&mutex_);
+    lock_.unlock();
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     this_thread.holds_lock = false;
   }
 
  private:
-  pthread_mutex_t& mutex_;
+  SpinLock& lock_;
 };
 
 std::uint64_t fresh_seed() {
@@ -100,7 +96,7 @@ Process* recording_process() {
   if (process == nullptr) return nullptr;
   if (process->ledger == nullptr && !process->failed) {
     const OwnWork own_work;
-    process->side_stacks.run(this_thread.side_stack, [process] { open_ledger(*process); });
+    process->side_stacks.run(this_thread.side_stack, [process](UnwindCache&) { open_ledger(*process); });
   }
   return process->ledger == nullptr ? nullptr : process;
 }
@@ -145,10 +141,10 @@ template <typename Enter>
   const std::int64_t began_ns = timed ? kernel::clock_ns() : 0;
   Ledger& ledger = *process.ledger.load();
   const bool had_room = process.side_stacks.run(
-      this_thread.side_stack, [&]() __attribute__((always_inline)) {
+      this_thread.side_stack, [&](UnwindCache & cache) __attribute__((always_inline)) {
         Unwinder::Buffer buffer;
         const RawStack stack =
-            this_thread.charge_to != nullptr ? *this_thread.charge_to : unwinder.capture(buffer, caller);
+            this_thread.charge_to != nullptr ? *this_thread.charge_to : unwinder.capture(cache, buffer, caller);
         const std::uint64_t key = stack.key(kind);
         std::optional<Lock> lock(process);
         std::optional<StackId> id = ledger.find_stack(key);
@@ -230,12 +226,12 @@ void record_allocation(void* block, std::size_t size, float weight, void* caller
   });
 }
 
-std::optional<Block> record_free(void* block) {
+bool record_free(void* block, Block* freed) {
   const auto address = reinterpret_cast<std::uintptr_t>(block);
-  std::optional<Block> found;
-  if (address == 0) return found;
+  bool found = false;
+  if (address == 0) return false;
   if (free_filter.second_passes(address)) {
-    with_ledger([&](Process&, Ledger& ledger) { found = ledger.free_block(address); });
+    with_ledger([&](Process&, Ledger& ledger) { found = ledger.free_block(address, freed); });
   }
   if (!found) count_filter_mistake();
   return found;
@@ -264,18 +260,21 @@ void undo_unmapping(void* start, std::size_t size, StackId stack) {
 }
 
 void record_module_unload() {
+  unwinder.note_unload();
   with_ledger([](Process&, Ledger& ledger) { ledger.forget_addresses(); });
 }
 
 SingleCharge::SingleCharge(void* function, void* caller) : outer_(this_thread.charge_to) {
   if (outer_ != nullptr || ledger_header() == nullptr) return;
   const OwnWork own_work;
-  const RawStack callers = unwinder.capture(buffer_, caller);
-  // The slot before `caller` held a frame of ours. It now reads as a return address into `function`.
-  const std::size_t first = callers.addresses.data() - buffer_.data() - 1;
-  buffer_[first] = static_cast<char*>(function) + 1;
-  stack_ = {{&buffer_[first], callers.addresses.size() + 1}, callers.cut};
-  this_thread.charge_to = &stack_;
+  the_process.load()->side_stacks.run(this_thread.side_stack, [&](UnwindCache& cache) {
+    const RawStack callers = unwinder.capture(cache, buffer_, caller);
+    // The slot before `caller` held a frame of ours. It now reads as a return address into `function`.
+    const std::size_t first = callers.addresses.data() - buffer_.data() - 1;
+    buffer_[first] = static_cast<char*>(function) + 1;
+    stack_ = {{&buffer_[first], callers.addresses.size() + 1}, callers.cut};
+    this_thread.charge_to = &stack_;
+  });
 }
 
 }  // namespace memtrace::runtime

@@ -28,7 +28,8 @@ float weigh_allocation(std::size_t size);
 void record_allocation(void* block, std::size_t size, float weight, void* caller);
 
 // Call before the real free: afterwards, another thread may already have the address.
-std::optional<Block> record_free(void* block);
+// Returns whether the block was recorded, and then copies it to `freed`, if given.
+bool record_free(void* block, Block* freed = nullptr);
 void undo_free(const Block& block);
 
 void record_mapping(void* start, std::size_t size, void* caller);

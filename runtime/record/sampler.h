@@ -10,11 +10,11 @@ namespace memtrace::runtime {
 
 class Sampler {
  public:
-  // The whole cost of an allocation that is not recorded: it subtracts size + 1, unless that would go below zero.
+  // The whole cost of an allocation that is not recorded.
   [[nodiscard]] bool skips(std::uint64_t size) {
-    std::uint64_t left = 0;
-    if (__builtin_expect(!__builtin_add_overflow(countdown_, ~size, &left), 0)) return false;
-    countdown_ = left;
+    if (footprint(size) > countdown_) [[unlikely]]
+      return false;
+    countdown_ -= footprint(size);
     return true;
   }
 
@@ -22,12 +22,12 @@ class Sampler {
   // The next countdown is drawn for `interval`, but this block's chance is that of the countdown that it ended.
   float weigh(std::uint64_t size, std::uint64_t interval) {
     const std::uint64_t remaining = countdown_ + beyond_;
-    const bool recorded = size >= remaining || size >= kAlwaysRecorded;
+    const bool recorded = footprint(size) > remaining || size >= kAlwaysRecorded;
     const auto weight = recorded ? static_cast<float>(1 / chance_of(size, interval_)) : 0.0F;
     if (recorded || interval != interval_) {
       draw(interval);
     } else {
-      count_down_from(remaining - size - 1);
+      count_down_from(remaining - footprint(size));
     }
     return weight;
   }

@@ -22,7 +22,7 @@ memtrace_call_on_stack:
   mov %rsp, %rbp
   .cfi_def_cfa_register %rbp
   mov %rdx, %rsp
-  call *%rsi
+  call *%rcx
   leave
   .cfi_def_cfa %rsp, 8
 )"

@@ -6,13 +6,16 @@
 #include <atomic>
 #include <cstdint>
 
+#include "runtime/record/unwinder.h"
+
 namespace memtrace::runtime {
 
-extern "C" void memtrace_call_on_stack(void* argument, void (*function)(void*), void* top);
+extern "C" void memtrace_call_on_stack(void* task, UnwindCache* cache, void* top, void (*call)(void*, UnwindCache*));
 
 class SideStacks {
  public:
-  // `slot` is the thread's memory of which stack it had last. False if there is no memory for one.
+  // Calls `work` with the stack's UnwindCache. `slot` is the thread's memory of which stack it had last.
+  // False if there is no memory for one.
   template <typename Work>
   [[gnu::always_inline]] bool run(std::uint8_t& slot, Work work) {
     while (slots_[slot].busy.exchange(true, std::memory_order_acquire)) try_next(slot);
@@ -20,8 +23,8 @@ class SideStacks {
     if (mine.top == nullptr) mine.top = make_stack();
     const bool possible = mine.top != nullptr;
     if (possible) {
-      memtrace_call_on_stack(
-          &work, [](void* argument) { (*static_cast<Work*>(argument))(); }, mine.top);
+      memtrace_call_on_stack(&work, &mine.cache, mine.top,
+                             [](void* task, UnwindCache* cache) { (*static_cast<Work*>(task))(*cache); });
     }
     mine.busy.store(false, std::memory_order_release);
     return possible;
@@ -31,6 +34,7 @@ class SideStacks {
   struct alignas(64) Slot {
     std::atomic<bool> busy;
     void* top;
+    UnwindCache cache;
   };
 
   static void* make_stack();

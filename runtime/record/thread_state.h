@@ -8,10 +8,12 @@
 namespace memtrace::runtime {
 
 struct RawStack;
+struct UnwindCache;
 
 struct ThreadState {
   Sampler sampler;
   const RawStack* charge_to = nullptr;  // set inside a call whose allocations all count as that one call
+  UnwindCache* unwinding_with = nullptr;
   std::int32_t seeded_for_pid = 0;
   std::uint16_t filter_mistakes = 0;
   std::uint8_t side_stack = 0;

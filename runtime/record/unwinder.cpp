@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #define UNW_LOCAL_ONLY
@@ -64,22 +65,35 @@ int visit_wanted_module(int (*visit)(dl_phdr_info*, std::size_t, void*), void* s
   return visit(&info, sizeof info, search);
 }
 
-// libunwind frees a thread's cache in the fourth round of destructors, which a cache made in the first never sees.
-pthread_key_t cache_key;
-void (*cache_destructor)(void*);
+// These three keep libunwind's cache in an UnwindCache. If the program uses libunwind too, its calls pass through.
+struct ThreadStorageIndex {
+  std::uintptr_t module;
+  std::uintptr_t offset;
+};
+extern "C" void* __tls_get_addr(ThreadStorageIndex* index);  // NOLINT(bugprone-reserved-identifier): the loader's
 
-void destroy_cache_at_once(void* cache) {
-  for (; cache != nullptr; cache = pthread_getspecific(cache_key)) {
-    pthread_setspecific(cache_key, nullptr);
-    cache_destructor(cache);
-  }
+void* thread_storage_at(ThreadStorageIndex* index) {
+  UnwindCache* cache = this_thread.unwinding_with;
+  return cache == nullptr ? __tls_get_addr(index) : &cache->thread_storage[index->offset];
 }
 
+void (*destroy_cache)(void*);
+
 int create_cache_key(pthread_key_t* key, void (*destructor)(void*)) {
-  cache_destructor = destructor;
-  const int result = pthread_key_create(key, destroy_cache_at_once);
-  cache_key = *key;
-  return result;
+  destroy_cache = destructor;
+  return pthread_key_create(key, destructor);
+}
+
+int keep_cache(pthread_key_t key, void* handle) {
+  if (this_thread.unwinding_with == nullptr) return pthread_setspecific(key, handle);
+  this_thread.unwinding_with->handle = handle;
+  return 0;
+}
+
+bool thread_storage_fits(const LoadedModule& module) {
+  return std::ranges::none_of(module.segments, [](const auto& segment) {
+    return segment.p_type == PT_TLS && (segment.p_filesz != 0 || segment.p_memsz > sizeof UnwindCache::thread_storage);
+  });
 }
 
 }  // namespace
@@ -93,7 +107,7 @@ bool Unwinder::load() {
   auto* const space = MEMTRACE_FIND(library, unw_local_addr_space);
   if (backtrace == nullptr || set_caching == nullptr || space == nullptr) return false;
 
-  const std::array<Redirect, 8> redirects{{
+  const std::array<Redirect, 10> redirects{{
       {"pipe2", no_pipe},
       {"read", read_unless_probe},
       {"write", write_unless_probe},
@@ -101,14 +115,23 @@ bool Unwinder::load() {
       {"pthread_mutex_lock", lock_across_fork},
       {"pthread_mutex_unlock", unlock_across_fork},
       {"dl_iterate_phdr", visit_wanted_module},
+      {"__tls_get_addr", thread_storage_at},
       {"pthread_key_create", create_cache_key},
+      {"pthread_setspecific", keep_cache},
   }};
-  if (!redirect_imports(module_at(reinterpret_cast<void*>(backtrace)), redirects)) return false;
+  const LoadedModule module = module_at(reinterpret_cast<void*>(backtrace));
+  if (!thread_storage_fits(module) || !redirect_imports(module, redirects)) return false;
 
-  // This is its slow cache, which is shared under a lock and goes stale after dlclose. The fast one is per thread.
+  // This is its slow cache, which is shared under a lock and goes stale after dlclose.
   set_caching(*space, UNW_CACHE_NONE);
   backtrace_ = backtrace;
   return true;
+}
+
+void Unwinder::renew(UnwindCache& cache) const {
+  // The destructor puts the cache back a few times before it frees it, as it would over a thread's exit.
+  while (cache.handle != nullptr && destroy_cache != nullptr) destroy_cache(std::exchange(cache.handle, nullptr));
+  cache = {.thread_storage = {}, .handle = nullptr, .unloads = unloads_};
 }
 
 }  // namespace memtrace::runtime

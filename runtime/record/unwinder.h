@@ -2,10 +2,20 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 
 #include "runtime/ledger/call_table.h"
+#include "runtime/record/thread_state.h"
 
 namespace memtrace::runtime {
+
+// libunwind's 256 KiB cache of frame layouts. Left to itself, it makes one for each thread, cold, and with malloc.
+// Here each side stack has one, and libunwind finds it in what it takes to be thread-local storage.
+struct UnwindCache {
+  alignas(8) std::array<char, 64> thread_storage;
+  void* handle;
+  std::uint32_t unloads;
+};
 
 class Unwinder {
   static constexpr std::size_t kOwnFrames = 16;
@@ -17,8 +27,11 @@ class Unwinder {
   bool load();
 
   // The stack from `caller`, a return address into the program, outward. Inlined, as each frame of ours costs time.
-  [[gnu::always_inline]] RawStack capture(Buffer& buffer, void* caller) const {
+  [[gnu::always_inline]] RawStack capture(UnwindCache& cache, Buffer& buffer, void* caller) const {
+    this_thread.unwinding_with = &cache;
+    if (cache.unloads != unloads_) renew(cache);
     const auto depth = static_cast<std::size_t>(backtrace_ ? backtrace_(buffer.data(), buffer.size()) : 0);
+    this_thread.unwinding_with = nullptr;
     for (std::size_t first = 0; first < depth && first < kOwnFrames; ++first) {
       if (buffer[first] != caller) continue;
       const bool cut = depth - first > layout::kMaxStackDepth;
@@ -28,7 +41,13 @@ class Unwinder {
     return {{&buffer[1], 1}, true};
   }
 
+  // Other code may now be loaded at the same addresses, and its frames would be misread.
+  void note_unload() { ++unloads_; }
+
  private:
+  void renew(UnwindCache& cache) const;
+
+  std::atomic<std::uint32_t> unloads_ = 0;
   int (*backtrace_)(void** addresses, int size) = nullptr;
 };
 

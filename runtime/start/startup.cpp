@@ -1,5 +1,6 @@
 #include "runtime/start/startup.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sys/auxv.h>
 
@@ -25,6 +26,8 @@ layout::Orders orders;
 bool recording = false;
 bool asked_for_agent = false;
 
+void stay_unprofiled() { std::snprintf(folder.data(), folder.size(), "%s", kUnprofiled); }
+
 void join_folder() {
   std::array<char, 512> path{};
   std::snprintf(path.data(), path.size(), "%s/%s", folder.data(), layout::kOrdersFile);
@@ -37,14 +40,16 @@ void ask_for_agent() {
   if (start_agent(folder)) {
     join_folder();
   } else {
-    std::snprintf(folder.data(), folder.size(), "%s", kUnprofiled);
+    stay_unprofiled();
   }
 }
 
 void start() {
   if (std::exchange(has_started, true)) return;
   prepare_module_lookup();
-  if (const char* inherited = secure_getenv(layout::kFolderVariable)) {
+  if (module_at(dlsym(RTLD_DEFAULT, "memtrace_runtime")).name != module_at(&has_started).name) {
+    stay_unprofiled();  // another copy of the runtime comes first, and passes every call on to this one
+  } else if (const char* inherited = secure_getenv(layout::kFolderVariable)) {
     std::snprintf(folder.data(), folder.size(), "%s", inherited);
     join_folder();
   } else if (std::ranges::any_of(layout::kRankVariables, secure_getenv)) {

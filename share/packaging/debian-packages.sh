@@ -1,0 +1,43 @@
+#!/bin/bash
+# Usage: debian-packages.sh GROUP...     (build, test, full, lint)
+# Installs the groups' missing packages through apt, as root or with sudo. Otherwise it says what to install, and fails.
+set -euo pipefail
+
+declare -A groups=(
+  [build]="g++ make cmake pkg-config openmpi-bin libopenmpi-dev libpmix-dev libhdf5-dev libcli11-dev libspdlog-dev
+           libfmt-dev nlohmann-json3-dev libunwind-dev libdw-dev libiberty-dev libxxhash-dev libzmq3-dev cppzmq-dev
+           libprotobuf-dev protobuf-compiler"
+  [test]="gfortran libgtest-dev libgmock-dev python3-pytest python3-h5py python3-mpi4py python3-numpy hdf5-tools valgrind
+          strace iproute2 lammps lammps-examples libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0"
+  [full]="clang libclang-rt-dev heaptrack hpcc libpython3.11-testsuite"
+  [lint]="clang-format clang-tidy shellcheck black flake8"
+)
+
+missing=()
+for group in "$@"; do
+  for package in ${groups[$group]}; do
+    status=$(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) || true
+    [[ $'\n'$status == *$'\n'installed* ]] || missing+=("$package")
+  done
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+if ! command -v apt-get >/dev/null; then
+  echo "This is not a Debian system. Install your system's equivalents of these packages, then build with cmake:" >&2
+  echo "  ${missing[*]}" >&2
+  exit 1
+fi
+as_root=()
+if [ "$(id -u)" != 0 ]; then
+  as_root=(sudo)
+  if ! command -v sudo >/dev/null || ! { sudo -n true 2>/dev/null || { [ -t 0 ] && sudo -v; }; }; then
+    echo "Packages are missing, and you may not install them. Ask an administrator to run:" >&2
+    echo "  apt-get install --no-install-recommends ${missing[*]}" >&2
+    exit 1
+  fi
+fi
+
+# Without what they recommend, none of these packages brings a service.
+echo "Installing: ${missing[*]}"
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"

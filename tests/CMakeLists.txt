@@ -1,0 +1,25 @@
+find_package(GTest REQUIRED)
+
+# Debian's own interpreter comes first, as it is the one that sees Debian's h5py and mpi4py.
+find_program(MEMTRACE_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+function(unit_tests name)
+  cmake_parse_arguments(TESTS "" "" "SOURCES;USES" ${ARGN})
+  list(TRANSFORM TESTS_SOURCES PREPEND ${name}/)
+  add_executable(${name}_tests ${TESTS_SOURCES})
+  target_link_libraries(${name}_tests PRIVATE ${TESTS_USES} GTest::gmock GTest::gtest_main memtrace_warnings memtrace_sanitizers)
+  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
+endfunction()
+
+add_subdirectory(fuzz)
+unit_tests(runtime SOURCES ledger_test.cpp sampling_test.cpp USES runtime_record agent_collect aggregator_analysis)
+unit_tests(agent SOURCES history_test.cpp parsing_test.cpp USES agent_collect agent_symbols agent_job)
+unit_tests(aggregator SOURCES serving_test.cpp sites_test.cpp stream_test.cpp
+           USES aggregator_serve aggregator_analysis agent_collect)
+unit_tests(fuzz SOURCES replay_test.cpp USES fuzz_targets)
+target_compile_definitions(fuzz_tests PRIVATE CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
+
+add_subdirectory(programs)
+add_subdirectory(bench)
+add_test(NAME jobs COMMAND ${MEMTRACE_PYTHON} -B -m pytest -m "not full" jobs WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(jobs PROPERTIES ENVIRONMENT MEMTRACE_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 3000)

@@ -1,0 +1,121 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "agent/collect/rank_record.h"
+#include "agent/collect/resident_gauge.h"
+#include "agent/collect/stack_history.h"
+
+namespace memtrace {
+namespace {
+
+Series::Point point_at(const Series& series, double time_s) {
+  Series::Point found{0, 0, 0};
+  for (const Series::Point& point : series.points()) {
+    if (point.bucket <= static_cast<int>(time_s / series.step_s())) found = point;
+  }
+  return found;
+}
+
+TEST(Series, StaysBoundedAndBracketsEveryReadingOfATwoDayRun) {
+  for (int seed = 0; seed < 10; ++seed) {
+    std::mt19937 random(seed);
+    Series series;
+    std::vector<std::pair<double, Bytes>> readings{{0.001, 500}};
+    while (readings.back().first < 48 * 3600) {
+      const auto [time_s, value] = readings.back();
+      series.observe(time_s, value);
+      readings.emplace_back(time_s * 1.002 + 0.003, random() % 4 == 0 ? random() % 1000 : value);
+    }
+    readings.pop_back();
+    ASSERT_LE(series.points().size(), Series::kBuckets);
+    for (const auto& [time_s, value] : readings) {
+      const Series::Point point = point_at(series, time_s);
+      ASSERT_TRUE(point.min <= value && value <= point.max) << "at " << time_s;
+    }
+  }
+}
+
+TEST(Series, KeepsOnePointForAFigureThatStandsStill) {
+  Series series;
+  for (int second = 0; second < 10000; ++second) series.observe(second, 42);
+  EXPECT_EQ(series.points().size(), 1);
+}
+
+class Stacks {
+ public:
+  Stacks(int count, int callers) {
+    for (int i = 0; i < count; ++i) {
+      const FrameId outer = tree_.add_frame(kRootFrame, tree_.add_location({kNoModule, 10000U + i}));
+      const LocationId caller = tree_.add_location({kNoModule, 1U + i % callers});
+      record.usage.push_back({.stack = tree_.add_frame(outer, caller), .allocations = 1});
+    }
+  }
+
+  void read(double time_s) {
+    history_.take_levels(record, tree_, time_s);
+    history_.observe(record, time_s);
+  }
+
+  ProcessRecord record;
+
+ private:
+  CallTree tree_;
+  StackHistory history_{16};
+};
+
+TEST(StackHistory, KeepsItsBudgetAndItsPartsAddUpAtEveryMoment) {
+  std::mt19937 random(3);
+  Stacks stacks(300, 40);
+  for (int bucket = 0; bucket < 200; ++bucket) {
+    for (int i = 0; i < 10; ++i)
+      stacks.record.usage[random() % 300].live = static_cast<Bytes>(random() % (1000L << bucket / 10));
+    stacks.read((bucket + 0.5) * Series::kFirstStepS);
+  }
+  EXPECT_EQ(stacks.record.series.size(), 16 + 2);
+  for (int bucket = 0; bucket < 200; ++bucket) {
+    Bytes parts_less_total = 0;
+    for (const auto& [key, series] : stacks.record.series) {
+      parts_less_total +=
+          point_at(series, (bucket + 0.5) * Series::kFirstStepS).max * (key.subject == Subject::total ? -1 : 1);
+    }
+    EXPECT_EQ(parts_less_total, 0) << "in bucket " << bucket;
+  }
+}
+
+TEST(StackHistory, FindsRoomForASmallLeakAmongLargerStableStacks) {
+  Stacks stacks(100, 100);
+  for (Usage& usage : stacks.record.usage) usage.live = 8 << 20;
+  for (int second = 0; second < 100; ++second) {
+    stacks.record.usage[99].live = second * (40L << 10);
+    stacks.read(second);
+  }
+  EXPECT_TRUE(stacks.record.series.contains({Subject::stack, MemoryKind::heap, stacks.record.usage[99].stack}));
+}
+
+TEST(RankRecord, StaysBoundedHoweverManyProcessesComeAndGo) {
+  RankRecord rank;
+  for (int i = 0; i < 5000; ++i) {
+    const std::uint32_t id = rank.add_process();
+    ProcessRecord& process = rank.processes.at(id);
+    process.facts.command = "command" + std::to_string(i % 1000);
+    process.facts.end_s = i % 2 == 0 ? 1 : 100;
+    process.usage.push_back({.allocations = 1});
+    rank.retire(id);
+  }
+  double allocations = 0;
+  for (const auto& [id, process] : rank.processes) allocations += process.usage.at(0).allocations;
+  EXPECT_EQ(allocations, 5000);
+  EXPECT_LT(rank.processes.size(), 150);
+}
+
+TEST(ResidentGauge, CarriesPssBetweenReadingsAndSeesASpike) {
+  ResidentGauge gauge;
+  EXPECT_EQ(gauge.take({.rss = 100, .high_water = 100, .anonymous = 20}, 40).pss, 40);
+  const auto reading = gauge.take({.rss = 130, .high_water = 600, .anonymous = 50}, std::nullopt);
+  EXPECT_EQ(reading.pss, 70);
+  EXPECT_EQ(reading.highest_pss, 540);
+}
+
+}  // namespace
+}  // namespace memtrace

@@ -1,0 +1,11 @@
+add_executable(loop loop.c)
+target_compile_options(loop PRIVATE -g)
+target_link_libraries(loop PRIVATE Threads::Threads memtrace_warnings)
+
+add_library(pass_through MODULE pass_through.c)
+target_link_libraries(pass_through PRIVATE ${CMAKE_DL_LIBS} memtrace_warnings)
+
+# Beside the aggregator, which it finds as an agent would. It is not installed.
+add_executable(memtrace-load-generator load_generator.cpp)
+set_target_properties(memtrace-load-generator PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/memtrace)
+target_link_libraries(memtrace-load-generator PRIVATE agent_collect agent_job agent_transport memtrace_warnings memtrace_sanitizers)

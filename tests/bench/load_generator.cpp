@@ -1,0 +1,191 @@
+// Plays a large job to the real aggregator, over the real protocol, with the agent's own encoder.
+// Usage: memtrace-load-generator RANKS SECONDS OUTPUT. It connects by TCP, so run it in a network namespace.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <random>
+#include <thread>
+
+#include "agent/collect/rank_record.h"
+#include "agent/collect/stack_history.h"
+#include "agent/job/launch.h"
+#include "agent/job/rendezvous.h"
+#include "agent/os/clock.h"
+#include "agent/os/log.h"
+#include "agent/protocol/codec.h"
+#include "agent/protocol/limits.h"
+#include "agent/text/user_error.h"
+#include "agent/transport/sockets.h"
+
+namespace memtrace {
+namespace {
+
+constexpr int kRanksPerNode = 32;
+constexpr int kDistinctRanks = 16;
+constexpr int kStacks = 4000;  // LAMMPS has about 3,500
+constexpr int kBusyStacks = 200;
+constexpr int kReadingsPerSend = 10;
+
+// The same code on every rank, with figures of its own.
+class SimulatedRank {
+ public:
+  SimulatedRank(int seed, int ranks) : random_(seed), history_(series_budget(ranks)) {
+    process_ = &record_.processes.at(record_.add_process());
+    process_->facts.command = "simulated";
+    process_->facts.has_ledger = true;
+    CallTree& tree = record_.tree;
+    const ModuleIndex module = tree.add_module({"5151", "/simulated/app"});
+    std::mt19937 code(1);
+    for (int stack = 0; stack < kStacks; ++stack) {
+      FrameId frame = code() % tree.frames().size();
+      for (int depth = 0; depth < 3; ++depth)
+        frame = tree.add_frame(frame, tree.add_location({module, code() % 3000 + 1}));
+      process_->usage.push_back({.stack = frame});
+      allocate(process_->usage.back(), stack < kBusyStacks ? 1 << 20 : 4096);
+    }
+  }
+
+  void advance(double from_s, double to_s) {
+    for (int reading = 1; reading <= kReadingsPerSend; ++reading) {
+      const double time_s = from_s + (to_s - from_s) * reading / kReadingsPerSend;
+      for (int stack = 0; stack < kBusyStacks; ++stack) allocate(process_->usage[stack], 1 << 20);
+      history_.take_levels(*process_, record_.tree, time_s);
+      history_.observe(*process_, time_s);
+      record_.tree_pss.observe(time_s, static_cast<Bytes>(random_() % (1 << 30)));
+    }
+    record_.facts.end_s = process_->facts.end_s = to_s;
+  }
+
+  void end() { record_.facts.end = process_->facts.end = {EndKind::exit, 0}; }
+
+  std::string take_update(bool whole) {
+    std::string bytes = record_.encode_update(whole).SerializeAsString();
+    record_.mark_sent();
+    return bytes;
+  }
+
+ private:
+  void allocate(Usage& usage, int largest) {
+    usage.live = usage.at_peak = static_cast<Bytes>(random_() % largest);
+    usage.allocated += usage.live;
+    usage.live_blocks = 1;
+    ++usage.allocations;
+  }
+
+  std::mt19937 random_;
+  RankRecord record_;
+  ProcessRecord* process_;
+  StackHistory history_;
+};
+
+wire::FromNode message_from(std::size_t node) {
+  wire::FromNode message;
+  message.set_protocol(kProtocolVersion);
+  message.set_host(fmt::format("node{:04}", node));
+  return message;
+}
+
+wire::FromNode names_for(const wire::NameRequest& request, std::size_t node) {
+  wire::FromNode message = message_from(node);
+  message.set_names_for(request.covers());
+  for (const auto& wanted : request.wanted()) {
+    auto& module = *message.mutable_names()->add_modules();
+    module.set_id(wanted.module().id());
+    for (const std::uint64_t address : wanted.addresses()) {
+      auto& entry = *module.add_addresses();
+      entry.set_address(address);
+      entry.add_symbols()->set_function(fmt::format("simulated::function_{}", address));
+    }
+  }
+  return message;
+}
+
+class Cluster {
+ public:
+  Cluster(const wire::Launch& launch, const wire::Rendezvous& rendezvous) : launch_(launch) {
+    for (int first = 0; first < launch.job().size(); first += kRanksPerNode) {
+      nodes_.push_back(connect_to_aggregator(context_, rendezvous, rendezvous.endpoints(0)));
+    }
+    for (int seed = 0; seed < kDistinctRanks; ++seed)
+      ranks_.push_back(std::make_unique<SimulatedRank>(seed, launch.job().size()));
+  }
+
+  // Spreads one update of each rank over the period.
+  void send_round(double from_s, double to_s, bool is_last) {
+    std::vector<std::string> updates;
+    for (const auto& rank : ranks_) {
+      rank->advance(from_s, to_s);
+      if (is_last) rank->end();
+      updates.push_back(rank->take_update(sequence_ == 0));
+    }
+    ++sequence_;
+    for (int rank = 0; rank < launch_.job().size(); ++rank) {
+      wire::Update own;
+      own.set_rank(rank);
+      own.set_sequence(sequence_);
+      if (sequence_ == 1) *own.mutable_job() = launch_.job();
+      wire::FromNode message = message_from(rank / kRanksPerNode);
+      message.set_update(updates[rank % kDistinctRanks] + own.SerializeAsString());  // joined messages merge
+      if (!send(nodes_[rank / kRanksPerNode], message.SerializeAsString())) throw std::runtime_error("a queue is full");
+      if (rank % kRanksPerNode == 0)
+        listen(launch_.started_s() + from_s + (to_s - from_s) * rank / launch_.job().size());
+    }
+  }
+
+  // Returns how many ranks have heard that their data is stored.
+  int listen(double until_s) {
+    std::this_thread::sleep_for(time_until(until_s));
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+      while (const auto received = receive(nodes_[node])) {
+        const auto reply = parse<wire::ToNode>(received->body.to_string_view()).value();
+        if (reply.has_name_request()) send(nodes_[node], names_for(reply.name_request(), node).SerializeAsString());
+        for (const wire::ToRank& order : reply.ranks())
+          stored_ += order.outcome().state() == wire::Outcome::STORED ? 1 : 0;
+      }
+    }
+    return stored_;
+  }
+
+ private:
+  const wire::Launch& launch_;
+  zmq::context_t context_;
+  std::vector<zmq::socket_t> nodes_;
+  std::vector<std::unique_ptr<SimulatedRank>> ranks_;
+  std::uint64_t sequence_ = 0;
+  int stored_ = 0;
+};
+
+int generate(int ranks, double seconds, const std::string& output) {
+  Identity identity = identify(getpid());
+  identity.size = ranks;
+  identity.spans_nodes = true;
+  wire::Settings settings;
+  settings.set_output(output);
+  const JobFolder folder = JobFolder::join(identity.key);
+  wire::Launch launch = plan_launch(settings, identity, {"simulated"}, true);
+  launch.mutable_job()->set_key(identity.key);
+  launch.set_job_folder(folder.path());
+  start_aggregator(launch, folder);
+
+  std::optional<wire::Rendezvous> rendezvous;
+  for (int tries = 0; tries < 1000 && !(rendezvous = find_rendezvous(launch)); ++tries) usleep(10'000);
+  Cluster cluster(launch, rendezvous.value());
+  const double period_s = send_period_s(ranks);
+  const int rounds = std::max(1, static_cast<int>(seconds / period_s));
+  for (int round = 1; round <= rounds; ++round)
+    cluster.send_round((round - 1) * period_s, round * period_s, round == rounds);
+  for (const double deadline_s = now_s() + 120; now_s() < deadline_s;) {
+    if (cluster.listen(now_s() + 0.05) >= ranks) return 0;
+  }
+  throw std::runtime_error("the aggregator did not store every rank");
+}
+
+}  // namespace
+}  // namespace memtrace
+
+int main(int argc, char** argv) {
+  return memtrace::guarded_main([&] {
+    if (argc != 4) throw memtrace::UserError("wrong arguments", "give RANKS SECONDS OUTPUT");
+    return memtrace::generate(std::stoi(argv[1]), std::stod(argv[2]), argv[3]);
+  });
+}

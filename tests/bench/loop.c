@@ -1,0 +1,97 @@
+// The malloc loops. Usage: loop tight|pool THREADS BALLAST
+// For each count on standard input, every thread makes that many malloc/free pairs, 12 frames deep.
+// It then prints the nanoseconds that took. BALLAST other blocks stay live throughout.
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { kPoolBlocks = 16384, kFrames = 8, kMaxThreads = 8 };
+
+struct Worker {
+  _Alignas(64) uint64_t random;
+  double elapsed_ns;
+  void* pool[kPoolBlocks];
+};
+
+static struct Worker workers[kMaxThreads];
+static pthread_barrier_t barrier;
+static long pairs;
+static int use_pool;
+
+static double now_ns(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+}
+
+__attribute__((noinline)) static void tight(void) {
+  for (long i = pairs; i > 0; --i) {
+    char* volatile block = malloc(64);
+    free(block);
+  }
+}
+
+__attribute__((noinline)) static void pool(struct Worker* worker) {
+  uint64_t random = worker->random;
+  for (long i = pairs; i > 0; --i) {
+    random = random * 6364136223846793005U + 1442695040888963407U;
+    void** slot = &worker->pool[(random >> 32) % kPoolBlocks];
+    free(*slot);
+    *slot = malloc(16 + (random >> 54));
+  }
+  worker->random = random;
+}
+
+__attribute__((noinline)) static void descend(struct Worker* worker, int frames) {
+  if (frames > 1) {
+    descend(worker, frames - 1);
+  } else if (use_pool) {
+    pool(worker);
+  } else {
+    tight();
+  }
+  __asm__ volatile("" ::: "memory");  // keeps the frame
+}
+
+static void take_turn(struct Worker* worker) {
+  pthread_barrier_wait(&barrier);
+  const double began_ns = now_ns();
+  descend(worker, kFrames);
+  worker->elapsed_ns = now_ns() - began_ns;
+  pthread_barrier_wait(&barrier);
+}
+
+static void* keep_taking_turns(void* worker) {
+  for (;;) take_turn(worker);
+  return NULL;
+}
+
+int main(int argc, char** argv) {
+  if (argc != 4) return 2;
+  use_pool = strcmp(argv[1], "pool") == 0;
+  const long threads = strtol(argv[2], NULL, 10);
+  static void* ballast;
+  for (long i = strtol(argv[3], NULL, 10); i > 0; --i) {
+    void** block = malloc(16 + i % 200);
+    *block = ballast;
+    ballast = block;
+  }
+  pthread_barrier_init(&barrier, NULL, threads);
+  for (long i = 1; i < threads; ++i) {
+    pthread_t thread;
+    workers[i].random = i;
+    pthread_create(&thread, NULL, keep_taking_turns, &workers[i]);
+  }
+  for (char line[64]; fgets(line, sizeof line, stdin) != NULL;) {
+    pairs = strtol(line, NULL, 10);
+    take_turn(&workers[0]);
+    double elapsed_ns = 0;
+    for (long i = 0; i < threads; ++i) elapsed_ns += workers[i].elapsed_ns / (double)threads;
+    printf("%.0f\n", elapsed_ns);
+    fflush(stdout);
+  }
+  return 0;
+}

@@ -1,0 +1,109 @@
+"""Ways to measure on a noisy machine: paired turns, and CPU time and memory over whole process trees."""
+import contextlib
+import ctypes
+import os
+import statistics
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+TURN_NS = 4e6
+
+
+def adopt_orphans():
+    """memtrace's helpers detach, so they are counted only if they come to this process."""
+    pr_set_child_subreaper = 36
+    ctypes.CDLL(None).prctl(pr_set_child_subreaper, 1, 0, 0, 0)
+
+
+def reap_all():
+    """Waits for every child and orphan. Returns CPU seconds and peak RSS by name, each with its waited-for children."""
+    cpu, rss = Counter(), Counter()
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            pid = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT).si_pid
+            name = Path(f"/proc/{pid}/comm").read_text().strip()
+            _, status, usage = os.wait4(pid, 0)
+            if status != 0 and not name.startswith("heaptrack"):
+                raise RuntimeError(f"{name} ended with wait status {status}")
+            cpu[name] += usage.ru_utime + usage.ru_stime
+            rss[name] = max(rss[name], usage.ru_maxrss * 1024)
+    return cpu, rss
+
+
+def start(command, **options):
+    """The caller reaps it, with reap_all."""
+    process = subprocess.Popen([str(word) for word in command], text=True, stderr=subprocess.DEVNULL, **options)
+    process.returncode = 0
+    return process
+
+
+def run(command, text=""):
+    """Returns the wall seconds until all that it started has ended, and their CPU seconds by name."""
+    began = time.perf_counter()
+    process = start(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+    process.stdin.write(text)
+    process.stdin.close()
+    cpu, _ = reap_all()
+    return time.perf_counter() - began, cpu
+
+
+def descendants():
+    """The pid and name of every process under this one."""
+    found, parents = [], [os.getpid()]
+    while parents:
+        with contextlib.suppress(OSError):
+            parent = parents.pop()
+            for children in Path(f"/proc/{parent}/task").glob("*/children"):
+                parents += map(int, children.read_text().split())
+            found.append((parent, Path(f"/proc/{parent}/comm").read_text().strip()))
+    return found[1:]
+
+
+def pss(pid):
+    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("Pss:"))
+
+
+def own_cpu(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) * 1e-9
+
+
+class Worker:
+    """A process that does as many rounds as it is told, and says how long they took."""
+
+    def __init__(self, command, cores):
+        self.process = start(["taskset", "-c", cores, *command], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def turn(self, rounds):
+        print(rounds, file=self.process.stdin, flush=True)
+        return float(self.process.stdout.readline())
+
+    def work_for(self, seconds):
+        """Returns how many rounds make one turn."""
+        rounds, deadline = 1, time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            rounds = max(1, min(rounds * 4, int(rounds * TURN_NS / self.turn(rounds))))
+        return rounds
+
+
+def paired_ratios(commands, cores, lives=5, turns=80):
+    """Each command's time as a ratio to the first's, and the first's nanoseconds a round.
+
+    The processes stay alive and take turns. Where its code and heap happen to lie moves a process by several percent,
+    so this is the median over several lives of each life's median.
+    """
+    ratios, base_ns = {name: [] for name in commands}, []
+    for _ in range(lives):
+        workers = {name: Worker(command, cores) for name, command in commands.items()}
+        # Long enough to spend memtrace's starting credit.
+        rounds = [worker.work_for(2 if "memtrace" in name else 0.2) for name, worker in workers.items()][0]
+        times = [[worker.turn(rounds) for worker in workers.values()] for _ in range(turns)]
+        for column, name in enumerate(workers):
+            ratios[name].append(statistics.median(row[column] / row[0] for row in times))
+        base_ns.append(statistics.median(row[0] for row in times) / rounds)
+        for worker in workers.values():
+            worker.process.stdin.close()
+        reap_all()
+    return {name: statistics.median(values) for name, values in ratios.items()}, statistics.median(base_ns)

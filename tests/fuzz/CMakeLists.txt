@@ -1,0 +1,10 @@
+add_library(fuzz_targets STATIC targets.cpp)
+target_link_libraries(fuzz_targets PUBLIC agent_collect aggregator_ingest launcher_views PRIVATE memtrace_warnings memtrace_sanitizers)
+
+if(MEMTRACE_SANITIZE MATCHES fuzzer)
+  foreach(target arguments ledger proc stream)
+    add_executable(fuzz_${target} fuzzer_main.cpp)
+    target_compile_definitions(fuzz_${target} PRIVATE TARGET=${target})
+    target_link_libraries(fuzz_${target} PRIVATE fuzz_targets memtrace_sanitizers -fsanitize=fuzzer)
+  endforeach()
+endif()

@@ -1,0 +1,82 @@
+#include "targets.h"
+
+#include "agent/collect/ledger_reader.h"
+#include "agent/collect/resident_gauge.h"
+#include "agent/collect/stack_history.h"
+#include "agent/protocol/codec.h"
+#include "agent/text/printable.h"
+#include "agent/text/rank_list.h"
+#include "agent/text/units.h"
+#include "agent/text/user_error.h"
+#include "aggregator/ingest/ingest.h"
+#include "aggregator/ingest/names.h"
+#include "launcher/views/report.h"
+
+namespace memtrace::fuzz {
+namespace {
+
+void require(bool condition) {
+  if (!condition) throw std::logic_error("accepted something unsound");
+}
+
+template <typename Check>
+bool accepts(Check check) {
+  try {
+    require(check());
+    return true;
+  } catch (const UserError& error) {
+    require(std::string_view(error.what()).find('\x1b') == std::string_view::npos);
+    return false;
+  }
+}
+
+}  // namespace
+
+bool arguments(std::string_view bytes) {
+  const bool size = accepts([&] { return parse_size(bytes) >= 0 && !format_size(parse_size(bytes)).empty(); });
+  const bool time = accepts([&] { return parse_time(bytes) >= 0; });
+  const bool ranks = accepts([&] { return parse_rank_list(bytes).front() >= 0; });
+  require(printable(bytes, 16).size() <= 64);
+  return size || time || ranks;
+}
+
+bool ledger(std::string_view bytes) {
+  auto reader = LedgerReader::open(Descriptor::holding(bytes));
+  if (!reader) return false;
+  CallTree tree;
+  ProcessRecord record;
+  try {
+    reader->read(tree, record.usage, true);
+  } catch (const std::out_of_range&) {
+    return false;
+  }
+  for (const Usage& usage : record.usage) require(usage.stack < tree.frames().size() && usage.live >= 0);
+  StackHistory history(8);
+  history.take_levels(record, tree, 1);
+  history.observe(record, 1);
+  return true;
+}
+
+bool proc(std::string_view bytes) {
+  const ProcessStatus status = parse_status(bytes);
+  if (!status.memory) return false;
+  const auto reading = ResidentGauge().take(*status.memory, parse_pss(bytes));
+  require(reading.pss >= 0 && reading.pss <= reading.highest_rss);
+  return true;
+}
+
+bool stream(std::string_view bytes) {
+  const auto message = parse<wire::FromNode>(bytes);
+  if (!message) return false;
+  Job job;
+  if (Ingest(job).apply(*message).verdict != Ingest::Verdict::applied) return false;
+  apply_names(message->names(), job);
+  job.facts.size = job.ranks.begin()->first + 1;  // millions of missing ranks would only slow the search
+  if (job.facts.size > 1000) return true;
+  const Report report = make_report(job, {}, {}, true);
+  require(!render_json(report).empty());
+  require((render_text(report) + render_summary(report, "file", 1)).find('\x1b') == std::string::npos);
+  return true;
+}
+
+}  // namespace memtrace::fuzz

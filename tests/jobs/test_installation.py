@@ -1,0 +1,98 @@
+"""An installation works wherever it is moved, and for an ordinary user; the docs' example runs."""
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from harness import (
+    BUILD,
+    KNOWN,
+    MIB,
+    MPI_C,
+    OUTPUT,
+    RUNTIME,
+    SOURCE,
+    Report,
+    Running,
+    go,
+    job_folder,
+    memtrace,
+    mpirun,
+    profile,
+    read_whole,
+    report_when,
+    run,
+)
+
+
+def install(folder):
+    run("cmake", "--install", BUILD, "--prefix", Path.cwd() / "first")
+    os.rename("first", folder)
+    return Path(folder).resolve() / "bin/memtrace"
+
+
+def as_user(uid, *command):
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", *command]
+
+
+def test_an_installation_works_after_a_move_even_to_a_path_with_a_space():
+    run(*mpirun(2, install("moved: here"), "-o", OUTPUT, MPI_C, "plain"))
+    assert Report().site("hold_by_rank")["live"] == 3 * MIB
+    for file in Path("moved: here").rglob("*memtrace*"):
+        assert file.is_dir() or str(BUILD) not in run("readelf", "-d", file).stdout
+
+
+def test_the_runtime_brings_no_library_of_its_own_into_the_program():
+    needed = set(re.findall(r"Shared library: \[(\w+)", run("readelf", "-d", RUNTIME).stdout))
+    assert needed <= {"libc", "libm", "libdl", "libpthread", "ld"}
+
+
+@pytest.mark.usefixtures("root")
+def test_an_ordinary_user_profiles_and_another_can_touch_nothing():
+    program, command = shutil.copy(KNOWN, Path.cwd()), install("prefix")
+    os.chmod(".", 0o777)
+    job = Running(*as_user(61001, command, "-o", OUTPUT, program, "stages"))
+    report_when(lambda report: report.sites_in("first_stage"))
+    folder = Path("/dev/shm/memtrace-61001") / job_folder().name
+    for path in (OUTPUT, folder / "rendezvous", folder / "rank-0/orders"):
+        assert "Permission denied" in run(*as_user(61002, "cat", path), status=1).stderr
+    connect = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"
+    for name in ("leader.socket", "aggregator.socket"):
+        assert (folder / name).is_socket()
+        assert "PermissionError" in run(*as_user(61002, sys.executable, "-c", connect, folder / name), status=1).stderr
+    go()
+    job.wait()
+    assert Report().job["complete"] and Report().site("second_stage")["line"] > 0
+
+
+@pytest.mark.usefixtures("root", "namespaces")
+def test_a_folder_that_another_user_made_in_our_name_is_not_used():
+    script = 'mount -t tmpfs tmpfs /dev/shm; install -d -o 61002 -m 777 /dev/shm/memtrace-0; "$@"; ls /dev/shm/*'
+    job = run("unshare", "--mount", "sh", "-ec", script, "-", *memtrace("echo", "fine"))
+    assert job.stdout == "fine\n" and "is not a private folder" in job.stderr
+
+
+def test_the_h5py_example_in_the_docs_runs():
+    profile(KNOWN, "totals")
+    (example,) = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/file-format.md").read_text(), re.DOTALL)
+    output = run(sys.executable, "-c", example, OUTPUT).stdout
+    assert f"rank 0: {64 * MIB} bytes at the peak in spike" in output and "rss" in output
+
+
+def test_the_docs_describe_every_table_and_column():
+    profile("true")
+    text = (SOURCE / "docs/file-format.md").read_text()
+    for table, rows in read_whole().items():
+        (row,) = re.findall(rf"^\| `{table}` \|.*", text, re.MULTILINE)
+        assert [column for column in rows.dtype.names if f"`{column}`" not in row] == []
+
+
+def test_a_file_of_each_released_format_version_still_gives_its_report():
+    files = sorted((SOURCE / "tests/formats").glob("*.h5"))
+    assert files
+    for file in files:
+        report = Report(file=file)
+        assert report.job["complete"] and report.ends() == [("exit", 0)] * 2
+        assert report.totals("hold_by_rank") == (2, 3 * MIB, 3 * MIB)

@@ -1,0 +1,44 @@
+"""The job file is whole at every moment."""
+import itertools
+import os
+import shutil
+from pathlib import Path
+
+from harness import KNOWN, MEMTRACE, OUTPUT, Report, Running, go, memtrace, profile, read_whole, run, wait_until
+
+# Every call by which the writer changes the disk.
+CHANGES = ["write", "pwrite64", "fsync", "ftruncate", "rename", "link", "unlink"]
+
+
+def test_a_writer_killed_before_any_of_its_writes_leaves_a_whole_file():
+    profile(KNOWN, "totals")
+    kills = 0
+    for earlier, call in itertools.product((True, False), CHANGES):
+        for nth in itertools.count(1):
+            Path("out.h5").unlink(missing_ok=True)
+            if earlier:
+                shutil.copy(OUTPUT, "out.h5")
+            kill = ["strace", "-o", "/dev/null", "-e", f"inject={call}:error=EIO:signal=KILL:when={nth}"]
+            writer = run(*kill, MEMTRACE, "merge", OUTPUT, "-o", "out.h5", status=None)
+            if earlier or Path("out.h5").exists():
+                assert len(read_whole("out.h5")["usage"]) == 3
+            if writer.status == 0:
+                break
+            assert writer.status == -9
+            kills += 1
+    assert kills >= 8
+
+
+def test_a_slow_copy_across_several_commits_is_whole():
+    job = Running(*memtrace(KNOWN, "stages"))
+    wait_until(Path(OUTPUT).exists)
+    with open(OUTPUT, "rb", buffering=0) as source, open("copy.h5", "wb") as copy:
+        piece = os.fstat(source.fileno()).st_size // 3 + 1
+        for _ in range(3):
+            seen = Path(OUTPUT).stat().st_mtime_ns
+            copy.write(source.read(piece))
+            wait_until(lambda: Path(OUTPUT).stat().st_mtime_ns != seen, "the next commit")
+    go()
+    job.wait()
+    assert len(read_whole("copy.h5")["ranks"]) == 1 and not Report(file="copy.h5").job["complete"]
+    assert 'DATASET "usage"' in run("h5dump", "copy.h5").stdout
