@@ -13,7 +13,7 @@ endfunction()
 
 add_subdirectory(fuzz)
 unit_tests(runtime SOURCES ledger_test.cpp sampling_test.cpp USES runtime_record agent_collect aggregator_analysis)
-unit_tests(agent SOURCES history_test.cpp parsing_test.cpp USES agent_collect agent_symbols agent_job)
+unit_tests(agent SOURCES history_test.cpp parsing_test.cpp USES agent_collect agent_symbols agent_node)
 unit_tests(aggregator SOURCES serving_test.cpp sites_test.cpp stream_test.cpp
            USES aggregator_serve aggregator_analysis agent_collect)
 unit_tests(fuzz SOURCES replay_test.cpp USES fuzz_targets)

@@ -59,7 +59,7 @@ bool ProcessWatch::is_same_process(const layout::Header& other) const {
                              : other.pid_namespace == own_pid_namespace();
 }
 
-ProcessWatch::Resident ProcessWatch::read(double now_s, bool with_pss) {
+Resident ProcessWatch::read(double now_s, bool with_pss) {
   const bool gone = visible_ && !status_.alive;
   read_ledger(now_s, gone);
   facts().end_s = now_s;
@@ -133,7 +133,7 @@ void ProcessWatch::report_losses() {
   }
 }
 
-ProcessWatch::Resident ProcessWatch::take_resident(const MemoryStatus& status, std::optional<Bytes> pss, double now_s) {
+Resident ProcessWatch::take_resident(const MemoryStatus& status, std::optional<Bytes> pss, double now_s) {
   const ResidentGauge::Reading reading = gauge_.take(status, pss);
   peak_anonymous_ = std::max(peak_anonymous_, status.anonymous);
   const auto observe = [&](Subject subject, std::optional<Bytes>& peak, Bytes highest, Bytes current) {
@@ -147,10 +147,13 @@ ProcessWatch::Resident ProcessWatch::take_resident(const MemoryStatus& status, s
   observe(Subject::swap, facts().peak_swap, status.swap, status.swap);
   observe(Subject::virtual_size, facts().peak_virtual, status.virtual_size, status.virtual_size);
   facts().peak_virtual = std::max(*facts().peak_virtual, status.virtual_peak);
-  return {reading.pss, reading.highest_pss - reading.pss};
+  return {.pss = reading.pss,
+          .spike = reading.highest_pss - reading.pss,
+          .shared_pss = std::max<Bytes>(0, reading.pss - status.anonymous),
+          .shared_rss = status.rss - status.anonymous};
 }
 
-ProcessWatch::Resident ProcessWatch::take_last_words(double now_s) {
+Resident ProcessWatch::take_last_words(double now_s) {
   facts().end = {EndKind::lost, std::nullopt};
   if (!ledger_ || header()->last_words.exited == 0) return {};
   const layout::LastWords& words = header()->last_words;
@@ -158,7 +161,8 @@ ProcessWatch::Resident ProcessWatch::take_last_words(double now_s) {
   const ProcessStatus status = parse_status(text_in(words.proc_status));
   if (!status.memory) return {};
   const Resident last = take_resident(*status.memory, parse_pss(text_in(words.smaps_rollup)), now_s);
-  return {.now = 0, .spike = last.now + last.spike};
+  // Its share of the shared pages has already passed to those that live on.
+  return {.spike = parse_private(text_in(words.smaps_rollup)).value_or(last.pss) + last.spike};
 }
 
 }  // namespace memtrace

@@ -5,6 +5,7 @@
 #include "agent/collect/rank_record.h"
 #include "agent/collect/resident_gauge.h"
 #include "agent/collect/stack_history.h"
+#include "agent/profile/resident.h"
 
 namespace memtrace {
 
@@ -18,10 +19,6 @@ class ProcessWatch {
   // Reads /proc, for the next `read`.
   void look() { status_ = probe_.status(); }
 
-  struct Resident {
-    Bytes now = 0;
-    Bytes spike = 0;  // how much more it held at some moment since the last reading
-  };
   // Notices the process's end, and then takes its last figures.
   Resident read(double now_s, bool with_pss);
 

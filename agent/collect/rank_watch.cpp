@@ -16,7 +16,7 @@ namespace {
 // Costly readings wait this many times their own CPU time, so each takes at most 0.1% of a core.
 constexpr double kPacing = 1000;
 // While a run is young its memory moves fast, and a few readings cost little.
-constexpr double kYoungPacing = 50;
+constexpr double kYoungPacing = 100;
 constexpr double kYoungS = 3;
 constexpr int kMaxRounds = 4;
 
@@ -37,7 +37,7 @@ ProcessWatch& RankWatch::add_watch(std::int64_t pid, bool visible, double start_
   return watches_.emplace_back(record_, pid, visible, start_s, budget);
 }
 
-ProcessWatch::Resident RankWatch::read(double now_s) {
+Resident RankWatch::read(double now_s) {
   const double age_s = now_s - record_.facts.start_s;
   const double pacing = age_s < kYoungS ? kYoungPacing : kPacing;
   if (now_s >= next_child_search_s_) {
@@ -54,20 +54,23 @@ ProcessWatch::Resident RankWatch::read(double now_s) {
   // All processes have their PSS read together, since a fork moves shares between them.
   const bool with_pss = now_s >= next_pss_s_;
   const double began_s = with_pss ? thread_cpu_s() : 0;
-  ProcessWatch::Resident tree;
+  Resident tree;
   for (ProcessWatch& watch : watches_) {
     if (watch.facts().end.kind != EndKind::running) continue;
-    const ProcessWatch::Resident resident = watch.read(now_s, with_pss);
-    tree.now += resident.now;
-    tree.spike = std::max(tree.spike, resident.spike);  // spikes need not have coincided
+    tree.add(watch.read(now_s, with_pss));
+    record_.facts.tree_pss.raise(watch.facts().peak_pss.value_or(0), now_s);
     follow_mpi(watch);
   }
-  if (with_pss) next_pss_s_ = now_s + pacing * (thread_cpu_s() - began_s);
+  if (with_pss) {
+    pss_read_s_ = now_s;
+    next_pss_s_ = now_s + pacing * (thread_cpu_s() - began_s);
+  }
+  tree.pss_read_s = pss_read_s_;
 
   record_.facts.end_s = now_s;
-  record_.facts.tree_pss.raise(tree.now + tree.spike, now_s);
-  record_.tree_pss.observe(age_s, tree.now + tree.spike);
-  record_.tree_pss.observe(age_s, tree.now);
+  record_.facts.tree_pss.raise(tree.pss + tree.spike, now_s);
+  record_.tree_pss.observe(age_s, tree.pss + tree.spike);
+  record_.tree_pss.observe(age_s, tree.pss);
   retire_ended();
   return tree;
 }

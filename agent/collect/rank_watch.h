@@ -14,7 +14,7 @@ class RankWatch {
   RankWatch(const wire::Launch& launch, fs::path folder);
 
   // Returns the PSS of the whole tree.
-  ProcessWatch::Resident read(double now_s);
+  Resident read(double now_s);
 
   // Of the process that the launcher started.
   [[nodiscard]] bool root_has_ended() const { return root_end_.has_value(); }
@@ -41,6 +41,7 @@ class RankWatch {
   std::uint32_t root_ = 0;
   std::optional<End> root_end_;
   bool main_called_mpi_ = false;
+  double pss_read_s_ = 0;
   double next_pss_s_ = 0;
   double next_child_search_s_ = 0;
 };

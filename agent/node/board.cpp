@@ -10,14 +10,21 @@
 
 namespace memtrace {
 
+constexpr std::int64_t kLeastMove = 1 << 20;
+
 struct Board::Shared {
   struct Slot {
-    std::atomic<std::int64_t> pss;
+    std::atomic<std::int64_t> private_pss;
+    std::atomic<std::int64_t> shared_pss;
+    std::atomic<std::int64_t> shared_rss;
+    std::atomic<double> pss_read_s;
     std::atomic<double> valid_until_s;  // so that a killed agent's figure does not count for ever
   };
   std::atomic<double> last_storing_s;
+  std::atomic<double> pages_moved_s;
+  std::atomic<std::int64_t> settled_shares;
   std::atomic<std::uint32_t> slots_taken;
-  std::array<Slot, 2047> slots;
+  std::array<Slot, 1024> slots;
 };
 
 Board::Board(const fs::path& job_folder) {
@@ -33,14 +40,34 @@ Board::Board(const fs::path& job_folder) {
 
 Board::~Board() { munmap(shared_, sizeof(Shared)); }
 
-std::int64_t Board::post_pss(std::int64_t bytes, double now_s, double valid_for_s) {
-  shared_->slots[slot_].pss = bytes;
-  shared_->slots[slot_].valid_until_s = now_s + valid_for_s;
-  std::int64_t sum = 0;
-  for (std::size_t i = 0; i < shared_->slots_taken && i < shared_->slots.size(); ++i) {
-    if (shared_->slots[i].valid_until_s >= now_s) sum += shared_->slots[i].pss;
+// Each rank reads its PSS at its own time. Shares that were read before another rank mapped or touched the same
+// pages are too large, so they are summed only when all were read since the pages last moved.
+std::int64_t Board::post(const Resident& rank, double now_s, double valid_for_s) {
+  if (std::abs(rank.shared_rss - shared_rss_at_move_) > std::max(kLeastMove, shared_rss_at_move_ / 50)) {
+    shared_rss_at_move_ = rank.shared_rss;
+    shared_->pages_moved_s = now_s;
   }
-  return sum;
+  Shared::Slot& mine = shared_->slots[slot_];
+  mine.private_pss = rank.pss - rank.shared_pss;
+  mine.shared_pss = rank.shared_pss;
+  mine.shared_rss = rank.shared_rss;
+  mine.pss_read_s = rank.pss_read_s;
+  mine.valid_until_s = rank.pss == 0 ? 0 : now_s + valid_for_s;
+
+  std::int64_t private_pss = 0;
+  std::int64_t shares = 0;
+  std::int64_t at_least = 0;
+  bool settled = true;
+  for (std::size_t i = 0; i < shared_->slots_taken && i < shared_->slots.size(); ++i) {
+    const Shared::Slot& slot = shared_->slots[i];
+    if (slot.valid_until_s < now_s) continue;
+    private_pss += slot.private_pss;
+    shares += slot.shared_pss;
+    at_least = std::max<std::int64_t>(at_least, slot.shared_rss);
+    settled = settled && slot.pss_read_s > shared_->pages_moved_s;
+  }
+  if (settled) shared_->settled_shares = shares;
+  return private_pss + (settled ? shares : std::max(at_least, std::min<std::int64_t>(shares, shared_->settled_shares)));
 }
 
 void Board::note_storing(double now_s) { shared_->last_storing_s = now_s; }

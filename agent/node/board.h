@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "agent/os/files.h"
+#include "agent/profile/resident.h"
 
 namespace memtrace {
 
@@ -14,8 +15,8 @@ class Board {
   Board& operator=(const Board&) = delete;
   ~Board();
 
-  // Posts this rank's PSS, and returns the sum over the node's ranks.
-  std::int64_t post_pss(std::int64_t bytes, double now_s, double valid_for_s);
+  // Posts this rank's memory, and returns that of all the node's ranks, with shared pages once.
+  std::int64_t post(const Resident& rank, double now_s, double valid_for_s);
 
   // When the leader last heard that the aggregator is storing what it is sent.
   void note_storing(double now_s);
@@ -25,6 +26,7 @@ class Board {
   struct Shared;
   Shared* shared_;
   std::uint32_t slot_;
+  std::int64_t shared_rss_at_move_ = 0;
 };
 
 }  // namespace memtrace

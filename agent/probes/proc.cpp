@@ -31,6 +31,15 @@ std::int64_t kibibytes_in(std::string_view value) {
   return std::clamp<std::int64_t>(to_integer(value.substr(0, value.find("kB"))).value_or(0), 0, kMaxKibibytes);
 }
 
+std::optional<std::int64_t> sum_of(std::string_view text, std::initializer_list<std::string_view> fields) {
+  std::optional<std::int64_t> kibibytes;
+  for_each_field(text, [&](std::string_view name, std::string_view value) {
+    if (std::ranges::count(fields, name) != 0)
+      kibibytes = std::min(kibibytes.value_or(0) + kibibytes_in(value), kMaxKibibytes);
+  });
+  return kibibytes ? std::optional(*kibibytes * 1024) : std::nullopt;
+}
+
 struct SizeField {
   std::string_view name;
   std::int64_t MemoryStatus::*member;
@@ -63,12 +72,10 @@ ProcessStatus parse_status(std::string_view text) {
   return status;
 }
 
-std::optional<std::int64_t> parse_pss(std::string_view text) {
-  std::optional<std::int64_t> kibibytes;
-  for_each_field(text, [&](std::string_view name, std::string_view value) {
-    if (name == "Pss") kibibytes = std::min(kibibytes.value_or(0) + kibibytes_in(value), kMaxKibibytes);
-  });
-  return kibibytes ? std::optional(*kibibytes * 1024) : std::nullopt;
+std::optional<std::int64_t> parse_pss(std::string_view text) { return sum_of(text, {"Pss"}); }
+
+std::optional<std::int64_t> parse_private(std::string_view text) {
+  return sum_of(text, {"Private_Clean", "Private_Dirty"});
 }
 
 ProcessProbe::ProcessProbe(std::int64_t pid)

@@ -30,6 +30,8 @@ ProcessStatus parse_status(std::string_view text);
 
 // From `smaps_rollup`, or from `smaps` where the kernel has none.
 std::optional<std::int64_t> parse_pss(std::string_view text);
+// The pages that no other process maps, from the same text.
+std::optional<std::int64_t> parse_private(std::string_view text);
 
 // Holds the process's folder open, so it never reads another process that is given the same pid.
 class ProcessProbe {

@@ -27,7 +27,12 @@ FrameId CallTree::add_frame(FrameId parent, LocationId location) {
 void TreeImport::add_frame(CallTree& tree, std::uint32_t parent, ModuleIndex module, std::uint64_t address) {
   const ModuleIndex ours = module == kNoModule || module == kCutHere ? module : modules_.at(module);
   const FrameId parent_frame = frame(parent);
-  frames_.push_back(tree.add_frame(parent_frame, tree.add_location({ours, address})));
+  const Location location{ours, address};
+  // Ranks mostly meet their frames in the same order, and this spares two hash lookups.
+  const FrameId likely = frames_.back() + 1;
+  const bool is_next = likely < tree.frames().size() && tree.frames()[likely].parent == parent_frame &&
+                       tree.locations()[tree.frames()[likely].location] == location;
+  frames_.push_back(is_next ? likely : tree.add_frame(parent_frame, tree.add_location(location)));
 }
 
 }  // namespace memtrace

@@ -10,8 +10,8 @@ constexpr std::uint32_t kProtocolVersion = 1;
 constexpr std::int64_t kMaxMessageBytes = 256 << 20;
 constexpr std::size_t kMaxNameBytes = 64 << 10;
 
-// Keeps the aggregator at 500 updates a second, however many ranks there are.
-inline double send_period_s(std::int64_t ranks) { return std::max(1.0, static_cast<double>(ranks) / 500); }
+// Keeps the aggregator at 200 updates a second, however many ranks there are.
+inline double send_period_s(std::int64_t ranks) { return std::max(1.0, static_cast<double>(ranks) / 200); }
 
 // How long the aggregator may be silent, as it is during a commit, before agents fall back on their spools.
 inline double patience_s(std::int64_t ranks) { return 5 + 0.02 * static_cast<double>(ranks); }

@@ -72,9 +72,10 @@ void Agent::watch_until_end() {
 }
 
 void Agent::take_reading(double now_s) {
-  const ProcessWatch::Resident tree = watch_.read(now_s);
-  const Bytes node = board_.post_pss(tree.now, now_s, 2 * reading_interval_s(now_s) + 5);
-  watch_.record().facts.node_pss.raise(node + tree.spike, now_s);
+  const Resident tree = watch_.read(now_s);
+  const Bytes node = board_.post(tree, now_s, 2 * reading_interval_s(now_s) + 5);
+  RankFacts& facts = watch_.record().facts;
+  facts.node_pss.raise(std::max(node + tree.spike, facts.tree_pss.bytes), now_s);
 }
 
 // Once or twice for each bucket of a series.

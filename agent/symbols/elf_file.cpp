@@ -63,7 +63,8 @@ void ElfFile::read_symbols() {
   std::ranges::sort(symbols_, [](const Extent& a, const Extent& b) {
     return a.start != b.start ? a.start < b.start : plainness(a.name) < plainness(b.name);
   });
-  symbols_.erase(std::ranges::unique(symbols_, {}, &Extent::start).begin(), symbols_.end());
+  const auto same_start = [](const Extent& a, const Extent& b) { return a.start == b.start; };
+  symbols_.erase(std::unique(symbols_.begin(), symbols_.end(), same_start), symbols_.end());
 }
 
 const char* ElfFile::symbol_at(std::uint64_t address) const {

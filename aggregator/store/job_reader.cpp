@@ -33,6 +33,9 @@ std::string read_image(const std::filesystem::path& path, const std::string& nam
     std::string start(kHdf5Signature.size(), '\0');
     if (file && pread(file.get(), start.data(), start.size(), 0) >= 0) {
       if (start != kHdf5Signature) throw not_ours(name);
+      if (lseek(file.get(), 0, SEEK_END) > static_cast<off_t>(kMaxFileBytes)) {
+        throw UserError(name + " is larger than the 16 GiB that a job file may be", "check that it is the right file");
+      }
       if (auto image = file.read_all(kMaxFileBytes)) return std::move(*image);
     }
     if (errno == ESTALE && attempt < 8) continue;  // on NFS, the next commit has replaced it

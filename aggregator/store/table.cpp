@@ -18,6 +18,13 @@ Handle rows_of(const Handle& dataset, hsize_t first, hsize_t count) {
   return space;
 }
 
+// HDF5 would otherwise clear two buffers of 1 MiB for each table with text, which is most of a small commit's time.
+Handle transfer_of(std::size_t bytes) {
+  Handle transfer(H5Pcreate(H5P_DATASET_XFER), "transfer");
+  check(H5Pset_buffer(transfer, 2 * bytes + 4096, nullptr, nullptr), "transfer");
+  return transfer;
+}
+
 // A small file can claim any number of rows, so the claim is held against the bytes that are there.
 hsize_t count_rows(const Handle& dataset, const RowLayout& layout, const std::string& what) {
   const Handle space(H5Dget_space(dataset), what);
@@ -61,9 +68,11 @@ BlockWriter::BlockWriter(hid_t file, const char* name, RowLayout layout)
     : file_(file), name_(name), layout_(std::move(layout)), type_(layout_.type()) {}
 
 char* BlockWriter::next_row() {
-  if (block_.size() >= kBlockBytes) flush();
-  block_.resize(++buffered_ * layout_.row_bytes());
-  return &block_[block_.size() - layout_.row_bytes()];
+  if (buffered_ * layout_.row_bytes() >= kBlockBytes) flush();
+  const std::size_t start = buffered_++ * layout_.row_bytes();
+  if (start + layout_.row_bytes() > block_.size())
+    block_.resize(std::min(2 * start, kBlockBytes) + layout_.row_bytes());
+  return &block_[start];
 }
 
 void BlockWriter::create_dataset() {
@@ -84,12 +93,10 @@ void BlockWriter::flush() {
   if (buffered_ == 0) return;
   const hsize_t rows = written_ + buffered_;
   check(H5Dset_extent(dataset_, &rows), name_);
-  check(H5Dwrite(dataset_, type_, block_space(buffered_), rows_of(dataset_, written_, buffered_), H5P_DEFAULT,
-                 block_.data()),
-        name_);
+  const Handle place = rows_of(dataset_, written_, buffered_);
+  check(H5Dwrite(dataset_, type_, block_space(buffered_), place, transfer_of(block_.size()), block_.data()), name_);
   written_ = rows;
   buffered_ = 0;
-  block_.clear();
   texts_.clear();
 }
 
@@ -104,7 +111,7 @@ void read_rows(hid_t file, const char* name, const RowLayout& layout, const std:
     const Handle space = block_space(count);
     std::vector<char> block(count * layout.row_bytes());
     const auto free_texts = [&](char* cells) { H5Dvlen_reclaim(type, space, H5P_DEFAULT, cells); };
-    check(H5Dread(dataset, type, space, rows_of(dataset, first, count), H5P_DEFAULT, block.data()), what);
+    check(H5Dread(dataset, type, space, rows_of(dataset, first, count), transfer_of(block.size()), block.data()), what);
     const std::unique_ptr<char, decltype(free_texts)> texts(layout.has_text() ? block.data() : nullptr, free_texts);
     for (hsize_t row = 0; row < count; ++row) visit(&block[row * layout.row_bytes()]);
   }

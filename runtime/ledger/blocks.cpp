@@ -57,7 +57,7 @@ std::uint64_t Blocks::interval_that_keeps(std::size_t target, std::uint64_t inte
     });
     if (kept <= static_cast<double>(target)) break;
     // The count falls no faster than the interval grows, so these doublings need no trial.
-    for (double excess = kept / static_cast<double>(target); excess > 2; excess /= 2) interval *= 2;
+    for (std::size_t excess = static_cast<std::size_t>(kept) / target; excess > 2; excess /= 2) interval *= 2;
   }
   return interval;
 }

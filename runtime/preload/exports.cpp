@@ -84,10 +84,12 @@ void _exit(int status) {
 }
 
 // On x86-64 a function may be passed more arguments than it takes, so one shape serves every form of each operator.
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
 #define MEMTRACE_EXPORT_NEW(symbol, aligned)                                                  \
   void* symbol(size_t size, size_t second, size_t third) {                                    \
     return hooks::operator_new(runtime::next_operators.symbol, aligned, size, second, third); \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 #define MEMTRACE_EXPORT_DELETE(symbol)                                            \
   void symbol(void* block, size_t second, size_t third) {                         \
     hooks::operator_delete(runtime::next_operators.symbol, block, second, third); \

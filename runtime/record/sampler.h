@@ -12,10 +12,12 @@ class Sampler {
  public:
   // The whole cost of an allocation that is not recorded.
   [[nodiscard]] bool skips(std::uint64_t size) {
-    if (footprint(size) > countdown_) [[unlikely]]
-      return false;
-    countdown_ -= footprint(size);
-    return true;
+    // One instruction, where the compiler would load, compare, subtract and store.
+    bool ran_out = false;
+    asm("subq %2, %0" : "+m"(countdown_), "=@ccb"(ran_out) : "r"(footprint(size)));
+    if (ran_out) [[unlikely]]
+      countdown_ += footprint(size);
+    return !ran_out;
   }
 
   // For an allocation that `skips` refused: its weight, or 0 if it is not recorded after all.

@@ -5,6 +5,8 @@
 #include "agent/collect/rank_record.h"
 #include "agent/collect/resident_gauge.h"
 #include "agent/collect/stack_history.h"
+#include "agent/job/job_folder.h"
+#include "agent/node/board.h"
 
 namespace memtrace {
 namespace {
@@ -115,6 +117,23 @@ TEST(ResidentGauge, CarriesPssBetweenReadingsAndSeesASpike) {
   const auto reading = gauge.take({.rss = 130, .high_water = 600, .anonymous = 50}, std::nullopt);
   EXPECT_EQ(reading.pss, 70);
   EXPECT_EQ(reading.highest_pss, 540);
+}
+
+TEST(Board, CountsASharedWindowOnceWhileSomeRanksSharesAreStale) {
+  constexpr Bytes kWindow = 64 << 20;
+  const JobFolder folder = JobFolder::join(identify(getpid()).key);
+  Board first(folder.path());
+  Board second(folder.path());
+  const auto holding = [](Bytes share, Bytes mapped, double read_s) {
+    return Resident{.pss = 100 + share, .shared_pss = share, .shared_rss = mapped, .pss_read_s = read_s};
+  };
+  first.post(holding(kWindow, kWindow, 1), 1, 100);
+  EXPECT_EQ(second.post(holding(kWindow / 2, kWindow, 2), 2, 100), 200 + kWindow);
+  // Each then maps a second window of its own, which only their shares reveal.
+  first.post(holding(kWindow * 3 / 2, 2 * kWindow, 3), 3, 100);
+  second.post(holding(kWindow * 3 / 2, 2 * kWindow, 3), 3, 100);
+  first.post(holding(kWindow * 3 / 2, 2 * kWindow, 4), 4, 100);
+  EXPECT_EQ(second.post(holding(kWindow * 3 / 2, 2 * kWindow, 4), 4, 100), 200 + 3 * kWindow);
 }
 
 }  // namespace

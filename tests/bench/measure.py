@@ -82,13 +82,14 @@ class Worker:
 
     def work_for(self, seconds):
         """Returns how many rounds make one turn."""
+        self.turn(1)  # waits until it has started
         rounds, deadline = 1, time.monotonic() + seconds
         while time.monotonic() < deadline:
             rounds = max(1, min(rounds * 4, int(rounds * TURN_NS / self.turn(rounds))))
         return rounds
 
 
-def paired_ratios(commands, cores, lives=5, turns=80):
+def paired_ratios(commands, cores, lives=5, turns=60):
     """Each command's time as a ratio to the first's, and the first's nanoseconds a round.
 
     The processes stay alive and take turns. Where its code and heap happen to lie moves a process by several percent,
@@ -97,8 +98,9 @@ def paired_ratios(commands, cores, lives=5, turns=80):
     ratios, base_ns = {name: [] for name in commands}, []
     for _ in range(lives):
         workers = {name: Worker(command, cores) for name, command in commands.items()}
-        # Long enough to spend memtrace's starting credit.
-        rounds = [worker.work_for(2 if "memtrace" in name else 0.2) for name, worker in workers.items()][0]
+        for name, worker in workers.items():
+            worker.work_for(1.5 if name == "memtrace" else 0.1)  # long enough to spend memtrace's starting credit
+        rounds = next(iter(workers.values())).work_for(0.1)
         times = [[worker.turn(rounds) for worker in workers.values()] for _ in range(turns)]
         for column, name in enumerate(workers):
             ratios[name].append(statistics.median(row[column] / row[0] for row in times))

@@ -1,4 +1,5 @@
 """Bad input gets one message with its cause and remedy, and nothing is lost."""
+import os
 from pathlib import Path
 
 import h5py
@@ -77,6 +78,7 @@ def point_past_the_frames(file):
         (lambda path: path.write_text("rank,bytes\n0,12\n"), "is not a memtrace job file"),
         (lambda path: h5py.File(path, "w").close(), "is not a memtrace job file"),
         (lambda path: path.write_bytes(path.read_bytes()[:-2000]), "cut short or damaged"),
+        (lambda path: os.truncate(path, 17 << 30), "larger than the 16 GiB"),
         (edit(lambda file: file.attrs.modify("format_version", 99)), "has format version 99"),
         (edit(lambda file: file.pop("frames")), "its table frames"),
         (edit(lambda file: file["samples"].resize((1 << 29,))), "its table samples"),
@@ -86,7 +88,7 @@ def point_past_the_frames(file):
 def test_a_bad_file_gets_a_plain_error(damage, cause):
     profile(KNOWN, "functions")
     damage(Path(OUTPUT))
-    job = run(MEMTRACE, "report", OUTPUT, status=2)
+    job = run("prlimit", f"--as={256 << 20}", MEMTRACE, "report", OUTPUT, status=2)
     assert cause in job.stderr and len(job.stderr.splitlines()) == 2 and job.stdout == ""
 
 

@@ -49,6 +49,11 @@ def test_the_runtime_brings_no_library_of_its_own_into_the_program():
     assert needed <= {"libc", "libm", "libdl", "libpthread", "ld"}
 
 
+def test_the_runtimes_thread_storage_is_small_and_never_allocates():
+    layout = run("readelf", "-W", "--segments", "--relocs", RUNTIME).stdout
+    assert int(re.search(r"TLS(?: +\S+){4} +(\S+)", layout)[1], 16) <= 64 and "DTPMOD" not in layout
+
+
 @pytest.mark.usefixtures("root")
 def test_an_ordinary_user_profiles_and_another_can_touch_nothing():
     program, command = shutil.copy(KNOWN, Path.cwd()), install("prefix")

@@ -158,7 +158,7 @@ def test_a_shared_window_counts_once_on_its_node():
     report_when(lambda report: [rank["peak"]["rss"] > 64 * MIB for rank in report.ranks] == [True] * 4)
     go()
     job.wait()
-    assert 64 * MIB < Report()["nodes"][0]["peak"] < 150 * MIB
+    assert 64 * MIB < Report()["nodes"][0]["peak"] < 125 * MIB
 
 
 @pytest.mark.parametrize(
