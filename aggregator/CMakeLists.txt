@@ -1,6 +1,6 @@
 memtrace_room(model SOURCES job.cpp merge.cpp USES agent_profile)
 memtrace_room(ingest SOURCES ingest.cpp names.cpp USES aggregator_model agent_protocol)
-memtrace_room(store SOURCES hdf5.cpp job_reader.cpp job_writer.cpp publisher.cpp table.cpp
+memtrace_room(store SOURCES crash_guard.cpp hdf5.cpp job_reader.cpp job_writer.cpp publisher.cpp table.cpp
               USES aggregator_model agent_os hdf5::hdf5)
 memtrace_room(analysis SOURCES estimate.cpp frame_roles.cpp overview.cpp sites.cpp stacks.cpp
               USES aggregator_model agent_text)

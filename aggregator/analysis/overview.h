@@ -19,7 +19,7 @@ struct Overview {
   bool complete = false;
   std::vector<int> missing_ranks;
   std::vector<NodeOverview> nodes;
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings;  // if the collection has not ended, the first says so
 };
 
 Overview overview_of(const Job& job);

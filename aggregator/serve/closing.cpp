@@ -22,7 +22,7 @@ void Closing::heard_from(int rank, double now_s) {
 void Closing::ended(int rank, bool failed, double now_s) {
   seen_.insert(rank);
   running_.erase(rank);
-  waiting_[rank] = {now_s, failed};
+  waiting_[rank] = {now_s, failed && failure_is_urgent(size_)};
   last_end_s_ = now_s;
 }
 

@@ -6,6 +6,7 @@
 #include "agent/text/printable.h"
 #include "agent/text/rank_list.h"
 #include "agent/text/user_error.h"
+#include "aggregator/store/crash_guard.h"
 #include "aggregator/store/job_file.h"
 #include "aggregator/store/schema.h"
 #include "aggregator/store/table.h"
@@ -139,6 +140,7 @@ Job read_job(const std::filesystem::path& path) {
     return UserError(fmt::format("{} is cut short or damaged: {} cannot be read", name, part),
                      "copy it again from where the job wrote it");
   };
+  const CrashGuard guard(damaged("its text"));
   try {
     const hdf5::Handle file = hdf5::open_image(read_image(path, name));
     check_format(file, name);

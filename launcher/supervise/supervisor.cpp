@@ -30,8 +30,9 @@ wire::Outcome hand_over(const Descriptor& agent, const Ending& ending, const Ide
   wire::Outcome outcome;
   bool failed = ending.wait_status != 0;
   while (outcome.state() == wire::Outcome::UNKNOWN || outcome.state() == wire::Outcome::WAITING) {
-    if (!agent.readable_by(failed ? ended_s + kWaitAfterFailureS : now_s() + patience_s(identity.size))) {
-      return failed ? outcome : wire::Outcome();
+    const bool hurries = failed && failure_is_urgent(identity.size);
+    if (!agent.readable_by(hurries ? ended_s + kWaitAfterFailureS : now_s() + patience_s(identity.size))) {
+      return hurries ? outcome : wire::Outcome();
     }
     const auto next = parse<wire::Outcome>(agent.receive());
     if (!next) return {};

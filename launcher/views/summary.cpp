@@ -20,8 +20,11 @@ std::string render_summary(const Report& report, const std::string& path, Bytes 
                            report.job.facts.size > 1 ? " on " + ranks_phrase(site.ranks) : "")});
   }
   if (const std::string sites = table.render(4); !sites.empty()) text += "\n  Largest at the peak:\n" + sites;
-  return text + fmt::format("\n{}  Wrote {} ({}). Next: memtrace report {}\n", warning_lines(report.overview.warnings),
-                            printable(path), format_size(file_size), shell_word(path));
+  std::vector<std::string> warnings = report.overview.warnings;
+  const bool is_ending = !report.job.finished && first_failure(report.job);
+  if (is_ending) warnings.front() = "other ranks were still running, and the file is completed as they end";
+  return text + fmt::format("\n{}  Wrote {} ({}). Next: memtrace report {}\n", warning_lines(warnings), printable(path),
+                            format_size(file_size), shell_word(path));
 }
 
 }  // namespace memtrace

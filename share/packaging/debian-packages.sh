@@ -37,7 +37,7 @@ if [ "$(id -u)" != 0 ]; then
   fi
 fi
 
-# Without what they recommend, none of these packages brings a service.
+# Without what they recommend, none of these packages brings a daemon.
 echo "Installing: ${missing[*]}"
 "${as_root[@]}" apt-get update -qq
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"

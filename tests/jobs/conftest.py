@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import uuid
@@ -8,6 +9,9 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 import harness  # noqa: E402
+
+# A shell starts background commands with SIGINT ignored, and the jobs would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

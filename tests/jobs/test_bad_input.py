@@ -1,10 +1,11 @@
 """Bad input gets one message with its cause and remedy, and nothing is lost."""
 import os
+import random
 from pathlib import Path
 
 import h5py
 import pytest
-from harness import KNOWN, MEMTRACE, OUTPUT, Report, memtrace, mpirun, profile, run
+from harness import KNOWN, MEMTRACE, OUTPUT, SOURCE, Report, memtrace, mpirun, profile, run
 
 TOUCH = ["touch", "started"]
 
@@ -90,6 +91,18 @@ def test_a_bad_file_gets_a_plain_error(damage, cause):
     damage(Path(OUTPUT))
     job = run("prlimit", f"--as={256 << 20}", MEMTRACE, "report", OUTPUT, status=2)
     assert cause in job.stderr and len(job.stderr.splitlines()) == 2 and job.stdout == ""
+
+
+def test_random_damage_never_crashes_the_reader():
+    whole, chance = (SOURCE / "tests/formats/version-1.h5").read_bytes(), random.Random(1)
+    statuses = set()
+    for _ in range(120):
+        damaged = bytearray(whole)
+        for _ in range(3):
+            damaged[chance.randrange(len(whole))] = chance.randrange(256)
+        Path(OUTPUT).write_bytes(damaged)
+        statuses.add(run(MEMTRACE, "report", OUTPUT, status=None).status)
+    assert statuses == {0, 2}
 
 
 def test_an_unknown_rank_is_named():

@@ -44,6 +44,12 @@ def test_a_static_child_has_process_figures():
     job.wait()
 
 
+def test_a_long_interval_means_no_reading_until_the_end():
+    profile("--interval", "10m", "sleep", "0.5")
+    tables = read_whole()
+    assert max(numpy.bincount(tables["samples"]["series"])) <= 2 and Report().job["complete"]
+
+
 def test_series_follow_the_program_and_add_up():
     job = Running(*memtrace(KNOWN, "stages"))
     live = report_when(lambda report: report.sites_in("first_stage") and report.job["duration_s"] > 0.3)

@@ -41,12 +41,13 @@ CPYTHON_TESTS = """threading threading_local thread subprocess signal os posix f
 @pytest.mark.full
 @pytest.mark.parametrize("mode", [[], ["--exact"]])
 def test_cpythons_own_tests_fail_no_more_often(mode):
-    command = [sys.executable, "-m", "test", "-j2", *(f"test_{name}" for name in CPYTHON_TESTS.split())]
+    command = [sys.executable, "-m", "test", "-j2", "-W", *(f"test_{name}" for name in CPYTHON_TESTS.split())]
     failed = []
     for prefix in ([], memtrace(*mode)):
         output = run(*prefix, *command, status=None, timeout=1500).stdout
         assert re.search(r"\d+ tests OK", output)
-        failed.append(set(re.findall(r"\] (test_\w+) (?:failed|crashed|timed out)", output)))
+        modules = re.findall(r"\] (test_\w+) (?:failed|crashed|timed out)", output)
+        failed.append({*modules, *re.findall(r"^(?:FAIL|ERROR): (.*)", output, re.MULTILINE)})
     assert failed[1] <= failed[0] and Report().job["complete"]
 
 

@@ -25,7 +25,7 @@ def test_input_output_and_arguments_pass_untouched():
 @pytest.mark.parametrize("script, status, end", [("exit 42", 42, ("exit", 42)), ("kill -SEGV $$", -11, ("signal", 11))])
 def test_it_ends_as_the_program_did(script, status, end):
     run(*memtrace("sh", "-c", script), status=status)
-    wait_until(lambda: Path("job.h5").exists() and Report().ends() == [end])
+    assert Report().ends() == [end] and Report().job["complete"]
 
 
 def test_the_program_inherits_the_same_descriptors_and_signal_state():
