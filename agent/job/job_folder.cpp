@@ -9,6 +9,7 @@
 
 #include <csignal>
 
+#include "agent/os/log.h"
 #include "agent/text/units.h"
 
 namespace memtrace {
@@ -22,11 +23,14 @@ fs::path user_folder() {
   constexpr std::uint64_t kLeastRoom = 1 << 20;
   const std::string name = fmt::format("memtrace-{}", geteuid());
   struct statvfs shm {};
-  const bool usable = access("/dev/shm", W_OK) == 0 && statvfs("/dev/shm", &shm) == 0 &&
-                      (shm.f_blocks == 0 || shm.f_blocks * shm.f_frsize >= kLeastRoom);
-  fs::path folder = (usable ? "/dev/shm" : fs::absolute(fs::temp_directory_path())) / name;
-  require_private_folder(folder);
-  return folder;
+  try {
+    if (statvfs("/dev/shm", &shm) == 0 && (shm.f_blocks == 0 || shm.f_blocks * shm.f_frsize >= kLeastRoom)) {
+      return private_folder(fs::path("/dev/shm") / name);
+    }
+  } catch (const std::exception& error) {
+    log_debug(error.what());  // in containers, several users can have one uid
+  }
+  return private_folder(fs::absolute(fs::temp_directory_path()) / name);
 }
 
 Descriptor open_folder(const fs::path& path) { return Descriptor::open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW); }

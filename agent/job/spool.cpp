@@ -31,7 +31,7 @@ void Spool::write(const wire::Update& whole) {
     const fs::path folder = parent / fmt::format("memtrace.{}.spool", launch_.job().key());
     const fs::path file = folder / fmt::format("rank-{}{}", launch_.rank(), kSpoolSuffix);
     try {
-      require_private_folder(folder);
+      private_folder(folder);
       replace_file(file, bytes);
       if (file_ != file) remove();
       file_ = file;

@@ -27,13 +27,14 @@ void replace_file(const fs::path& path, std::string_view bytes) {
 
 bool create_marker(const fs::path& path) { return static_cast<bool>(Descriptor::open(path, O_CREAT | O_EXCL)); }
 
-void require_private_folder(const fs::path& path) {
+fs::path private_folder(fs::path path) {
   if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) checked(-1, "cannot make " + path.string());
   struct stat status {};
   checked(lstat(path.c_str(), &status), "cannot use " + path.string());
   if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0) {
     throw std::runtime_error(path.string() + " is not a private folder of this user");
   }
+  return path;
 }
 
 std::vector<std::string> names_in(const fs::path& folder) {

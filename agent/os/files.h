@@ -19,7 +19,7 @@ void replace_file(const fs::path& path, std::string_view bytes);
 bool create_marker(const fs::path& path);
 
 // Makes the folder if need be, and throws unless it is this user's alone.
-void require_private_folder(const fs::path& path);
+fs::path private_folder(fs::path path);
 
 // Sorted. Empty if the folder cannot be read.
 std::vector<std::string> names_in(const fs::path& folder);

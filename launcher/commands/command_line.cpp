@@ -45,7 +45,7 @@ bool parse(CLI::App& app, Arguments arguments) {
 
 CLI::Option* add_repeatable(CLI::App& app, const std::string& flags, Arguments& values, const std::string& value_name,
                             const std::string& help) {
-  return app.add_option(flags, values, help)->type_name(value_name)->allow_extra_args(false);
+  return app.add_option(flags, values, help)->option_text(value_name)->allow_extra_args(false);
 }
 
 int run(const Arguments& arguments) {

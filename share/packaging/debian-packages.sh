@@ -10,7 +10,7 @@ declare -A groups=(
   [test]="gfortran libgtest-dev libgmock-dev python3-pytest python3-h5py python3-mpi4py python3-numpy hdf5-tools valgrind
           strace iproute2 lammps lammps-examples libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0"
   [full]="clang libclang-rt-dev heaptrack hpcc libpython3.11-testsuite"
-  [lint]="clang-format clang-tidy shellcheck black flake8"
+  [lint]="git clang-format clang-tidy shellcheck black flake8"
 )
 
 missing=()

@@ -160,9 +160,11 @@ def test_a_full_disk_keeps_the_last_commit_and_spools_the_rest(namespaces):
     Path("disk").mkdir()
     script = """mount -t tmpfs -o size=1m tmpfs disk; "$@" &
                 until [ -e disk/job.h5 ]; do sleep 0.02; done
-                ln disk/job.h5 disk/first.h5
-                until [ -e ready.0 ] && [ -e ready.1 ] && [ -e ready.2 ]; do sleep 0.02; done
-                mount -o remount,nr_inodes=$(df --output=iused disk | tail -1 | tr -d ' ') disk; touch go
+                # A commit that is under way frees its predecessor's space.
+                until ! ls disk/.*.draft && [ "$(stat -f -c %a disk)" = 0 ]; do
+                    cat /dev/zero >> disk/filler
+                done > log 2>&1
+                touch go
                 wait $!; cp disk/job.h5 last.h5"""
     job = start_waiting_job(*namespaces, "--mount", "sh", "-c", script, "-", file="disk/job.h5").wait()
     assert job.stdout == "sum 3\n" and "No space left on device" in job.stderr
