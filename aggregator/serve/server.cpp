@@ -153,7 +153,7 @@ double Server::commit_due_s() const {
   // The others as a rule end within moments, and then one commit serves them all.
   if (const auto ended_s = closing_.first_wait_s(false)) {
     return std::max(committed_s_ + 4 * commit_cost_s_,
-                    std::max(committed_s_, *ended_s) + send_period_s(job_.facts.size));
+                    std::max(committed_s_, *ended_s) + 1.5 * send_period_s(job_.facts.size));
   }
   return changed_ ? paced_s : next_tick_s_ + kTickS;
 }

@@ -33,7 +33,8 @@ template <typename Allocate>
 
 }  // namespace
 
-void* slow::malloc(std::size_t size, void* caller) {
+// Flattened at link time, since each frame of ours is one more to unwind.
+[[gnu::flatten]] void* slow::malloc(std::size_t size, void* caller) {
   return consider(size, caller, [=] { return next.malloc(size); });
 }
 

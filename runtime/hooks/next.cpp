@@ -53,7 +53,7 @@ constexpr NextFunctions before_lookup() {
 constinit NextFunctions next = before_lookup();
 
 // The first call comes before the process has a second thread, since starting one allocates.
-bool resolve_next() {
+[[gnu::noinline]] bool resolve_next() {
   if (lookup != Lookup::not_begun) return lookup == Lookup::done;
   const OwnWork own_work;
   lookup = Lookup::under_way;

@@ -62,7 +62,7 @@ std::uint64_t Blocks::interval_that_keeps(std::size_t target, std::uint64_t inte
   return interval;
 }
 
-std::uint64_t Blocks::thin(std::size_t target, std::uint64_t interval, Random& random) {
+[[gnu::noinline]] std::uint64_t Blocks::thin(std::size_t target, std::uint64_t interval, Random& random) {
   interval = interval_that_keeps(target, interval);
   const auto new_weight = [interval](const Block& block) {
     return std::max(block.weight, static_cast<float>(1 / chance_of(block.size, interval)));

@@ -22,6 +22,10 @@ class Blocks {
   // Empties the filter, which a forked child inherits full.
   Blocks(FreeFilter& filter, const CallTable& calls, layout::Header& header);
 
+  void prefetch(std::uintptr_t address) const {
+    table_.prefetch(address);
+    filter_.prefetch(address);
+  }
   void add(const Block& block);
   bool remove(std::uintptr_t address, Block* removed);
 

@@ -1,6 +1,7 @@
 // A hash table with linear probing, keyed by an entry's `key`, which is never 0.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 
 #include "runtime/ledger/page_array.h"
@@ -19,9 +20,15 @@ class FlatTable {
     return slot.key == key ? &slot : nullptr;
   }
 
+  // Needs no lock: during a rebuild it merely fetches the wrong line.
+  void prefetch(std::uint64_t key) const {
+    const std::uintptr_t hint = __atomic_load_n(&prefetch_hint_, __ATOMIC_RELAXED);
+    __builtin_prefetch(reinterpret_cast<const void*>((hint & ~63UL) + home(key, hint & 63) * sizeof(Entry)), 1);
+  }
+
   // The entry with this key, or the empty slot to `fill` with it. Null if the table cannot grow.
   [[nodiscard]] Entry* place_for(std::uint64_t key) {
-    if (size_ * 4 >= slots_.size() * 3 && !rebuild(size_, [](Entry&) { return true; })) return nullptr;
+    if (slots_for(size_) > slots_.size() && !rebuild(size_, [](Entry&) { return true; })) return nullptr;
     return &slot_for(key);
   }
 
@@ -34,7 +41,7 @@ class FlatTable {
     const std::size_t mask = slots_.size() - 1;
     std::size_t hole = &entry - slots_.begin();
     for (std::size_t later = (hole + 1) & mask; slots_[later].key != 0; later = (later + 1) & mask) {
-      if (((later - home(slots_[later].key)) & mask) < ((later - hole) & mask)) continue;
+      if (((later - home(slots_[later].key, shift_)) & mask) < ((later - hole) & mask)) continue;
       slots_[hole] = slots_[later];
       hole = later;
     }
@@ -56,11 +63,12 @@ class FlatTable {
 
   // Moves the entries that `keep` accepts, at most `room`, to new slots.
   template <typename Keep>
-  bool rebuild(std::size_t room, Keep keep) {
-    PageArray<Entry> other(std::bit_ceil(room * 4 / 3 + kSpare));
+  [[gnu::noinline]] bool rebuild(std::size_t room, Keep keep) {
+    PageArray<Entry> other(std::bit_ceil(slots_for(room)));
     if (other.size() == 0) return false;
     other.swap(slots_);
     shift_ = 64 - std::countr_zero(slots_.size());
+    __atomic_store_n(&prefetch_hint_, reinterpret_cast<std::uintptr_t>(slots_.begin()) | shift_, __ATOMIC_RELAXED);
     size_ = 0;
     for (Entry& entry : other) {
       if (entry.key != 0 && keep(entry)) fill(slot_for(entry.key), entry);
@@ -69,19 +77,24 @@ class FlatTable {
   }
 
  private:
-  static constexpr std::size_t kSpare = 256;
+  // Sparse while that is cheap, since long probes mispredict. Beyond kSparseSlots, up to three quarters full.
+  static constexpr std::size_t kSparseSlots = 1 << 17;
+  static std::size_t slots_for(std::size_t entries) {
+    return std::max(std::min(entries * 3 + 256, kSparseSlots), entries * 4 / 3 + 1);
+  }
 
-  [[nodiscard]] std::size_t home(std::uint64_t key) const { return (key * 0x9e37'79b9'7f4a'7c15) >> shift_; }
+  static std::size_t home(std::uint64_t key, std::size_t shift) { return (key * 0x9e37'79b9'7f4a'7c15) >> shift; }
 
   [[nodiscard]] Entry& slot_for(std::uint64_t key) const {
-    std::size_t index = home(key);
+    std::size_t index = home(key, shift_);
     while (slots_[index].key != key && slots_[index].key != 0) index = (index + 1) & (slots_.size() - 1);
     return slots_[index];
   }
 
   PageArray<Entry> slots_;
   std::size_t size_ = 0;
-  int shift_ = 0;
+  std::size_t shift_ = 0;
+  std::uintptr_t prefetch_hint_ = 0;  // the slots' address, and the shift in its low bits
 };
 
 }  // namespace memtrace::runtime

@@ -16,6 +16,8 @@ class FreeFilter {
   [[nodiscard]] bool first_passes(std::uintptr_t address) const { return load(counts_[first(address)]) != 0; }
   [[nodiscard]] bool second_passes(std::uintptr_t address) const { return load(counts_[second(address)]) != 0; }
 
+  void prefetch(std::uintptr_t address) const { __builtin_prefetch(&counts_[second(address)], 1); }
+
   void add(std::uintptr_t address) {
     change(counts_[first(address)], 1);
     change(counts_[second(address)], 1);

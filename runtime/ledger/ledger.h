@@ -24,6 +24,8 @@ class Ledger {
   void forget_addresses() { calls_.forget_addresses(); }
   [[nodiscard]] const layout::Stack& stack(StackId id) const { return calls_[id]; }
 
+  // Without the lock, so that the cache misses overlap the work that comes before the change.
+  void prefetch_block(std::uintptr_t address) const { blocks_.prefetch(address); }
   void allocate_block(const Block& block);
   bool free_block(std::uintptr_t address, Block* freed = nullptr) { return blocks_.remove(address, freed); }
   // Undoes `free_block`, after a realloc that failed.

@@ -71,7 +71,7 @@ std::uint64_t fresh_seed() {
   return kernel::clock_ns() ^ reinterpret_cast<std::uintptr_t>(&this_thread) << 16 ^ std::uint64_t{1} * getpid() << 40;
 }
 
-void open_ledger(Process& process) {
+[[gnu::noinline]] void open_ledger(Process& process) {
   const Lock lock(process);
   if (process.ledger != nullptr || process.failed) return;
   LedgerFile file;
@@ -221,7 +221,9 @@ float weigh_allocation(std::size_t size) {
 }
 
 void record_allocation(void* block, std::size_t size, float weight, void* caller) {
-  record_with_stack(*the_process.load(), MemoryKind::heap, caller, [=](Ledger& ledger, StackId stack) {
+  Process& process = *the_process.load();
+  process.ledger.load()->prefetch_block(reinterpret_cast<std::uintptr_t>(block));
+  record_with_stack(process, MemoryKind::heap, caller, [=](Ledger& ledger, StackId stack) {
     ledger.allocate_block({reinterpret_cast<std::uintptr_t>(block), size, weight, stack});
   });
 }

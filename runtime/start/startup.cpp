@@ -64,7 +64,7 @@ void pass_folder_to_children() {
 
 }  // namespace
 
-void start_from_allocation(const void* caller) {
+[[gnu::noinline]] void start_from_allocation(const void* caller) {
   if (environ == nullptr) return;  // libc is not ready
   const OwnWork own_work;
   if (module_at(caller).bias != getauxval(AT_BASE)) start();  // the loader cannot be reentered

@@ -66,22 +66,12 @@ def python():
 
 
 def exact():
-    profilers = {"none": [], "memtrace": [*MEMTRACE, "--exact"], "heaptrack": ["heaptrack", "-o", "peer"]}
-    for name, command, rounds in (
-        ("tight", [LOOP, "tight", 1, 0], 4_000_000),
-        ("pool", [LOOP, "pool", 1, 0], 3_000_000),
-        ("Python", PYTHON, 800),
-    ):
-        added = {profiler: [] for profiler in profilers}
-        idle = {}
-        for _ in range(3):
-            for profiler, prefix in profilers.items():
-                idle[profiler], busy = (sum(measure.run(prefix + command, f"{n}\n")[1].values()) for n in (1, rounds))
-                added[profiler].append((busy - idle[profiler]) / rounds * 1e9)
-        none, ours, peer = (statistics.median(added[profiler]) for profiler in profilers)
-        detail = f"adds {ours - none:,.0f} ns a round, heaptrack {peer - none:,.0f}"
-        start_up = f"start-up {idle['memtrace']:.2f} and {idle['heaptrack']:.2f} CPU-s"
-        say(f"--exact, {name}", f"{(ours - none) / (peer - none):.2f} ({detail}; {start_up})", "at most 0.6")
+    for name, command in (("tight", [LOOP, "tight", 1, 0]), ("pool", [LOOP, "pool", 1, 0]), ("Python", PYTHON)):
+        commands = [command, [*MEMTRACE, "--exact", *command], ["heaptrack", "-o", "peer", *command]]
+        none, ours, peer = measure.cpu_per_round(commands)
+        start_up = " and ".join(f"{sum(measure.run(each)[1].values()):.2f}" for each in commands[1:])
+        detail = f"adds {ours - none:,.0f} ns a round, heaptrack {peer - none:,.0f}; start-up {start_up} CPU-s"
+        say(f"--exact, {name}", f"{(ours - none) / (peer - none):.2f} ({detail})", "at most 0.6")
 
 
 def lammps_command(steps):

@@ -49,9 +49,9 @@ def run(command, text=""):
     return time.perf_counter() - began, cpu
 
 
-def descendants():
-    """The pid and name of every process under this one."""
-    found, parents = [], [os.getpid()]
+def descendants(root=None):
+    """The pid and name of every process under the root, which is this process unless given."""
+    found, parents = [], [root or os.getpid()]
     while parents:
         with contextlib.suppress(OSError):
             parent = parents.pop()
@@ -67,7 +67,7 @@ def pss(pid):
 
 
 def own_cpu(pid):
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) * 1e-9
+    return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat")) * 1e-9
 
 
 class Worker:
@@ -78,7 +78,14 @@ class Worker:
 
     def turn(self, rounds):
         print(rounds, file=self.process.stdin, flush=True)
-        return float(self.process.stdout.readline())
+        return float(next(line for line in self.process.stdout if line.strip().isdigit()))  # heaptrack talks too
+
+    def cpu(self):
+        """The CPU seconds of its whole tree and, under memtrace, of the helpers that have left it."""
+        tree = dict(descendants(self.process.pid))
+        if "signal-witness" in tree.values():
+            tree |= {pid: name for pid, name in descendants() if name.startswith("memtrace-")}
+        return sum(map(own_cpu, {self.process.pid, *tree}))
 
     def work_for(self, seconds):
         """Returns how many rounds make one turn."""
@@ -109,3 +116,19 @@ def paired_ratios(commands, cores, lives=5, turns=60):
             worker.process.stdin.close()
         reap_all()
     return {name: statistics.median(values) for name, values in ratios.items()}, statistics.median(base_ns)
+
+
+def cpu_per_round(commands, turns=600):
+    """Each command's CPU nanoseconds a round, over all of its processes. They take turns, and start-up is left out."""
+    workers = [Worker(command, "0") for command in commands]
+    rounds = min(worker.work_for(1.5) for worker in workers)
+    before = [worker.cpu() for worker in workers]
+    for _ in range(turns):
+        for worker in workers:
+            worker.turn(rounds)
+    spent = [(worker.cpu() - start) / (turns * rounds) * 1e9 for worker, start in zip(workers, before)]
+    for worker in workers:
+        worker.process.stdin.close()
+        worker.process.stdout.read()
+    reap_all()
+    return spent
