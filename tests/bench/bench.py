@@ -179,6 +179,9 @@ if __name__ == "__main__":
     measure.adopt_orphans()
     os.environ["PYTHONMALLOC"] = "malloc"
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ["OMPI_ALLOW_RUN_AS_ROOT"] = os.environ["OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"] = "1"
+    os.environ["OMPI_MCA_rmaps_base_oversubscribe"] = "1"
+    os.environ["OMPI_MCA_hwloc_base_binding_policy"] = "none"
     folder = tempfile.mkdtemp()
     os.chdir(folder)
     try:
