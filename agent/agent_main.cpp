@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <sstream>
 
 #include "agent/job/launch.h"
 #include "agent/os/log.h"
@@ -14,22 +13,16 @@
 namespace memtrace {
 namespace {
 
-std::vector<std::string> command_of(int pid) {
-  std::vector<std::string> words;
-  std::istringstream text(read_file(fmt::format("/proc/{}/cmdline", pid)).value_or(""));
-  for (std::string word; std::getline(text, word, '\0');) words.push_back(word);
-  if (words.empty()) words.emplace_back("unknown");
-  return words;
-}
-
 int start_for_parent() {
   std::signal(SIGXFSZ, SIG_IGN);
   const int pid = getppid();
   const Identity identity = identify(pid);
   try {
-    PreparedRank rank(plan_launch(read_settings({}), identity, command_of(pid), false), identity, pid);
+    const wire::Launch launch = plan_launch(read_settings({}), identity, command_of(pid), false);
+    if (!is_chosen(launch) && identity.rank != 0) return 0;
+    PreparedRank rank(launch, key_of_this_run(identity, pid));
     rank.start_helpers(pid);
-    fmt::print("{}", rank.folder().string());
+    if (is_chosen(launch)) fmt::print("{}", rank.folder().string());
   } catch (const std::exception& error) {
     if (first_on_node_to_say(identity, error.what())) log_warning(explain(error) + "\n  The program runs unprofiled.");
   }

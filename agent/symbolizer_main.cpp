@@ -14,9 +14,10 @@
 int main() {
   using namespace memtrace;
   return guarded_main([] {
-    unsetenv("DEBUGINFOD_URLS");  // a job must not wait for a server that compute nodes cannot reach
     const auto request = parse<wire::NameRequest>(Descriptor(STDIN_FILENO).read_all(kMaxMessageBytes));
     if (!request) throw UserError("this helper is not for running by hand", "use the memtrace command");
+    // A job must not wait for a server that compute nodes cannot reach.
+    if (!request->may_download()) unsetenv("DEBUGINFOD_URLS");
     return Descriptor(STDOUT_FILENO).write_all(name_addresses(*request).SerializeAsString()) ? 0 : kExitFailure;
   });
 }

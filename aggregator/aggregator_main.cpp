@@ -11,8 +11,9 @@ int main() {
     // A commit takes and frees the same buffers thousands of times. Given back, each would be faulted in anew.
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, 8 << 20);
-    const Descriptor control(kControlDescriptor);
-    Server(accept_launch(control), Descriptor(kJobLockDescriptor)).run();
+    Descriptor control(kControlDescriptor);
+    wire::Launch launch = accept_launch(control);
+    Server(std::move(launch), std::move(control), Descriptor(kJobLockDescriptor)).run();
     return 0;
   });
 }

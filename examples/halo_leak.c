@@ -19,7 +19,7 @@ static double* make_field(int rank) {
 }
 
 static void exchange_halo(double* field, int rank, int size) {
-  double* halo = xmalloc(kHalo * sizeof *halo);
+  double* halo = xmalloc(kHalo * sizeof *halo);  // the leak
   MPI_Sendrecv(field + kCells - kHalo, kHalo, MPI_DOUBLE, (rank + 1) % size, 0, halo, kHalo, MPI_DOUBLE,
                (rank + size - 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   if (rank == kBoundaryRank) return;  // the bug: this early return skips the free

@@ -1,8 +1,13 @@
-memtrace_room(views SOURCES json_report.cpp phrases.cpp report.cpp summary.cpp text_report.cpp text_table.cpp
+memtrace_room(views SOURCES diff_text.cpp json_analyses.cpp json_report.cpp leaks_text.cpp oom_text.cpp peak_text.cpp
+                            phrases.cpp prediction_text.cpp report.cpp stacks_text.cpp summary.cpp text_report.cpp
+                            text_table.cpp
               USES aggregator_analysis nlohmann_json::nlohmann_json)
 memtrace_room(supervise SOURCES program.cpp supervisor.cpp witness.cpp USES agent_job)
-memtrace_room(commands SOURCES command_line.cpp merge.cpp report.cpp run.cpp
-              USES launcher_views launcher_supervise aggregator_store aggregator_ingest CLI11::CLI11)
+memtrace_room(remote SOURCES find_job.cpp nodes.cpp session.cpp USES agent_job)
+memtrace_room(commands SOURCES attach.cpp command_line.cpp control.cpp diff.cpp merge.cpp predict.cpp reading.cpp
+                               report.cpp run.cpp symbolize.cpp
+              USES launcher_views launcher_supervise launcher_remote agent_node aggregator_store aggregator_ingest
+                   CLI11::CLI11)
 
 add_executable(memtrace memtrace_main.cpp)
 target_link_libraries(memtrace PRIVATE launcher_commands)

@@ -13,14 +13,22 @@ endif()
 
 memtrace_room(layout)
 target_include_directories(runtime_layout SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
-memtrace_room(ledger SOURCES blocks.cpp call_table.cpp ledger.cpp ledger_file.cpp ranges.cpp USES runtime_layout m)
-memtrace_room(bind SOURCES got.cpp loaded_modules.cpp USES runtime_layout ${CMAKE_DL_LIBS})
-memtrace_room(record SOURCES budget.cpp recorder.cpp side_stack.cpp unwinder.cpp
-              USES runtime_ledger runtime_bind Threads::Threads)
-target_include_directories(runtime_record SYSTEM PRIVATE ${UNWIND_INCLUDE_DIRS})
+memtrace_room(machine SOURCES machine.cpp)
+memtrace_room(include)
+memtrace_room(ledger SOURCES blocks.cpp call_table.cpp ledger.cpp ledger_file.cpp marks.cpp ranges.cpp USES runtime_layout m)
+memtrace_room(bind SOURCES dynamic.cpp got.cpp loaded_modules.cpp rebind.cpp USES runtime_layout ${CMAKE_DL_LIBS})
+memtrace_room(record SOURCES budget.cpp failures.cpp objects.cpp python.cpp recorder.cpp recording.cpp session.cpp
+                             side_stack.cpp unwinder.cpp
+              USES runtime_ledger runtime_bind runtime_machine Threads::Threads)
 memtrace_room(start SOURCES agent_start.cpp startup.cpp USES runtime_record)
-memtrace_room(hooks SOURCES heap_hooks.cpp mapping_hooks.cpp next.cpp operator_hooks.cpp USES runtime_start)
-memtrace_room(mpi SOURCES lifecycle.cpp USES runtime_start)
+memtrace_room(hooks SOURCES heap_hooks.cpp mapping_hooks.cpp next.cpp operator_hooks.cpp program_calls.cpp
+              USES runtime_start runtime_include)
+memtrace_room(mpi SOURCES library.cpp lifecycle.cpp wrappers.cpp USES runtime_start)
+
+foreach(file memtrace.h memtrace.f90)
+  configure_file(include/${file} ${PROJECT_BINARY_DIR}/include/${file} COPYONLY)
+  install(FILES include/${file} DESTINATION include)
+endforeach()
 
 function(preloaded_library target)
   # The C driver links it, so a use of libstdc++ is a link error.
@@ -31,11 +39,21 @@ set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 
 add_library(memtrace_runtime SHARED preload/exports.cpp)
 set_target_properties(memtrace_runtime PROPERTIES OUTPUT_NAME memtrace)
-set_property(SOURCE preload/exports.cpp record/side_stack.cpp PROPERTY COMPILE_OPTIONS -fno-lto)  # they hold assembly
+set_property(SOURCE preload/exports.cpp machine/machine.cpp PROPERTY COMPILE_OPTIONS -fno-lto)  # they hold assembly
 target_link_libraries(memtrace_runtime PRIVATE runtime_hooks runtime_mpi)
 target_link_options(memtrace_runtime PRIVATE LINKER:--hash-style=both)  # withdraw_exports counts symbols by it
 target_link_options(memtrace_runtime PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map)
+target_link_options(memtrace_runtime PRIVATE LINKER:--undefined=memtrace_call)
 preloaded_library(memtrace_runtime)
+
+add_library(memtrace-attach MODULE attach/entry.cpp)
+target_link_libraries(memtrace-attach PRIVATE runtime_hooks runtime_mpi)
+target_link_options(memtrace-attach PRIVATE LINKER:--undefined=memtrace_call)
+preloaded_library(memtrace-attach)
+
+if(MEMTRACE_RUNTIME_ONLY)
+  return()
+endif()
 
 add_library(memtrace-openmpi MODULE mpi/openmpi_shim.cpp mpi/pmix_rendezvous.cpp)
 target_include_directories(memtrace-openmpi PRIVATE ${PROJECT_BINARY_DIR}/rooms/runtime_mpi)

@@ -85,6 +85,9 @@ bool LedgerReader::read(CallTree& tree, std::vector<Usage>& usage, bool settled)
   require(read_header());
   if (!settled && changes_read_ == header_.changes) return false;
   changes_read_ = header_.changes;
+  mark_count_ = header_.marks.count;
+  failure_count_ = header_.failure_count;
+  require(read_header());
   const std::uint32_t stack_count = header_.stacks.count;
   require(read_header());
   const std::uint32_t frame_count = header_.frames.count;
@@ -98,7 +101,7 @@ bool LedgerReader::read(CallTree& tree, std::vector<Usage>& usage, bool settled)
         require(module.id.size <= module.id.bytes.size());
         const auto id =
             fmt::format("{:02x}", fmt::join(module.id.bytes.data(), module.id.bytes.data() + module.id.size, ""));
-        import_.add_module(tree, {id, std::string(text_in(module.path))});
+        import_.add_module(tree, {id, std::string(text_in(module.path)), std::string(text_in(module.function))});
       });
   if (frame_count == 0) return false;  // it had no room even for the root
   read_records<layout::Frame>(header_.frames, layout::kMaxFrames, import_.frame_count(),
@@ -115,6 +118,65 @@ bool LedgerReader::read(CallTree& tree, std::vector<Usage>& usage, bool settled)
                                 usage[slot] = current;
                               });
   return true;
+}
+
+void LedgerReader::read_marks(std::size_t stacks, const std::function<void(Mark, const std::vector<Level>&)>& visit) {
+  if (mark_count_ == marks_read_) return;
+  marked_.resize(stacks);
+  const auto take_level = [&](std::uint32_t, const layout::MarkedLevel& level) {
+    marked_.at(level.stack) = {sane_level(level.live.bytes), sane(level.live.variance)};
+  };
+  read_records<layout::Mark>(
+      {mark_count_, header_.marks.chunk_offset}, layout::kMaxMarks, std::exchange(marks_read_, mark_count_),
+      [&](std::uint32_t, const layout::Mark& mark) {
+        read_records<layout::MarkedLevel>({mark.levels_end, header_.marked_levels.chunk_offset},
+                                          layout::kMaxMarkedLevels, std::exchange(levels_read_, mark.levels_end),
+                                          take_level);
+        visit({std::string(text_in(mark.name)), static_cast<double>(mark.at_ns) * 1e-9}, marked_);
+      });
+}
+
+std::vector<Failure> LedgerReader::failures(const std::vector<Usage>& usage) const {
+  const auto limit = [](Bytes bytes) { return bytes > 0 ? std::optional(bytes) : std::nullopt; };
+  std::vector<Failure> found;
+  for (std::size_t slot = 0; slot < std::min<std::uint64_t>(failure_count_, layout::kFailures); ++slot) {
+    const layout::Failure& failure = header_.failures[slot];
+    if (failure.stack >= usage.size()) continue;  // newer than the stacks that were read
+    found.push_back({static_cast<double>(failure.at_ns) * 1e-9, std::string(text_in(failure.call)),
+                     usage[failure.stack].stack, usage[failure.stack].kind, static_cast<double>(failure.size),
+                     failure.error, sane_level(failure.heap), sane_level(failure.rss), sane_level(failure.virtual_size),
+                     limit(failure.address_limit), limit(failure.data_limit), failure.mappings});
+  }
+  std::ranges::sort(found, {}, &Failure::time_s);
+  return found;
+}
+
+std::vector<PlacedBlock> LedgerReader::large_blocks(const std::vector<Usage>& usage) const {
+  std::vector<layout::LargeBlock> slots(header_.large_blocks_offset == 0 ? 0 : layout::kLargeBlocks);
+  const auto bytes = static_cast<ssize_t>(slots.size() * sizeof slots[0]);
+  if (pread(file_.get(), slots.data(), bytes, static_cast<off_t>(header_.large_blocks_offset)) != bytes) return {};
+  std::vector<PlacedBlock> blocks;
+  for (const auto& [address, size, stack] : slots) {
+    if (size == 0 || size > kMaxLiveBytes || address > kMaxLiveBytes || stack >= usage.size()) continue;
+    blocks.push_back({address, address + size, usage[stack].stack, usage[stack].kind});
+  }
+  return blocks;
+}
+
+template <typename Value>
+void LedgerReader::write_switch(Value layout::Switches::*member, Value value) {
+  Value& field = header_.switches.*member;
+  if (pwrite(file_.get(), &value, sizeof value, reinterpret_cast<char*>(&field) - reinterpret_cast<char*>(&header_)) >
+      0)
+    field = value;
+}
+
+void LedgerReader::set_paused(bool paused) { write_switch(&layout::Switches::paused, paused ? 1 : 0); }
+
+void LedgerReader::stop() { write_switch(&layout::Switches::stopped, 1); }
+
+void LedgerReader::renew_lease(double until_s) {
+  write_switch(&layout::Switches::lease_until_ns, static_cast<std::int64_t>(until_s * 1e9));
 }
 
 }  // namespace memtrace

@@ -4,8 +4,9 @@
 
 #include <vector>
 
+#include "agent/collect/breakdown.h"
+#include "agent/collect/level_notes.h"
 #include "agent/os/descriptor.h"
-#include "agent/profile/facts.h"
 
 namespace memtrace {
 
@@ -19,11 +20,24 @@ class LedgerReader {
   // While the process runs, a reading may be torn by one update; `settled` reads again regardless of the counter.
   bool read(CallTree& tree, std::vector<Usage>& usage, bool settled);
 
+  // These three refer to `usage` as the last `read` left it, and throw as that does.
+  // Calls `visit` with each mark that is new, and what each entry of `usage` held then.
+  void read_marks(std::size_t stacks, const std::function<void(Mark, const std::vector<Level>&)>& visit);
+  [[nodiscard]] std::vector<Failure> failures(const std::vector<Usage>& usage) const;
+  [[nodiscard]] std::vector<PlacedBlock> large_blocks(const std::vector<Usage>& usage) const;
+
+  // The switches are all that an agent ever writes.
+  void set_paused(bool paused);
+  void stop();
+  void renew_lease(double until_s);
+
   [[nodiscard]] const layout::Header& header() const { return header_; }
 
  private:
   explicit LedgerReader(Descriptor file) : file_(std::move(file)) {}
 
+  template <typename Value>
+  void write_switch(Value layout::Switches::*member, Value value);
   bool read_header();
   template <typename Record, typename Visit>
   void read_records(const layout::Section& section, std::uint32_t limit, std::uint32_t first, Visit visit) const;
@@ -33,6 +47,12 @@ class LedgerReader {
   layout::Header header_{};
   TreeImport import_;
   std::optional<std::uint64_t> changes_read_;
+  // As they were before the stacks that they refer to were counted.
+  std::uint32_t mark_count_ = 0;
+  std::uint64_t failure_count_ = 0;
+  std::uint32_t marks_read_ = 0;
+  std::uint32_t levels_read_ = 0;
+  std::vector<Level> marked_;
 };
 
 // The text in a field of the ledger, which need not end in a null.

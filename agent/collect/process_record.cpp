@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "agent/protocol/codec.h"
+#include "agent/protocol/notes_codec.h"
 
 namespace memtrace {
 namespace {
 
 std::size_t hash_of(const Usage& usage) {
-  const std::array<double, 7> figures{usage.allocations,
+  const std::array<double, 9> figures{static_cast<double>(usage.stack),
+                                      static_cast<double>(usage.kind),
+                                      usage.allocations,
                                       usage.live_blocks,
                                       static_cast<double>(usage.allocated),
                                       static_cast<double>(usage.live),
@@ -22,6 +25,13 @@ std::size_t hash_of(const Usage& usage) {
 
 void ProcessRecord::drop_series(const SeriesKey& key) {
   if (series.erase(key) != 0) dropped_.push_back(key);
+}
+
+void ProcessRecord::condense() {
+  if (usage.size() <= budget.stacks) return;
+  digest_.refresh(usage, budget.stacks, [this](const Usage& each) {
+    return each.at_peak + each.live > 0 && series.contains({Subject::stack, each.kind, each.stack});
+  });
 }
 
 void ProcessRecord::absorb(const ProcessRecord& other) {
@@ -66,6 +76,11 @@ void ProcessRecord::absorb(const ProcessRecord& other) {
   facts.sampled_frees += other.facts.sampled_frees;
   facts.own_bytes = std::max(facts.own_bytes, other.facts.own_bytes);
   facts.own_cpu_s += other.facts.own_cpu_s;
+  facts.at_tree_peak += other.facts.at_tree_peak;
+  facts.failures += other.facts.failures;
+  std::vector<Failure> failures = other.notes.failures.empty() ? notes.failures : other.notes.failures;
+  notes = {};
+  notes.failures = std::move(failures);
 }
 
 void ProcessRecord::forget_live_memory() {
@@ -73,15 +88,18 @@ void ProcessRecord::forget_live_memory() {
     entry.live = 0;
     entry.live_blocks = entry.live_variance = 0;
   }
+  condense();
 }
 
 void ProcessRecord::encode_into(wire::Process& message, bool whole) const {
   encode(facts, *message.mutable_facts());
-  for (std::size_t slot = 0; slot < usage.size(); ++slot) {
-    if (!whole && slot < sent_usage_.size() && sent_usage_[slot] == hash_of(usage[slot])) continue;
+  encode_notes(notes, whole ? ProcessNotes() : sent_notes_, *message.mutable_notes());
+  const std::vector<Usage>& rows = shown();
+  for (std::size_t slot = 0; slot < rows.size(); ++slot) {
+    if (!whole && slot < sent_usage_.size() && sent_usage_[slot] == hash_of(rows[slot])) continue;
     wire::Usage& entry = *message.add_usage();
     entry.set_slot(slot);
-    encode(usage[slot], entry);
+    encode(rows[slot], entry);
   }
   const auto add_series = [&](const SeriesKey& key, const Series& history) {
     wire::Series& entry = *message.add_series();
@@ -96,8 +114,9 @@ void ProcessRecord::encode_into(wire::Process& message, bool whole) const {
 
 void ProcessRecord::mark_sent() {
   sent_facts_ = facts;
-  sent_usage_.resize(usage.size());
-  std::ranges::transform(usage, sent_usage_.begin(), hash_of);
+  sent_notes_ = notes;
+  sent_usage_.resize(shown().size());
+  std::ranges::transform(shown(), sent_usage_.begin(), hash_of);
   dropped_.clear();
   for (auto& [key, history] : series) history.mark_sent();
 }

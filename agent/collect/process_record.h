@@ -1,8 +1,9 @@
 // All that an agent knows of one process, and which of it the aggregator has yet to hear.
 #pragma once
 
-#include "agent/profile/facts.h"
+#include "agent/collect/usage_digest.h"
 #include "agent/profile/series.h"
+#include "agent/protocol/limits.h"
 #include "agent/protocol/wire.pb.h"
 
 namespace memtrace {
@@ -13,7 +14,14 @@ class ProcessRecord {
   std::vector<Usage> usage;  // append-only, so that an index names an entry in the stream
   std::map<SeriesKey, Series> series;
 
+  ProcessNotes notes;
+  HistoryBudget budget;
+
+  Series& series_of(const SeriesKey& key) { return series.try_emplace(key, budget.buckets).first->second; }
   void drop_series(const SeriesKey& key);
+
+  // After `usage` has changed.
+  void condense();
 
   // Adds an ended process to this one, which then stands for both.
   void absorb(const ProcessRecord& other);
@@ -26,6 +34,10 @@ class ProcessRecord {
   void mark_sent();
 
  private:
+  [[nodiscard]] const std::vector<Usage>& shown() const { return digest_.rows().empty() ? usage : digest_.rows(); }
+
+  UsageDigest digest_;
+  ProcessNotes sent_notes_;
   std::optional<ProcessFacts> sent_facts_;
   std::vector<std::size_t> sent_usage_;  // a hash of each entry, which is smaller than a copy
   std::vector<SeriesKey> dropped_;

@@ -17,6 +17,10 @@ constexpr std::array<const char*, layout::kLosses> kLossWarnings{
     "ulimit -f and -v",
     "freed some blocks behind memtrace's back, so its live bytes may be too high",
     "could not load libunwind.so.8, so its stacks have one frame. Install libunwind on every node",
+    "is a Python whose frames memtrace cannot read, so its stacks are native only. Use CPython 3.11 to 3.14, with its "
+    "GIL",
+    "made more marks than are kept: 256, and 16 of one name. The later ones are left out",
+    "has an allocator linked into its executable, so an attach sees its mappings but not its heap",
 };
 
 constexpr Bytes kNotableBytes = 32 << 20;
@@ -27,13 +31,13 @@ double seconds(std::int64_t ns) { return static_cast<double>(ns) * 1e-9; }
 
 }  // namespace
 
-ProcessWatch::ProcessWatch(RankRecord& rank, std::int64_t pid, bool visible, double start_s, std::size_t series_budget)
+ProcessWatch::ProcessWatch(RankRecord& rank, std::int64_t pid, bool visible, double start_s)
     : rank_(rank),
       id_(rank.add_process()),
       record_(rank.processes.at(id_)),
       visible_(visible),
       probe_(visible ? ProcessProbe(pid) : ProcessProbe()),
-      history_(series_budget) {
+      history_(record_.budget.series) {
   facts().pid = pid;
   facts().start_s = facts().end_s = start_s;
 }
@@ -43,7 +47,7 @@ void ProcessWatch::adopt(LedgerReader ledger) {
   facts().has_ledger = true;
   facts().parent_pid = header.parent_pid;
   facts().command = text_in(header.command);
-  if (header.forked == 0) {
+  if (header.forked == 0 && !std::exchange(was_running_, false)) {
     // What was read before may have been of the image that this one replaced.
     gauge_ = ResidentGauge(false);
     peak_anonymous_ = 0;
@@ -51,6 +55,46 @@ void ProcessWatch::adopt(LedgerReader ledger) {
   }
   ledger_ = std::move(ledger);
   look();
+}
+
+void ProcessWatch::start_from_here() {
+  look();
+  if (!status_.memory) return;
+  was_running_ = true;
+  gauge_ = ResidentGauge(false, status_.memory->high_water);
+  earlier_virtual_peak_ = status_.memory->virtual_peak;
+  facts().baseline = status_.memory->anonymous;
+}
+
+void ProcessWatch::mark(const std::string& name, double now_s) {
+  read_ledger(now_s, true);
+  std::vector<Level> levels;
+  levels.reserve(record_.usage.size());
+  for (const Usage& usage : record_.usage) levels.push_back({usage.live, usage.live_variance});
+  if (!level_notes_.add_mark(record_, {name, now_s}, levels)) rank_.warn("there was no room for more marks");
+}
+
+void ProcessWatch::read_breakdown(double now_s, Bytes others) {
+  const std::vector<Area> areas = parse_areas(probe_.read("smaps"));
+  read_ledger(now_s, true);
+  LedgerView view;
+  if (ledger_) {
+    view = {ledger_->large_blocks(record_.usage), 0, 0, facts().own_bytes};
+    for (const Usage& usage : record_.usage) {
+      if (usage.kind == MemoryKind::heap) view.live_heap += usage.live;
+      if (usage.kind == MemoryKind::mapped) view.live_mapped += usage.live;
+    }
+  }
+  const Descriptor pagemap = probe_.open("pagemap");
+  Parts parts =
+      divide(areas, view, [&](std::uint64_t start, std::uint64_t end) { return resident_in(pagemap, start, end); });
+  // It may have ended meanwhile, or let go of what made this its peak.
+  const auto after = probe_.status().memory;
+  if (areas.empty() || !after || !status_.memory || after->rss < status_.memory->rss / 10 * 9) return;
+  parts.breakdown.time_s = now_s;
+  parts.breakdown.others = others;
+  record_.notes.breakdown = {parts.breakdown};
+  record_.notes.residency = std::move(parts.residency);
 }
 
 bool ProcessWatch::is_same_process(const layout::Header& other) const {
@@ -67,6 +111,7 @@ Resident ProcessWatch::read(double now_s, bool with_pss) {
     facts().command = status_.name;
     facts().parent_pid = status_.parent;
   }
+  pss_ = 0;
   if (gone || (!visible_ && ledger_ && header()->last_words.exited != 0)) return take_last_words(now_s);
   return status_.memory ? take_resident(*status_.memory, with_pss ? probe_.pss() : std::nullopt, now_s) : Resident{};
 }
@@ -82,6 +127,13 @@ void ProcessWatch::read_stacks(double now_s, bool settled) {
   const double began_s = thread_cpu_s();
   if (!ledger_->read(rank_.tree, record_.usage, settled)) return;
   history_.take_levels(record_, rank_.tree, now_s - rank_.facts.start_s);
+  ledger_->read_marks(record_.usage.size(), [this](Mark mark, const std::vector<Level>& levels) {
+    level_notes_.add_mark(record_, std::move(mark), levels);
+  });
+  level_notes_.follow_growth(record_, now_s);
+  record_.notes.failures = ledger_->failures(record_.usage);
+  facts().failures = static_cast<std::int64_t>(ledger_->header().failure_count & INT64_MAX);
+  record_.condense();
   // The lesser of two, as a reading that takes in many new stacks says nothing of the next.
   const double cost_s = thread_cpu_s() - began_s;
   next_ledger_s_ = now_s + kLedgerPacing * std::min(cost_s, std::exchange(ledger_cost_s_, cost_s));
@@ -105,8 +157,8 @@ void ProcessWatch::read_ledger(double now_s, bool settled) {
     const layout::Total& total = header.totals[kind];
     if (total.peak <= facts().peaks[kind].bytes) continue;
     facts().peaks[kind] = {total.peak, std::clamp(seconds(total.peak_at_ns), facts().start_s, now_s)};
-    record_.series[{Subject::total, static_cast<MemoryKind>(kind)}].observe(facts().peaks[kind].at_s - origin_s,
-                                                                            total.peak);
+    record_.series_of({Subject::total, static_cast<MemoryKind>(kind)})
+        .observe(facts().peaks[kind].at_s - origin_s, total.peak);
   }
   history_.observe(record_, now_s - origin_s);
   facts().largest_interval = static_cast<std::int64_t>(header.largest_interval);
@@ -118,8 +170,9 @@ void ProcessWatch::read_ledger(double now_s, bool settled) {
 
 void ProcessWatch::report_unattributed() const {
   if (!ledger_ || header()->forked != 0) return;
-  Bytes explained = facts().own_bytes;
-  for (const Peak& peak : facts().peaks) explained += peak.bytes;
+  Bytes explained = facts().own_bytes + facts().baseline;
+  for (const MemoryKind kind : {MemoryKind::heap, MemoryKind::mapped}) explained += facts().peaks[index_of(kind)].bytes;
+  if (!rank_.notes.pauses.empty()) return;
   if (peak_anonymous_ - explained < std::max(kNotableBytes, explained)) return;
   rank_.warn(
       fmt::format("most of the resident memory of {} is unattributed: it is not from malloc or mmap, but from an "
@@ -137,7 +190,7 @@ Resident ProcessWatch::take_resident(const MemoryStatus& status, std::optional<B
   const ResidentGauge::Reading reading = gauge_.take(status, pss);
   peak_anonymous_ = std::max(peak_anonymous_, status.anonymous);
   const auto observe = [&](Subject subject, std::optional<Bytes>& peak, Bytes highest, Bytes current) {
-    Series& series = record_.series[{subject}];
+    Series& series = record_.series_of({subject});
     series.observe(now_s - rank_.facts.start_s, highest);
     series.observe(now_s - rank_.facts.start_s, current);
     peak = std::max(peak.value_or(0), highest);
@@ -146,8 +199,12 @@ Resident ProcessWatch::take_resident(const MemoryStatus& status, std::optional<B
   observe(Subject::pss, facts().peak_pss, reading.highest_pss, reading.pss);
   observe(Subject::swap, facts().peak_swap, status.swap, status.swap);
   observe(Subject::virtual_size, facts().peak_virtual, status.virtual_size, status.virtual_size);
-  facts().peak_virtual = std::max(*facts().peak_virtual, status.virtual_peak);
+  record_.series_of({Subject::anonymous}).observe(now_s - rank_.facts.start_s, status.anonymous + status.swap);
+  if (status.virtual_peak > earlier_virtual_peak_)
+    facts().peak_virtual = std::max(*facts().peak_virtual, status.virtual_peak);
+  pss_ = reading.highest_pss;
   return {.pss = reading.pss,
+          .rss = status.rss,
           .spike = reading.highest_pss - reading.pss,
           .shared_pss = std::max<Bytes>(0, reading.pss - status.anonymous),
           .shared_rss = status.rss - status.anonymous};

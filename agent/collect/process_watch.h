@@ -12,9 +12,12 @@ namespace memtrace {
 class ProcessWatch {
  public:
   // A process in another pid namespace is not `visible` in our /proc.
-  ProcessWatch(RankRecord& rank, std::int64_t pid, bool visible, double start_s, std::size_t series_budget);
+  ProcessWatch(RankRecord& rank, std::int64_t pid, bool visible, double start_s);
 
   void adopt(LedgerReader ledger);
+
+  // For a process that ran before we came: its memory is a baseline, and its high-water marks are not our peaks.
+  void start_from_here();
 
   // Reads /proc, for the next `read`.
   void look() { status_ = probe_.status(); }
@@ -25,10 +28,19 @@ class ProcessWatch {
   // Its successor has the pid now, so /proc no longer speaks of it.
   void note_exec(double at_s);
 
+  // Slow: see ProcessProbe::pss. `others` is the PSS of the rank's other processes.
+  void read_breakdown(double now_s, Bytes others);
+  // The next reading takes its stacks, whatever that costs.
+  void hurry() { next_ledger_s_ = 0; }
+  void mark(const std::string& name, double now_s);
+  // Null if it has none.
+  LedgerReader* ledger() { return ledger_ ? &*ledger_ : nullptr; }
+
   // Warns if most of its memory has no site.
   void report_unattributed() const;
 
   [[nodiscard]] std::uint32_t id() const { return id_; }
+  [[nodiscard]] Bytes pss() const { return pss_; }
   [[nodiscard]] ProcessFacts& facts() const { return record_.facts; }
   [[nodiscard]] const ProcessProbe& probe() const { return probe_; }
   [[nodiscard]] const layout::Header* header() const { return ledger_ ? &ledger_->header() : nullptr; }
@@ -48,6 +60,10 @@ class ProcessWatch {
   ProcessProbe probe_;
   ProcessStatus status_;
   Bytes peak_anonymous_ = 0;
+  Bytes pss_ = 0;
+  Bytes earlier_virtual_peak_ = 0;
+  bool was_running_ = false;
+  LevelNotes level_notes_;
   ResidentGauge gauge_{true};
   StackHistory history_;
   std::optional<LedgerReader> ledger_;

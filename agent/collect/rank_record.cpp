@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "agent/protocol/codec.h"
+#include "agent/protocol/notes_codec.h"
 
 namespace memtrace {
 namespace {
 
 constexpr double kShortLifeS = 5;
+constexpr Bytes kLargeBytes = 64 << 20;
 constexpr std::size_t kMaxKeptWhole = 16;
 constexpr std::size_t kMaxCommands = 128;
 constexpr std::size_t kMaxWarnings = 16;
@@ -16,13 +18,14 @@ constexpr const char* kOtherCommands = "(other commands)";
 }  // namespace
 
 std::uint32_t RankRecord::add_process() {
-  processes[next_id_];
+  processes[next_id_].budget = budget_;
   return next_id_++;
 }
 
 void RankRecord::retire(std::uint32_t id) {
   ProcessFacts& process = processes.at(id).facts;
-  if (process.end_s - process.start_s >= kShortLifeS && kept_whole_ < kMaxKeptWhole) {
+  const bool made_the_peak = process.at_tree_peak > facts.tree_pss.bytes / 8 && process.at_tree_peak > kLargeBytes;
+  if ((process.end_s - process.start_s >= kShortLifeS || made_the_peak) && kept_whole_ < kMaxKeptWhole) {
     ++kept_whole_;
     return;
   }
@@ -45,10 +48,12 @@ wire::Update RankRecord::encode_update(bool whole) const {
   update.set_whole(whole);
   encode(facts, *update.mutable_facts());
   encode(tree_pss, whole, *update.mutable_tree_pss());
+  encode_notes(notes, whole ? RankNotes() : sent_notes_, *update.mutable_notes());
   for (const Module& module : std::span(tree.modules()).subspan(whole ? 0 : sent_modules_)) {
     wire::Module& entry = *update.add_modules();
     entry.set_id(module.id);
     entry.set_path(module.path);
+    entry.set_function(module.function);
   }
   for (const Frame& frame : std::span(tree.frames()).subspan(whole ? 1 : sent_frames_)) {
     const Location& location = tree.locations()[frame.location];
@@ -71,6 +76,7 @@ void RankRecord::mark_sent() {
   sent_frames_ = tree.frames().size();
   dropped_.clear();
   tree_pss.mark_sent();
+  sent_notes_ = notes;
   for (auto& [id, process] : processes) {
     if (process.has_news()) process.mark_sent();
   }

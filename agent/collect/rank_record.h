@@ -12,6 +12,10 @@ class RankRecord {
   Series tree_pss;
   std::map<std::uint32_t, ProcessRecord> processes;
 
+  RankNotes notes;
+
+  explicit RankRecord(HistoryBudget budget = {}) : tree_pss(budget.buckets), budget_(budget) {}
+
   std::uint32_t add_process();
 
   // Bounds the record: an ended process that was short, or is one too many, is summed with others of its command.
@@ -24,6 +28,8 @@ class RankRecord {
   void mark_sent();
 
  private:
+  HistoryBudget budget_;
+  RankNotes sent_notes_;
   std::uint32_t next_id_ = 0;
   std::map<std::string, std::uint32_t> sums_;  // by command
   std::size_t kept_whole_ = 0;

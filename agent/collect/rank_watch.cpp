@@ -5,8 +5,10 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "agent/os/clock.h"
+#include "agent/os/log.h"
 #include "agent/protocol/limits.h"
 #include "runtime/layout/rank_folder.h"
 
@@ -19,6 +21,9 @@ constexpr double kPacing = 1000;
 constexpr double kYoungPacing = 100;
 constexpr double kYoungS = 3;
 constexpr int kMaxRounds = 4;
+// Breakdowns may take this much CPU time at the start, and then one part in kPacing.
+constexpr double kBreakdownCreditS = 0.15;
+constexpr std::size_t kMaxPauses = 256;
 
 End end_from(int wait_status) {
   return WIFSIGNALED(wait_status) ? End{EndKind::signal, WTERMSIG(wait_status)}
@@ -27,14 +32,19 @@ End end_from(int wait_status) {
 
 }  // namespace
 
-RankWatch::RankWatch(const wire::Launch& launch, fs::path folder) : launch_(launch), folder_(std::move(folder)) {
+RankWatch::RankWatch(const wire::Launch& launch, fs::path folder)
+    : launch_(launch),
+      folder_(std::move(folder)),
+      record_(history_budget(launch.job().size(), launch.settings().data_limit())),
+      paused_(launch.settings().start_paused()) {
   record_.facts.start_s = launch.started_s();
-  add_watch(launch.pid(), true, launch.started_s()).facts().command = fs::path(launch.job().command(0)).filename();
+  ProcessWatch& root = add_watch(launch.pid(), true, launch.started_s());
+  root.facts().command = fs::path(launch.job().command(0)).filename();
+  if (launch.attached()) root.start_from_here();
 }
 
 ProcessWatch& RankWatch::add_watch(std::int64_t pid, bool visible, double start_s) {
-  const std::size_t budget = series_budget(launch_.job().size());
-  return watches_.emplace_back(record_, pid, visible, start_s, budget);
+  return watches_.emplace_back(record_, pid, visible, start_s);
 }
 
 Resident RankWatch::read(double now_s) {
@@ -58,7 +68,6 @@ Resident RankWatch::read(double now_s) {
   for (ProcessWatch& watch : watches_) {
     if (watch.facts().end.kind != EndKind::running) continue;
     tree.add(watch.read(now_s, with_pss));
-    record_.facts.tree_pss.raise(watch.facts().peak_pss.value_or(0), now_s);
     follow_mpi(watch);
   }
   if (with_pss) {
@@ -68,18 +77,90 @@ Resident RankWatch::read(double now_s) {
   tree.pss_read_s = pss_read_s_;
 
   record_.facts.end_s = now_s;
-  record_.facts.tree_pss.raise(tree.pss + tree.spike, now_s);
+  note_tree_peak(tree, now_s);
+  read_breakdown_if_due(tree, now_s);
+  follow_switches(now_s);
   record_.tree_pss.observe(age_s, tree.pss + tree.spike);
   record_.tree_pss.observe(age_s, tree.pss);
   retire_ended();
   return tree;
 }
 
+void RankWatch::note_tree_peak(const Resident& tree, double now_s) {
+  record_.facts.tree_rss.raise(tree.rss + tree.spike, now_s);
+  Bytes highest = tree.pss + tree.spike;
+  for (const ProcessWatch& watch : watches_) highest = std::max(highest, watch.facts().peak_pss.value_or(0));
+  if (highest <= record_.facts.tree_pss.bytes) return;
+  record_.facts.tree_pss = {highest, now_s};
+  for (auto& [id, process] : record_.processes) process.facts.at_tree_peak = 0;
+  for (const ProcessWatch& watch : watches_) watch.facts().at_tree_peak = watch.pss();
+}
+
+// At each new high, once it has stopped rising or has risen far. The less credit is left, the higher it must be.
+void RankWatch::read_breakdown_if_due(const Resident& tree, double now_s) {
+  const bool has_settled = tree.pss <= std::exchange(last_pss_, tree.pss) + tree.pss / 200;
+  const double spent = breakdown_cost_s_ / (kBreakdownCreditS + (now_s - record_.facts.start_s) / kPacing);
+  const auto step = static_cast<Bytes>(static_cast<double>(pss_at_breakdown_) * (0.02 + spent * spent / 4));
+  if (tree.pss <= pss_at_breakdown_ + (has_settled ? step : std::max<Bytes>(pss_at_breakdown_, 32 << 20))) return;
+  if (spent > (has_settled ? 1 : 0.5)) return;
+  const auto main = std::ranges::find(watches_, record_.facts.main_process, &ProcessWatch::id);
+  if (main == watches_.end() || main->facts().end.kind != EndKind::running) return;
+  const double began_s = thread_cpu_s();
+  main->read_breakdown(now_s, std::max<Bytes>(0, tree.pss - main->pss()));
+  breakdown_cost_s_ += thread_cpu_s() - began_s;
+  pss_at_breakdown_ = tree.pss;
+}
+
+// The program can pause itself, so the main process's ledger has the last word.
+void RankWatch::follow_switches(double now_s) {
+  const bool renews = launch_.attached() && now_s >= next_lease_s_;
+  if (renews) next_lease_s_ = now_s + 1;
+  for (ProcessWatch& watch : watches_) {
+    if (watch.ledger() == nullptr) continue;
+    if (renews) watch.ledger()->renew_lease(now_s + static_cast<double>(layout::kLeaseNs) * 1e-9);
+    if (watch.id() == record_.facts.main_process) paused_ = watch.header()->switches.paused != 0;
+    if (watch.header()->switches.stopped != 0) {
+      record_.warn("its agent was suspended for so long that the program stopped recording. Attach again");
+    }
+  }
+  std::vector<Pause>& pauses = record_.notes.pauses;
+  const bool goes_on = !pauses.empty() && pauses.back().to_s == last_reading_s_;
+  if (paused_ && (goes_on || pauses.size() == kMaxPauses)) {
+    if (goes_on) pauses.back().to_s = now_s;
+  } else if (paused_) {
+    pauses.push_back({std::max(last_reading_s_, record_.facts.start_s), now_s});
+  }
+  last_reading_s_ = now_s;
+}
+
+void RankWatch::set_paused(bool paused) {
+  paused_ = paused;
+  // For the processes that start from now on.
+  layout::Orders orders{};
+  const std::string bytes = read_file(folder_ / layout::kOrdersFile).value_or("");
+  std::memcpy(&orders, bytes.data(), std::min(bytes.size(), sizeof orders));
+  orders.paused = paused ? 1 : 0;
+  const auto file = Descriptor::open(folder_ / layout::kOrdersFile, O_WRONLY);
+  if (!file.write_all({reinterpret_cast<const char*>(&orders), sizeof orders})) log_debug("cannot change the orders");
+  adopt_new_ledgers();
+  for (ProcessWatch& watch : watches_) {
+    if (watch.ledger() != nullptr) watch.ledger()->set_paused(paused);
+  }
+}
+
+void RankWatch::mark(const std::string& name, double now_s) {
+  for (ProcessWatch& watch : watches_) watch.mark(name, now_s);
+}
+
+void RankWatch::hurry() {
+  for (ProcessWatch& watch : watches_) watch.hurry();
+}
+
 bool RankWatch::adopt_new_ledgers() {
   const std::size_t before = adopted_.size();
   for (const std::string& name : names_in(folder_)) {
     if (!name.ends_with(layout::kLedgerSuffix) || adopted_.contains(name)) continue;
-    if (auto ledger = LedgerReader::open(Descriptor::open(folder_ / name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK))) {
+    if (auto ledger = LedgerReader::open(Descriptor::open(folder_ / name, O_RDWR | O_NOFOLLOW | O_NONBLOCK))) {
       adopted_[name] = adopt(std::move(*ledger));
     }
   }
@@ -112,7 +193,9 @@ void RankWatch::find_children_without_ledgers(double now_s) {
   for (const ProcessWatch& watch : watches_) unknown.erase(watch.facts().pid);
   // Only at the second sight: between vfork and exec, a child shows its parent's memory as its own.
   for (const std::int64_t child : unknown) {
-    if (unknown_children_.contains(child) && ProcessProbe(child).status().alive) add_watch(child, true, now_s);
+    if (!unknown_children_.contains(child) || !ProcessProbe(child).status().alive) continue;
+    ProcessWatch& watch = add_watch(child, true, now_s);
+    if (launch_.attached() && now_s < launch_.started_s() + 1) watch.start_from_here();
   }
   unknown_children_ = std::move(unknown);
 }
@@ -146,7 +229,12 @@ void RankWatch::retire_ended() {
 }
 
 void RankWatch::finish(const std::optional<wire::ProgramEnded>& ended) {
-  for (const ProcessWatch& watch : watches_) watch.facts().end.kind = EndKind::detached;
+  discard(folder_ / layout::kOrdersFile);
+  adopt_new_ledgers();
+  for (ProcessWatch& watch : watches_) {
+    if (watch.facts().end.kind == EndKind::running) watch.facts().end.kind = EndKind::detached;
+    if (watch.ledger() != nullptr) watch.ledger()->stop();
+  }
   watches_.clear();
   ProcessFacts& root = record_.processes.at(root_).facts;
   if (ended) {
@@ -159,7 +247,12 @@ void RankWatch::finish(const std::optional<wire::ProgramEnded>& ended) {
   record_.facts.end = root.end;
 
   for (const auto& [id, process] : record_.processes) {
-    if (id == record_.facts.main_process && !process.facts.has_ledger) {
+    if (id == record_.facts.main_process && !process.facts.has_ledger && launch_.attached()) {
+      record_.warn(
+          fmt::format("{} did not wake, so it has process figures only. It allocated nothing meanwhile, or had "
+                      "no room in /dev/shm",
+                      process.facts.command));
+    } else if (id == record_.facts.main_process && !process.facts.has_ledger) {
       record_.warn(fmt::format(
           "no allocation of {} was seen, so it has process figures only. It is static or setuid, or had no room for "
           "a ledger: link it dynamically, and check the space in /dev/shm and ulimit -f",

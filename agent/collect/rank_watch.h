@@ -20,7 +20,16 @@ class RankWatch {
   [[nodiscard]] bool root_has_ended() const { return root_end_.has_value(); }
 
   // After the last reading. Without a supervisor's word, the end is as the root's exit hook saw it.
+  // A process that still runs is detached, and told to record no more.
   void finish(const std::optional<wire::ProgramEnded>& ended);
+
+  void set_paused(bool paused);
+  [[nodiscard]] bool is_paused() const { return paused_; }
+  void mark(const std::string& name, double now_s);
+  // The next reading takes every stack, whatever that costs.
+  void hurry();
+
+  [[nodiscard]] std::int64_t main_pid() const { return record_.processes.at(record_.facts.main_process).facts.pid; }
 
   RankRecord& record() { return record_; }
 
@@ -30,6 +39,9 @@ class RankWatch {
   void find_children_without_ledgers(double now_s);
   void follow_mpi(const ProcessWatch& watch);
   void retire_ended();
+  void follow_switches(double now_s);
+  void note_tree_peak(const Resident& tree, double now_s);
+  void read_breakdown_if_due(const Resident& tree, double now_s);
   ProcessWatch& add_watch(std::int64_t pid, bool visible, double start_s);
 
   const wire::Launch& launch_;
@@ -41,6 +53,12 @@ class RankWatch {
   std::uint32_t root_ = 0;
   std::optional<End> root_end_;
   bool main_called_mpi_ = false;
+  bool paused_;
+  Bytes last_pss_ = 0;
+  Bytes pss_at_breakdown_ = 0;
+  double breakdown_cost_s_ = 0;
+  double next_lease_s_ = 0;
+  double last_reading_s_ = 0;
   double pss_read_s_ = 0;
   double next_pss_s_ = 0;
   double next_child_search_s_ = 0;

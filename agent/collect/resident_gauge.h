@@ -9,7 +9,8 @@ namespace memtrace {
 class ResidentGauge {
  public:
   // A forked process starts out sharing all of its pages, and its parent's last reading has counted them.
-  explicit ResidentGauge(bool forked = false) : forked_(forked) {}
+  explicit ResidentGauge(bool forked = false, std::int64_t earlier_high_water = 0)
+      : forked_(forked), high_water_(earlier_high_water) {}
 
   struct Reading {
     std::int64_t pss;
@@ -21,9 +22,9 @@ class ResidentGauge {
 
  private:
   bool forked_;
+  std::int64_t high_water_;
   std::optional<std::int64_t> pss_less_anonymous_;
   std::optional<std::int64_t> rss_less_pss_;
-  std::int64_t high_water_ = 0;
 };
 
 }  // namespace memtrace

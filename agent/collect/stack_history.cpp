@@ -6,11 +6,17 @@ namespace memtrace {
 namespace {
 
 constexpr Bytes kSmallestListed = 16 << 10;
+constexpr Bytes kBytesPerObject = 2048;  // what an MPI object counts as here
 constexpr Bytes kGrowthWeight = 16;
 
 }  // namespace
 
-Bytes StackHistory::Candidate::score() const { return highest + kGrowthWeight * std::max<Bytes>(0, live - baseline); }
+Bytes StackHistory::Candidate::scale() const { return key.kind == MemoryKind::mpi_object ? kBytesPerObject : 1; }
+
+double StackHistory::Candidate::score() const {
+  return static_cast<double>(highest + kGrowthWeight * std::max<Bytes>(0, live - baseline)) *
+         static_cast<double>(scale());
+}
 
 void StackHistory::Shortlist::review(ProcessRecord& record) {
   const auto score = [this](std::size_t index) { return all[index].score(); };
@@ -18,7 +24,7 @@ void StackHistory::Shortlist::review(ProcessRecord& record) {
   for (std::size_t index = 0; index < all.size(); ++index) {
     Candidate& candidate = all[index];
     candidate.highest = std::max(candidate.listed ? candidate.highest : 0, candidate.live);
-    if (!candidate.listed && candidate.live >= kSmallestListed) contenders.push_back(index);
+    if (!candidate.listed && candidate.live >= kSmallestListed / candidate.scale()) contenders.push_back(index);
   }
   const auto best_end = contenders.begin() + static_cast<std::ptrdiff_t>(std::min(room, contenders.size()));
   std::ranges::partial_sort(contenders, best_end, std::greater(), score);
@@ -30,7 +36,7 @@ void StackHistory::Shortlist::review(ProcessRecord& record) {
       if (score(contender) < 2 * score(*weakest)) return;
       Candidate& loser = all[*weakest];
       loser.listed = false;
-      record.series[{Subject::other, loser.key.kind}].absorb(record.series[loser.key]);
+      record.series_of({Subject::other, loser.key.kind}).absorb(record.series_of(loser.key));
       record.drop_series(loser.key);
       listed.erase(weakest);
     }
@@ -78,13 +84,13 @@ void StackHistory::take_levels(ProcessRecord& record, CallTree& tree, double tim
 void StackHistory::observe(ProcessRecord& record, double time_s) const {
   for (const Shortlist* list : {&stacks_, &callers_}) {
     for (const std::size_t index : list->listed)
-      record.series[list->all[index].key].observe(time_s, list->all[index].live);
+      record.series_of(list->all[index].key).observe(time_s, list->all[index].live);
   }
   for (std::size_t index = 0; index < kMemoryKinds; ++index) {
     if (!used_[index]) continue;
     const auto kind = static_cast<MemoryKind>(index);
-    record.series[{Subject::other, kind}].observe(time_s, other_[index]);
-    record.series[{Subject::total, kind}].observe(time_s, totals_[index]);
+    record.series_of({Subject::other, kind}).observe(time_s, other_[index]);
+    record.series_of({Subject::total, kind}).observe(time_s, totals_[index]);
   }
 }
 

@@ -25,7 +25,8 @@ class StackHistory {
     Bytes highest = 0;
     bool listed = false;
 
-    [[nodiscard]] Bytes score() const;
+    [[nodiscard]] Bytes scale() const;
+    [[nodiscard]] double score() const;
   };
 
   struct Shortlist {

@@ -17,8 +17,19 @@
 namespace memtrace {
 namespace {
 
-std::string text_of(const char* variable) { return environment_value(variable).value_or(""); }
-std::optional<std::int64_t> number_in(const char* variable) { return to_integer(text_of(variable)); }
+class Variables {
+ public:
+  explicit Variables(const Environment& all) : all_(all) {}
+
+  [[nodiscard]] std::string text(const char* name) const {
+    const auto found = all_.find(name);
+    return found == all_.end() ? "" : found->second;
+  }
+  [[nodiscard]] std::optional<std::int64_t> number(const char* name) const { return to_integer(text(name)); }
+
+ private:
+  const Environment& all_;
+};
 
 struct JobName {
   std::string id;
@@ -26,14 +37,14 @@ struct JobName {
   bool on_one_node;
 };
 
-JobName open_mpi_job(int /*pid*/) {
+JobName open_mpi_job(int /*pid*/, const Variables& set) {
   // The namespace repeats when mpirun's host and pid do.
-  return {text_of("PMIX_NAMESPACE"), text_of("PMIX_NAMESPACE") + text_of("OMPI_MCA_orte_precondition_transports"),
-          number_in("OMPI_COMM_WORLD_LOCAL_SIZE") == number_in("OMPI_COMM_WORLD_SIZE")};
+  return {set.text("PMIX_NAMESPACE"), set.text("PMIX_NAMESPACE") + set.text("OMPI_MCA_orte_precondition_transports"),
+          set.number("OMPI_COMM_WORLD_LOCAL_SIZE") == set.number("OMPI_COMM_WORLD_SIZE")};
 }
 
 // Hydra names no job, but each node's proxy, which is an ancestor, is told the same address of mpiexec.
-JobName hydra_job(int pid) {
+JobName hydra_job(int pid, const Variables& set) {
   constexpr std::string_view kFlag = "--control-port";
   std::string address;
   while (pid > 1 && address.empty()) {
@@ -44,20 +55,20 @@ JobName hydra_job(int pid) {
     const std::size_t parent = status.find("\nPPid:");
     pid = parent == std::string::npos ? 0 : std::stoi(status.substr(parent + 6));
   }
-  return {address.substr(address.rfind(':') + 1), address, number_in("MPI_LOCALNRANKS") == number_in("PMI_SIZE")};
+  return {address.substr(address.rfind(':') + 1), address, set.number("MPI_LOCALNRANKS") == set.number("PMI_SIZE")};
 }
 
-JobName slurm_step(int /*pid*/) {
-  const std::string step = text_of("SLURM_JOB_ID") + "." + text_of("SLURM_STEP_ID");
-  return {step, step + "." + text_of("SLURM_RESTART_COUNT") + text_of("SLURM_CLUSTER_NAME"),
-          number_in("SLURM_STEP_NUM_NODES") == 1};
+JobName slurm_step(int /*pid*/, const Variables& set) {
+  const std::string step = set.text("SLURM_JOB_ID") + "." + set.text("SLURM_STEP_ID");
+  return {step, step + "." + set.text("SLURM_RESTART_COUNT") + set.text("SLURM_CLUSTER_NAME"),
+          set.number("SLURM_STEP_NUM_NODES") == 1};
 }
 
 struct Launcher {
   const char* rank;
   const char* size;
   const char* telltale;
-  JobName (*job)(int pid);
+  JobName (*job)(int pid, const Variables& set);
 };
 
 // In this order, since inside sbatch the first two leave wrong SLURM_ ranks.
@@ -75,15 +86,17 @@ std::string file_name_safe(std::string text) {
 
 }  // namespace
 
-Identity identify(int pid) {
+Identity identify(int pid, const Environment& environment) {
+  const Variables set(environment);
   Identity identity;
   identity.key = digest(fmt::format("{} {} {}", host_name(), pid, unix_time_s()));
-  std::string id = text_of("SLURM_JOB_ID");
+  std::string id = set.text("SLURM_JOB_ID");
   for (const Launcher& launcher : kLaunchers) {
-    const auto rank = number_in(launcher.rank);
-    const auto size = number_in(launcher.size);
-    if (!rank || !size || !number_in(launcher.telltale) || *rank < 0 || *rank >= *size || *size > kMaxRanks) continue;
-    const JobName job = launcher.job(pid);
+    const auto rank = set.number(launcher.rank);
+    const auto size = set.number(launcher.size);
+    if (!rank || !size || !set.number(launcher.telltale) || *rank < 0 || *rank >= *size || *size > kMaxRanks) continue;
+    const JobName job = launcher.job(pid, set);
+    identity.launched = true;
     identity.rank = static_cast<int>(*rank);
     identity.size = static_cast<int>(*size);
     identity.spans_nodes = !job.on_one_node && *size > 1;

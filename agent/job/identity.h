@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "agent/os/process.h"
+
 namespace memtrace {
 
 struct Identity {
@@ -11,10 +13,11 @@ struct Identity {
   int rank = 0;
   int size = 1;
   bool spans_nodes = false;
+  bool launched = false;  // by mpirun or srun
 };
 
 // `pid` is the process that stands for the rank. Without a launcher, it is rank 0 of a job of its own.
-Identity identify(int pid);
+Identity identify(int pid, const Environment& environment = own_environment());
 
 // Sixteen hexadecimal digits.
 std::string digest(std::string_view text);

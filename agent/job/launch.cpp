@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "agent/os/clock.h"
@@ -11,7 +12,9 @@
 #include "agent/os/process.h"
 #include "agent/protocol/codec.h"
 #include "agent/protocol/settings.h"
+#include "agent/text/node_list.h"
 #include "agent/text/printable.h"
+#include "agent/text/rank_list.h"
 #include "agent/text/user_error.h"
 #include "runtime/layout/rank_folder.h"
 
@@ -70,10 +73,14 @@ wire::Launch plan_launch(const wire::Settings& settings, const Identity& identit
                          const std::vector<std::string>& command, bool supervised) {
   wire::Launch launch;
   *launch.mutable_settings() = settings;
-  launch.mutable_settings()->set_output(output_path(settings, identity, command.at(0)));
+  launch.mutable_settings()->set_output(output_path(settings, identity, command.empty() ? "unknown" : command[0]));
   if (identity.rank == 0) require_writable(launch.settings().output());
   launch.set_rank(identity.rank);
   launch.set_spans_nodes(identity.spans_nodes);
+  // Under a batch system, `memtrace ctl` is typed on another node.
+  const auto is_set = [](const char* name) { return environment_value(name).has_value(); };
+  launch.set_listens_on_tcp(identity.spans_nodes ||
+                            std::ranges::any_of(std::array{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}, is_set));
   launch.set_supervised(supervised);
   launch.set_started_s(now_s());
 
@@ -87,6 +94,12 @@ wire::Launch plan_launch(const wire::Settings& settings, const Identity& identit
   job.set_directory(fs::current_path(ignored));
   job.set_started_unix_s(unix_time_s());
   add_command(command, job);
+  if (command.empty()) job.add_command("unknown");
+  if (!settings.ranks().empty()) {
+    const std::vector<int> ranks = parse_rank_list(settings.ranks());
+    require_ranks_below(identity.size, ranks);
+    job.set_chosen(format_rank_list(ranks));
+  }
   job.mutable_tags()->Swap(launch.mutable_settings()->mutable_tags());
   for (const char* name : kKeptVariables) {
     if (const auto value = environment_value(name)) {
@@ -98,15 +111,25 @@ wire::Launch plan_launch(const wire::Settings& settings, const Identity& identit
   return launch;
 }
 
-PreparedRank::PreparedRank(wire::Launch launch, const Identity& identity, int pid)
-    : launch_(std::move(launch)),
-      job_folder_(JobFolder::join(key_of_this_run(identity, pid))),
-      rank_lock_(job_folder_.add_rank(identity.rank)) {
-  launch_.mutable_job()->set_key(job_folder_.path().filename());
+bool is_chosen(const wire::Launch& launch) {
+  const std::string& ranks = launch.job().chosen();
+  return (ranks.empty() || std::ranges::binary_search(parse_rank_list(ranks), launch.rank())) &&
+         chooses_host(launch.settings().nodes(), host_name());
+}
+
+PreparedRank::PreparedRank(wire::Launch launch, const std::string& key)
+    : launch_(std::move(launch)), job_folder_(JobFolder::join(key)) {
+  launch_.mutable_job()->set_key(key);
   launch_.set_job_folder(job_folder_.path());
+  if (!launch_.attached() && !is_chosen(launch_)) return;
+  rank_lock_ = job_folder_.add_rank(launch_.rank());
+  std::error_code ignored;
+  fs::create_symlink(launch_.settings().output(), job_folder_.path() / kOutputLink, ignored);
   const layout::Orders orders{.sampling = static_cast<layout::Sampling>(launch_.settings().sampling()),
-                              .spans_nodes = identity.spans_nodes ? 1U : 0U,
-                              .interval = launch_.settings().sample_interval()};
+                              .spans_nodes = launch_.spans_nodes() && !launch_.attached() ? 1U : 0U,
+                              .interval = launch_.settings().sample_interval(),
+                              .paused = launch_.settings().start_paused() ? 1U : 0U,
+                              .leased = launch_.attached() ? 1U : 0U};
   replace_file(folder() / layout::kOrdersFile, {reinterpret_cast<const char*>(&orders), sizeof orders});
 }
 
@@ -116,13 +139,14 @@ Descriptor PreparedRank::start_helpers(int pid) {
   // A launcher waits for whoever holds a rank's standard error. Without a supervisor, that is how the agent gets
   // the time to store the rank's data and print the summary.
   const int agent_errors = launch_.settings().verbose() || !launch_.supervised() ? STDERR_FILENO : -1;
-  if (launch_.rank() == 0) start_aggregator(launch_, job_folder_);
+  if (launch_.rank() == 0 && !launch_.attached()) start_aggregator(launch_, job_folder_);
+  if (!rank_lock) return {};
   return start_helper("memtrace-agent", launch_, agent_errors, job_lock(), rank_lock.get());
 }
 
-void start_aggregator(const wire::Launch& launch, const JobFolder& folder) {
+Descriptor start_aggregator(const wire::Launch& launch, const JobFolder& folder) {
   const int errors = launch.settings().verbose() ? STDERR_FILENO : -1;
-  start_helper("memtrace-aggregator", launch, errors, folder.descriptor().get(), -1);
+  return start_helper("memtrace-aggregator", launch, errors, folder.descriptor().get(), -1);
 }
 
 wire::Launch accept_launch(const Descriptor& control) {

@@ -24,20 +24,19 @@ void try_to_write(const fs::path& path, const wire::Rendezvous& rendezvous) {
   }
 }
 
+}  // namespace
+
 // In a folder that others can write to, a file of theirs must not lead our data to them.
-std::optional<wire::Rendezvous> read_own(const fs::path& path, const wire::Launch& launch) {
+std::optional<wire::Rendezvous> read_rendezvous(const fs::path& path, const std::string& key) {
   const auto file = Descriptor::open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0 || status.st_uid != geteuid()) return std::nullopt;
   auto rendezvous = parse<wire::Rendezvous>(file.read_all(layout::kMaxRendezvousBytes));
-  return rendezvous && rendezvous->job_key() == launch.job().key() ? rendezvous : std::nullopt;
+  return rendezvous && rendezvous->job_key() == key ? rendezvous : std::nullopt;
 }
-
-}  // namespace
 
 void publish_rendezvous(const wire::Rendezvous& rendezvous, const wire::Launch& launch, const JobFolder& folder) {
   try_to_write(local_path(launch), rendezvous);
-  if (!launch.spans_nodes()) return;
   folder.remove_with_folder(shared_path(launch));
   try_to_write(shared_path(launch), rendezvous);
 }
@@ -48,16 +47,19 @@ void withdraw_rendezvous(const wire::Launch& launch) {
 }
 
 std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch) {
-  auto rendezvous = read_own(local_path(launch), launch);
+  auto rendezvous = read_rendezvous(local_path(launch), launch.job().key());
   if (rendezvous || !launch.spans_nodes()) return rendezvous;
-  rendezvous = read_own(shared_path(launch), launch);
+  rendezvous = read_rendezvous(shared_path(launch), launch.job().key());
   if (rendezvous) try_to_write(local_path(launch), *rendezvous);  // tells the shim that it need not ask
   return rendezvous;
 }
 
+fs::path beside_output(const fs::path& output, const std::string& key, std::string_view suffix) {
+  return output.parent_path() / fmt::format(".memtrace.{}.{}", key, suffix);
+}
+
 fs::path beside_output(const wire::Launch& launch, std::string_view suffix) {
-  return fs::path(launch.settings().output()).parent_path() /
-         fmt::format(".memtrace.{}.{}", launch.job().key(), suffix);
+  return beside_output(launch.settings().output(), launch.job().key(), suffix);
 }
 
 }  // namespace memtrace

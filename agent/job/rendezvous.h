@@ -1,5 +1,6 @@
 // How leaders find the aggregator: a private file with its addresses and the job's key.
-// It lies in the job's folder and, for other nodes, beside the output. With no shared folder, the shim carries it.
+// It lies in the job's folder and, for other nodes and `memtrace ctl`, beside the output.
+// With no shared folder, the shim carries it.
 #pragma once
 
 #include <optional>
@@ -13,8 +14,10 @@ void publish_rendezvous(const wire::Rendezvous& rendezvous, const wire::Launch& 
 void withdraw_rendezvous(const wire::Launch& launch);
 
 std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch);
+std::optional<wire::Rendezvous> read_rendezvous(const fs::path& path, const std::string& key);
 
 // A hidden file of this job beside its output.
 fs::path beside_output(const wire::Launch& launch, std::string_view suffix);
+fs::path beside_output(const fs::path& output, const std::string& key, std::string_view suffix);
 
 }  // namespace memtrace

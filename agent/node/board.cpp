@@ -23,6 +23,7 @@ struct Board::Shared {
   std::atomic<double> last_storing_s;
   std::atomic<double> pages_moved_s;
   std::atomic<std::int64_t> settled_shares;
+  std::atomic<std::int64_t> oom_kills_claimed;
   std::atomic<std::uint32_t> slots_taken;
   std::array<Slot, 1024> slots;
 };
@@ -68,6 +69,13 @@ std::int64_t Board::post(const Resident& rank, double now_s, double valid_for_s)
   }
   if (settled) shared_->settled_shares = shares;
   return private_pss + (settled ? shares : std::max(at_least, std::min<std::int64_t>(shares, shared_->settled_shares)));
+}
+
+bool Board::claim_oom_kill(std::int64_t before, std::int64_t after) {
+  for (std::int64_t claimed = shared_->oom_kills_claimed; std::max(claimed, before) < after;) {
+    if (shared_->oom_kills_claimed.compare_exchange_weak(claimed, std::max(claimed, before) + 1)) return true;
+  }
+  return false;
 }
 
 void Board::note_storing(double now_s) { shared_->last_storing_s = now_s; }

@@ -18,6 +18,9 @@ class Board {
   // Posts this rank's memory, and returns that of all the node's ranks, with shared pages once.
   std::int64_t post(const Resident& rank, double now_s, double valid_for_s);
 
+  // Of the OOM kills that the kernel has counted between two readings, takes one that no other rank has.
+  bool claim_oom_kill(std::int64_t before, std::int64_t after);
+
   // When the leader last heard that the aggregator is storing what it is sent.
   void note_storing(double now_s);
   [[nodiscard]] double last_storing_s() const;

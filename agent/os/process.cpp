@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <sstream>
 
 #include "agent/os/descriptor.h"
+#include "agent/os/files.h"
 
 namespace memtrace {
 namespace {
@@ -51,7 +53,9 @@ void require_started(int error, const Command& command) {
 
 }  // namespace
 
-Child::Child(const Command& command) : pid_(0) { require_started(spawn(command, 0, pid_), command); }
+Child::Child(const Command& command, bool own_session) : pid_(0) {
+  require_started(spawn(command, own_session ? POSIX_SPAWN_SETSID : 0, pid_), command);
+}
 
 Child::~Child() {
   if (pid_ != 0) kill(pid_, SIGKILL);
@@ -88,6 +92,29 @@ std::string host_name() {
 std::optional<std::string> environment_value(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr || *value == '\0' ? std::nullopt : std::optional<std::string>(value);
+}
+
+Environment parse_environment(std::string_view text) {
+  Environment variables;
+  std::istringstream words{std::string(text)};
+  for (std::string word; std::getline(words, word, '\0');) {
+    const std::size_t equals = word.find('=');
+    if (equals != std::string::npos) variables.emplace(word.substr(0, equals), word.substr(equals + 1));
+  }
+  return variables;
+}
+
+Environment own_environment() {
+  Environment variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) variables.merge(parse_environment(*variable));
+  return variables;
+}
+
+std::vector<std::string> command_of(int pid) {
+  std::vector<std::string> words;
+  std::istringstream text(read_file("/proc/" + std::to_string(pid) + "/cmdline").value_or(""));
+  for (std::string word; std::getline(text, word, '\0');) words.push_back(word);
+  return words;
 }
 
 }  // namespace memtrace

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,7 +20,8 @@ struct Command {
 // A child that is killed if its owner goes first.
 class Child {
  public:
-  explicit Child(const Command& command);
+  // In a session of its own, it gets no signal from the terminal.
+  explicit Child(const Command& command, bool own_session = false);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();
@@ -36,5 +38,13 @@ void start_detached(const Command& command);
 
 std::string host_name();
 std::optional<std::string> environment_value(const char* name);
+
+using Environment = std::map<std::string, std::string>;
+// From the text of /proc/PID/environ.
+Environment parse_environment(std::string_view text);
+Environment own_environment();
+
+// Empty if the process cannot be read.
+std::vector<std::string> command_of(int pid);
 
 }  // namespace memtrace

@@ -99,7 +99,11 @@ std::vector<std::int64_t> ProcessProbe::children() const {
 }
 
 std::string ProcessProbe::read(const std::string& name) const {
-  return Descriptor(openat(folder_.get(), name.c_str(), O_RDONLY | O_CLOEXEC)).read_all(kMaxFileBytes).value_or("");
+  return open(name.c_str()).read_all(kMaxFileBytes).value_or("");
+}
+
+Descriptor ProcessProbe::open(const char* name) const {
+  return Descriptor(openat(folder_.get(), name, O_RDONLY | O_CLOEXEC));
 }
 
 std::uint64_t own_pid_namespace() {

@@ -45,9 +45,11 @@ class ProcessProbe {
   [[nodiscard]] std::optional<std::int64_t> pss() const;
   [[nodiscard]] std::vector<std::int64_t> children() const;
 
- private:
+  // One of its files, or nothing.
   [[nodiscard]] std::string read(const std::string& name) const;
+  [[nodiscard]] Descriptor open(const char* name) const;
 
+ private:
   Descriptor folder_;
   Descriptor status_;
 };

@@ -20,9 +20,11 @@ using layout::kCutHere;
 using layout::kNoModule;
 constexpr FrameId kRootFrame = 0;
 
+// An ELF file or, if it names a `function`, one function of a Python file, whose addresses are lines.
 struct Module {
   std::string id;  // hexadecimal
   std::string path;
+  std::string function{};
 };
 
 struct Location {
@@ -48,6 +50,11 @@ class CallTree {
   [[nodiscard]] const std::vector<Module>& modules() const { return modules_; }
   [[nodiscard]] const std::vector<Location>& locations() const { return locations_; }
   [[nodiscard]] const std::vector<Frame>& frames() const { return frames_; }
+
+  // Whether the location is in an ELF file, so that only a symbolizer can name it.
+  [[nodiscard]] bool is_native(LocationId id) const {
+    return locations_[id].module >= 0 && modules_[locations_[id].module].function.empty();
+  }
 
  private:
   struct LocationHash {

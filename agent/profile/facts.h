@@ -8,11 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "agent/profile/call_tree.h"
+#include "agent/profile/notes.h"
 
 namespace memtrace {
-
-using Bytes = std::int64_t;
 
 // One stack's use of one kind of memory in one process. Variances are 0 where nothing was sampled.
 struct Usage {
@@ -31,13 +29,13 @@ struct Usage {
 };
 
 // What a series measures. Of one kind of memory, the `stack`, `caller` and `other` series add up to the `total`.
-enum class Subject : std::uint8_t { rss, pss, swap, virtual_size, tree_pss, total, stack, caller, other };
+enum class Subject : std::uint8_t { rss, pss, swap, virtual_size, tree_pss, total, stack, caller, other, anonymous };
 inline constexpr std::array kSubjectNames{"rss",   "pss",   "swap",   "virtual", "tree_pss",
-                                          "total", "stack", "caller", "other"};
+                                          "total", "stack", "caller", "other",   "anonymous"};
 
 struct SeriesKey {
   Subject subject = Subject::rss;
-  MemoryKind kind = MemoryKind::heap;  // from `total` on
+  MemoryKind kind = MemoryKind::heap;  // for `total`, `stack`, `caller` and `other`
   FrameId stack = kRootFrame;          // for `stack` and `caller`
   auto operator<=>(const SeriesKey&) const = default;
 };
@@ -79,6 +77,9 @@ struct ProcessFacts {
   std::int64_t sampled_frees = 0;
   Bytes own_bytes = 0;
   double own_cpu_s = 0;
+  Bytes at_tree_peak = 0;  // its PSS when its rank's tree was largest
+  Bytes baseline = 0;      // the anonymous memory that it had before an attach
+  std::int64_t failures = 0;
   bool operator==(const ProcessFacts&) const = default;
 };
 
@@ -91,6 +92,7 @@ struct RankFacts {
   double end_s = 0;  // when it was last seen
   End end;
   Peak tree_pss;
+  Peak tree_rss;  // the sum of its processes' RSS, which counts shared pages again for each
   Peak node_pss;  // the largest sum over the node's ranks that this rank's agent saw
   std::array<std::optional<double>, layout::kMpiMoments> mpi_s;
   std::vector<std::string> warnings;
@@ -116,6 +118,7 @@ struct JobFacts {
   std::string directory;
   double started_unix_s = 0;
   std::vector<std::string> command;
+  std::vector<int> chosen;  // the ranks to profile; empty for all
   std::map<std::string, std::string> tags;
   std::map<std::string, std::string> environment;
 };

@@ -8,6 +8,7 @@ namespace memtrace {
 
 struct Resident {
   std::int64_t pss = 0;
+  std::int64_t rss = 0;
   std::int64_t spike = 0;  // how much more was held at some moment since the reading before
 
   // Files and shared memory, which other ranks may map too.
@@ -17,6 +18,7 @@ struct Resident {
 
   void add(const Resident& other) {
     pss += other.pss;
+    rss += other.rss;
     spike = std::max(spike, other.spike);  // spikes need not have coincided
     shared_pss += other.shared_pss;
     shared_rss = std::max(shared_rss, other.shared_rss);

@@ -5,7 +5,7 @@
 namespace memtrace {
 
 void Series::observe(double time_s, std::int64_t value) {
-  while (time_s >= step_s_ * kBuckets) merge_neighbours();
+  while (time_s >= step_s_ * buckets_) merge_neighbours();
   const int bucket = std::max({0, last_bucket_, static_cast<int>(std::max(time_s, 0.0) / step_s_)});
   Point point{bucket, value, value};
   if (bucket == last_bucket_) {

@@ -21,6 +21,9 @@ class Series {
     bool operator==(const Point&) const = default;
   };
 
+  Series() = default;
+  explicit Series(int buckets) : buckets_(buckets) {}
+
   // Times are seconds since the rank began. One that is earlier than the last counts as the last.
   void observe(double time_s, std::int64_t value);
 
@@ -40,6 +43,7 @@ class Series {
   void merge_neighbours();
 
   std::vector<Point> points_;
+  int buckets_ = kBuckets;
   double step_s_ = kFirstStepS;
   int last_bucket_ = -1;
   std::size_t sent_ = 0;

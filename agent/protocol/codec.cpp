@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include "agent/text/rank_list.h"
+#include "agent/text/user_error.h"
+
 namespace memtrace {
 namespace {
 
@@ -38,6 +41,12 @@ std::map<std::string, std::string> decode(const google::protobuf::RepeatedPtrFie
   std::map<std::string, std::string> values;
   for (const wire::Pair& pair : pairs) values[pair.name()] = pair.value();
   return values;
+}
+
+std::vector<int> chosen_ranks(const std::string& list) try {
+  return list.empty() ? std::vector<int>() : parse_rank_list(list);
+} catch (const UserError& error) {
+  throw std::out_of_range(error.what());
 }
 
 }  // namespace
@@ -110,6 +119,9 @@ void encode(const ProcessFacts& facts, wire::ProcessFacts& message) {
   message.set_sampled_frees(facts.sampled_frees);
   message.set_own_bytes(facts.own_bytes);
   message.set_own_cpu_s(facts.own_cpu_s);
+  message.set_at_tree_peak(facts.at_tree_peak);
+  message.set_baseline(facts.baseline);
+  message.set_failures(facts.failures);
 }
 
 ProcessFacts decode(const wire::ProcessFacts& message, double shift_s) {
@@ -129,7 +141,10 @@ ProcessFacts decode(const wire::ProcessFacts& message, double shift_s) {
                      .largest_interval = message.largest_interval(),
                      .sampled_frees = message.sampled_frees(),
                      .own_bytes = message.own_bytes(),
-                     .own_cpu_s = message.own_cpu_s()};
+                     .own_cpu_s = message.own_cpu_s(),
+                     .at_tree_peak = message.at_tree_peak(),
+                     .baseline = message.baseline(),
+                     .failures = message.failures()};
   for (int kind = 0; kind < message.peaks_size(); ++kind) facts.peaks.at(kind) = decode(message.peaks(kind), shift_s);
   return facts;
 }
@@ -140,6 +155,7 @@ void encode(const RankFacts& facts, wire::RankFacts& message) {
   message.set_end_s(facts.end_s);
   encode(facts.end, *message.mutable_end());
   encode(facts.tree_pss, *message.mutable_tree_pss());
+  encode(facts.tree_rss, *message.mutable_tree_rss());
   encode(facts.node_pss, *message.mutable_node_pss());
   for (const auto& moment : facts.mpi_s) message.add_mpi_s(moment.value_or(NAN));
   for (const std::string& warning : facts.warnings) message.add_warnings(warning);
@@ -151,6 +167,7 @@ RankFacts decode(const wire::RankFacts& message, double shift_s) {
                   .end_s = message.end_s() + shift_s,
                   .end = decode(message.end()),
                   .tree_pss = decode(message.tree_pss(), shift_s),
+                  .tree_rss = decode(message.tree_rss(), shift_s),
                   .node_pss = decode(message.node_pss(), shift_s),
                   .mpi_s = {},
                   .warnings = {message.warnings().begin(), message.warnings().end()}};
@@ -170,6 +187,7 @@ JobFacts decode(const wire::JobFacts& message) {
           .directory = message.directory(),
           .started_unix_s = message.started_unix_s(),
           .command = {message.command().begin(), message.command().end()},
+          .chosen = chosen_ranks(message.chosen()),
           .tags = decode(message.tags()),
           .environment = decode(message.environment())};
 }

@@ -19,10 +19,23 @@ inline double patience_s(std::int64_t ranks) { return 5 + 0.02 * static_cast<dou
 // Other ranks hang until their launcher learns of a failure. A rank on its own can wait for its file.
 inline bool failure_is_urgent(std::int64_t ranks) { return ranks > 1; }
 
-// How many series one process may have. Each takes up to 6 KiB.
-inline std::size_t series_budget(std::int64_t ranks) {
-  const std::int64_t bytes = std::min<std::int64_t>(1 << 20, (512 << 20) / std::max<std::int64_t>(ranks, 1));
-  return std::max<std::int64_t>(bytes / 6144, 8);
+// How much history one process may keep.
+struct HistoryBudget {
+  std::size_t series = 170;
+  int buckets = 256;
+  std::size_t stacks = SIZE_MAX;  // the smaller ones are summed
+};
+
+// A rank has 1 MiB, or its share of 512 MiB or of the user's limit on the job's data.
+inline HistoryBudget history_budget(std::int64_t ranks, std::int64_t data_limit = 0) {
+  constexpr std::int64_t kWhole = 1 << 20;
+  const std::int64_t for_job = data_limit > 0 ? std::min<std::int64_t>(data_limit, 512 * kWhole) : 512 * kWhole;
+  const std::int64_t bytes = for_job / std::max<std::int64_t>(ranks, 1);
+  if (bytes >= kWhole) return {};
+  const int buckets = bytes >= 128 << 10 ? 256 : bytes >= 32 << 10 ? 128 : 64;
+  return {.series = static_cast<std::size_t>(std::max<std::int64_t>(bytes / 2 / (24 * buckets), 8)),
+          .buckets = buckets,
+          .stacks = static_cast<std::size_t>(std::max<std::int64_t>(bytes / 352, 32))};
 }
 
 }  // namespace memtrace

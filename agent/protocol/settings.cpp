@@ -9,7 +9,9 @@
 #include "agent/os/files.h"
 #include "agent/os/process.h"
 #include "agent/protocol/wire.pb.h"
+#include "agent/text/node_list.h"
 #include "agent/text/printable.h"
+#include "agent/text/rank_list.h"
 #include "agent/text/units.h"
 #include "agent/text/user_error.h"
 #include "runtime/layout/rank_folder.h"
@@ -88,13 +90,35 @@ void apply_search_dir(wire::Settings& settings, std::string_view value) {
   settings.add_search_dirs(fs::absolute(folder));
 }
 
+template <void (wire::Settings::*kSet)(double)>
+void apply_time(wire::Settings& settings, std::string_view value) {
+  const double seconds = parse_time(value);
+  if (seconds <= 0) throw UserError("the time is zero", "give a longer one, or leave the option out");
+  (settings.*kSet)(seconds);
+}
+
+void apply_data_limit(wire::Settings& settings, std::string_view value) { settings.set_data_limit(parse_size(value)); }
+
+void apply_memory_limit(wire::Settings& settings, std::string_view value) {
+  settings.set_memory_limit(parse_memory_limit(value));
+}
+
+void apply_ranks(wire::Settings& settings, std::string_view value) {
+  const std::string more = format_rank_list(parse_rank_list(value));
+  settings.set_ranks(settings.ranks().empty() ? more : settings.ranks() + "," + more);
+}
+
+void apply_nodes(wire::Settings& settings, std::string_view value) {
+  for (const std::string& node : parse_node_list(value)) settings.add_nodes(node);
+}
+
 template <void (wire::Settings::*kSet)(bool)>
 void apply_switch(wire::Settings& settings, std::string_view value) {
   (settings.*kSet)(parse_switch(value));
 }
 
 // A new option is one more row, and a field of wire::Settings.
-constexpr std::array<Option, 9> kOptions{{
+constexpr std::array<Option, 16> kOptions{{
     {"-o,--output", "MEMTRACE_OUTPUT", "FILE", 0, "The job file (default: memtrace.<program>.<job id>.h5)",
      apply_output},
     {"--sample", "MEMTRACE_SAMPLE", "auto|SIZE", 0, "Mean bytes between recorded blocks (default: auto)", apply_sample},
@@ -102,6 +126,18 @@ constexpr std::array<Option, 9> kOptions{{
     {"--interval", "MEMTRACE_INTERVAL", "TIME", 0, "Time between readings (default: 20ms, widening)", apply_interval},
     {"--tag", "MEMTRACE_TAG", "NAME=VALUE", ',', "Label the job file; may be repeated", apply_tag},
     {"--search-dir", "MEMTRACE_SEARCH_DIR", "DIR", ':', "Look here for debug files; may be repeated", apply_search_dir},
+    {"--ranks", "MEMTRACE_RANKS", "LIST", 0, "Only these ranks, such as 0,4-7", apply_ranks},
+    {"--nodes", "MEMTRACE_NODES", "LIST", 0, "Only these nodes, such as 'cn[01-04]'", apply_nodes},
+    {"--start-paused", "MEMTRACE_START_PAUSED", "", 0, "Record no allocation until resumed",
+     apply_switch<&wire::Settings::set_start_paused>},
+    {"--resume-after", "MEMTRACE_RESUME_AFTER", "TIME", 0, "Start paused, and resume after this long",
+     apply_time<&wire::Settings::set_resume_after_s>},
+    {"--duration", "MEMTRACE_DURATION", "TIME", 0, "End the collection this long after recording begins",
+     apply_time<&wire::Settings::set_duration_s>},
+    {"--data-limit", "MEMTRACE_DATA_LIMIT", "SIZE", 0, "Keep coarser history, to stay within this (0 is none)",
+     apply_data_limit},
+    {"--mem-limit", "MEMTRACE_MEM_LIMIT", "SIZE", 0, "The memory that the job may use on each node",
+     apply_memory_limit},
     {"--force", "MEMTRACE_FORCE", "", 0, "Overwrite the output", apply_switch<&wire::Settings::set_force>},
     {"-q,--quiet", "MEMTRACE_QUIET", "", 0, "Print no summary", apply_switch<&wire::Settings::set_quiet>},
     {"-v,--verbose", "MEMTRACE_VERBOSE", "", 0, "Log memtrace's own work", apply_switch<&wire::Settings::set_verbose>},
@@ -122,7 +158,7 @@ std::span<const Option> collection_options() { return kOptions; }
 wire::Settings read_settings(const GivenOptions& given) {
   wire::Settings settings;
   for (const Option& option : kOptions) {
-    if (given.contains(option.flags)) continue;
+    if (given.contains(option.flags) && !given.at(option.flags).empty()) continue;
     std::istringstream values(environment_value(option.variable).value_or(""));
     for (std::string value; std::getline(values, value, option.separator);) {
       if (!trimmed(value).empty()) apply(option, option.variable, value, settings);
@@ -134,6 +170,7 @@ wire::Settings read_settings(const GivenOptions& given) {
     const std::string_view long_flag = option.flags.substr(option.flags.find("--"));
     for (const std::string& value : values->second) apply(option, long_flag, value, settings);
   }
+  if (settings.resume_after_s() > 0) settings.set_start_paused(true);
   return settings;
 }
 

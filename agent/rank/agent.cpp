@@ -1,15 +1,18 @@
 #include "agent/rank/agent.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "agent/job/attacher_link.h"
 #include "agent/os/clock.h"
 #include "agent/os/log.h"
 #include "agent/protocol/codec.h"
 #include "agent/protocol/limits.h"
+#include "agent/text/printable.h"
 
 namespace memtrace {
 namespace {
@@ -30,6 +33,8 @@ Agent::Agent(wire::Launch launch, Descriptor control, Descriptor job_lock, Descr
       program_exit_(static_cast<int>(syscall(SYS_pidfd_open, launch_.pid(), 0))),
       board_(folder_.path()),
       watch_(launch_, folder_.rank_folder(launch_.rank())),
+      limits_(watch_.record(), launch_.pid(), launch_.settings().memory_limit()),
+      schedule_(launch_),
       spool_(launch_),
       stream_(context_, launch_, folder_, watch_.record()) {}
 
@@ -46,29 +51,65 @@ void Agent::run() {
 
 void Agent::watch_until_end() {
   double next_reading_s = 0;
-  // A supervisor's word on how the program ended follows the end closely.
-  while (!watch_.root_has_ended() || (supervisor_ && !ended_)) {
+  // A supervisor's word on how the program ended follows the end closely. An attacher has none.
+  const auto has_supervisor = [this] { return supervisor_ && !launch_.attached(); };
+  while (!watch_.root_has_ended() || (has_supervisor() && !ended_)) {
     const double now = now_s();
-    if (now >= next_reading_s || (ended_ && !watch_.root_has_ended())) {
+    if (schedule_.resumes(now)) watch_.set_paused(false);
+    const bool stops = schedule_.is_over(now) && !watch_.root_has_ended();
+    if (stops) watch_.hurry();
+    if (stops || now >= next_reading_s || (ended_ && !watch_.root_has_ended())) {
       take_reading(now);
       next_reading_s = now + reading_interval_s(now);
       if (watch_.root_has_ended()) continue;
+      if (stops) break;
     }
     send_if_due(now);
     spool_if_due(now);
 
     std::vector<zmq::pollitem_t> inputs{stream_.input()};
     if (supervisor_) inputs.push_back(input_of(supervisor_));
-    if (!supervisor_ && program_exit_) inputs.push_back(input_of(program_exit_));
-    wait(std::min(next_reading_s, next_send_s_), std::move(inputs));
-    stream_.receive();
+    if (!has_supervisor() && program_exit_) inputs.push_back(input_of(program_exit_));
+    wait(std::min({next_reading_s, next_send_s_, watch_.root_has_ended() ? next_send_s_ : schedule_.next_s()}),
+         std::move(inputs));
+    while (const auto word = stream_.receive()) {
+      if (word->has_order()) obey(word->order());
+    }
     hear_supervisor();
-    if (!supervisor_ && program_exit_ && program_exit_.readable_by(0)) {
+    if (!has_supervisor() && program_exit_ && program_exit_.readable_by(0)) {
       program_exit_ = Descriptor();
       next_reading_s = 0;
     }
   }
   watch_.finish(ended_);
+  limits_.explain_end([this](std::int64_t before, std::int64_t after) { return board_.claim_oom_kill(before, after); });
+}
+
+// An order is repeated until its answer arrives, and is carried out once.
+void Agent::obey(const wire::Order& order) {
+  if (order.id() != last_answer_.order() && !watch_.root_has_ended()) {
+    last_answer_.Clear();
+    if (order.verb() == wire::Order::STACKS)
+      last_answer_ = take_stacks(static_cast<int>(watch_.main_pid()), launch_.settings());
+    if (order.verb() == wire::Order::PAUSE || order.verb() == wire::Order::RESUME)
+      watch_.set_paused(order.verb() == wire::Order::PAUSE);
+    if (order.verb() == wire::Order::MARK) watch_.mark(order.name(), now_s());
+    if (order.verb() == wire::Order::STOP) schedule_.stop();
+    watch_.hurry();
+    take_reading(now_s());
+    last_answer_.set_order(order.id());
+    last_answer_.set_paused(watch_.is_paused());
+    last_answer_.set_pss(tree_pss_);
+  }
+  stream_.answer(last_answer_);
+  next_send_s_ = 0;
+}
+
+void Agent::warn_now(const std::string& warning) {
+  if (!launch_.supervised()) return log_warning(warning);
+  wire::Outcome message;
+  message.set_warning(warning);
+  supervisor_.send(message.SerializeAsString());
 }
 
 void Agent::take_reading(double now_s) {
@@ -76,6 +117,13 @@ void Agent::take_reading(double now_s) {
   const Bytes node = board_.post(tree, now_s, 2 * reading_interval_s(now_s) + 5);
   RankFacts& facts = watch_.record().facts;
   facts.node_pss.raise(std::max(node + tree.spike, facts.tree_pss.bytes), now_s);
+  tree_pss_ = tree.pss;
+  if (!watch_.is_paused()) schedule_.note_recording(now_s);
+  const auto warning = limits_.read({now_s, tree.pss, node});
+  if (warning && create_marker(folder_.path() / "warned-of-limit")) {
+    warn_now(fmt::format("rank {} on {} {}.\n  To see where: memtrace leaks {}", launch_.rank(), printable(host_name()),
+                         *warning, shell_word(launch_.settings().output())));
+  }
 }
 
 // Once or twice for each bucket of a series.
@@ -107,11 +155,10 @@ void Agent::spool_if_due(double now_s) {
 
 void Agent::hear_supervisor() {
   if (!supervisor_ || !supervisor_.readable_by(0)) return;
-  if (auto ended = parse<wire::ProgramEnded>(supervisor_.receive())) {
-    ended_ = std::move(ended);
-  } else {
-    supervisor_ = Descriptor();
-  }
+  auto ended = parse<wire::ProgramEnded>(supervisor_.receive());
+  if (!ended) supervisor_ = Descriptor();
+  if (launch_.attached()) return schedule_.stop();  // whether the attacher says so, or has been killed
+  if (ended) ended_ = std::move(ended);
 }
 
 wire::Outcome Agent::deliver() {
@@ -129,7 +176,8 @@ wire::Outcome Agent::deliver() {
       supervisor_.send(outcome.SerializeAsString());
     }
     wait(next_repeat_s, {stream_.input()});
-    if (const auto word = stream_.receive()) {
+    if (const auto heard = stream_.receive(); heard && heard->has_outcome()) {
+      const wire::Outcome* word = &heard->outcome();
       if (word->state() != wire::Outcome::STORED) {
         outcome.set_warning(word->warning());
         break;

@@ -18,6 +18,7 @@ wire::Update RankStream::update(bool whole) const {
   update.set_incarnation(std::bit_cast<std::uint64_t>(launch_.started_s()));
   update.set_sequence(sequence_ + 1);
   if (whole) *update.mutable_job() = launch_.job();
+  if (answer_) *update.mutable_answer() = *answer_;
   return update;
 }
 
@@ -27,13 +28,14 @@ void RankStream::send_update() {
   if (!send(socket_, update(whole_is_due_).SerializeAsString())) return;
   ++sequence_;
   whole_is_due_ = false;
+  answer_.reset();
   record_.mark_sent();
 }
 
-std::optional<wire::Outcome> RankStream::receive() {
+std::optional<wire::ToRank> RankStream::receive() {
   while (const auto received = memtrace::receive(socket_)) {
-    const auto order = parse<wire::ToRank>(received->body.to_string_view());
-    if (order && order->has_outcome()) return order->outcome();
+    auto order = parse<wire::ToRank>(received->body.to_string_view());
+    if (order && (order->has_outcome() || order->has_order())) return order;
     if (order && order->resend()) {
       whole_is_due_ = true;
       send_update();

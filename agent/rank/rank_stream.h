@@ -13,8 +13,11 @@ class RankStream {
 
   void send_update();
 
-  // Answers any request for the whole state. Returns the aggregator's last word, once it has come.
-  std::optional<wire::Outcome> receive();
+  // Answers any request for the whole state. Returns the aggregator's next order, or its last word.
+  std::optional<wire::ToRank> receive();
+
+  // It goes with the next update.
+  void answer(wire::Answer answer) { answer_ = std::move(answer); }
 
   [[nodiscard]] wire::Update whole_update() const { return update(true); }
   zmq::pollitem_t input() { return input_of(socket_); }
@@ -27,6 +30,7 @@ class RankStream {
   zmq::socket_t socket_;
   std::uint64_t sequence_ = 0;
   bool whole_is_due_ = true;
+  std::optional<wire::Answer> answer_;
 };
 
 }  // namespace memtrace

@@ -9,7 +9,14 @@
 namespace memtrace {
 namespace {
 
-std::string id_of(Elf* elf) {
+// Of several names for one function, the plainest: malloc, not __libc_malloc; MPI_Init, not PMPI_Init.
+auto plainness(std::string_view name) {
+  return std::tuple(name.starts_with("_Z") ? 0 : name.find_first_not_of('_'), name.size(), name);
+}
+
+}  // namespace
+
+std::string module_id_of(Elf* elf) {
   std::size_t count = 0;
   std::size_t size = 0;
   const Elf64_Phdr* segments = elf64_getphdr(elf);
@@ -23,13 +30,6 @@ std::string id_of(Elf* elf) {
   return fmt::format("{:02x}", fmt::join(std::span(id.bytes).first(id.size), ""));
 }
 
-// Of several names for one function, the plainest: malloc, not __libc_malloc; MPI_Init, not PMPI_Init.
-auto plainness(std::string_view name) {
-  return std::tuple(name.starts_with("_Z") ? 0 : name.find_first_not_of('_'), name.size(), name);
-}
-
-}  // namespace
-
 std::unique_ptr<ElfFile> ElfFile::open(const fs::path& path, const std::string& id,
                                        const std::vector<std::string>& search_dirs) {
   if (std::error_code error; !fs::is_regular_file(path, error)) return nullptr;
@@ -42,7 +42,7 @@ std::unique_ptr<ElfFile> ElfFile::open(const fs::path& path, const std::string& 
   file->module_ = dwfl_report_elf(file->session_.get(), path.c_str(), path.c_str(), -1, 0, true);
   dwfl_report_end(file->session_.get(), nullptr, nullptr);
   Elf* elf = file->module_ == nullptr ? nullptr : dwfl_module_getelf(file->module_, &file->bias_);
-  if (elf == nullptr || id_of(elf) != id) return nullptr;
+  if (elf == nullptr || module_id_of(elf) != id) return nullptr;
   file->read_symbols();
   return file;
 }

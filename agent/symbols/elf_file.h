@@ -11,6 +11,9 @@
 
 namespace memtrace {
 
+// As the runtime makes it, in hexadecimal.
+std::string module_id_of(Elf* elf);
+
 class ElfFile {
  public:
   // Null unless the file is the module with this id: names from a rebuilt file would be wrong.

@@ -10,16 +10,44 @@
 namespace memtrace {
 namespace {
 
+constexpr std::size_t kMaxSearchedFiles = 20'000;
+
+bool has_lines(const std::unique_ptr<ElfFile>& file) {
+  std::uint64_t shift = 0;
+  return file && file->debug_info(shift) != nullptr;
+}
+
+// Under its own name or its id if possible, but an unstripped copy may have any name.
+std::unique_ptr<ElfFile> search_for(const wire::Module& module, const std::vector<std::string>& search_dirs) {
+  const std::string& id = module.id();
+  const std::string name = fs::path(module.path()).filename();
+  const std::string stem = name.substr(0, name.find('.'));
+  std::unique_ptr<ElfFile> best;
+  const auto is_enough = [&](const fs::path& place) {
+    if (auto file = ElfFile::open(place, id, search_dirs)) best = std::move(file);
+    return has_lines(best);
+  };
+  for (const fs::path folder : search_dirs) {
+    if (is_enough(folder / name)) return best;
+    if (id.size() > 2 && is_enough(folder / ".build-id" / id.substr(0, 2) / (id.substr(2) + ".debug"))) return best;
+    std::error_code error;
+    std::size_t seen = 0;
+    for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error), end;
+         !error && entry != end && ++seen < kMaxSearchedFiles; entry.increment(error)) {
+      const bool is_likely =
+          entry->path().filename().string().starts_with(stem) || (entry.depth() == 0 && !name.starts_with("lib"));
+      if (is_likely && is_enough(entry->path())) return best;
+    }
+  }
+  return best;
+}
+
 std::unique_ptr<ElfFile> find_file(const wire::Module& module, const wire::NameRequest& request) {
   const fs::path path = module.path();
   const std::vector<std::string> search_dirs(request.search_dirs().begin(), request.search_dirs().end());
+  if (auto file = search_for(module, search_dirs)) return file;
+  if (auto file = ElfFile::open(path, module.id(), search_dirs)) return file;
   std::vector<fs::path> places;
-  places.reserve(search_dirs.size() + 1);
-  for (const std::string& folder : search_dirs) places.push_back(folder / path.filename());
-  places.push_back(path);
-  for (const fs::path& place : places) {
-    if (auto file = ElfFile::open(place, module.id(), search_dirs)) return file;
-  }
   // It is in another mount namespace, or has been replaced. Only root may follow the links in map_files.
   for (const int pid : request.pids()) {
     const fs::path process = fmt::format("/proc/{}", pid);

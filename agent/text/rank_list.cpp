@@ -40,6 +40,13 @@ std::vector<int> parse_rank_list(std::string_view text) {
   return ranks;
 }
 
+void require_ranks_below(std::int64_t size, const std::vector<int>& ranks) {
+  const auto unknown = std::ranges::lower_bound(ranks, size);
+  if (unknown == ranks.end()) return;
+  throw UserError(fmt::format("--ranks: the job has no rank {}", *unknown),
+                  fmt::format("choose from 0 to {}", size - 1));
+}
+
 std::string format_rank_list(const std::vector<int>& ranks) {
   std::string text;
   for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {

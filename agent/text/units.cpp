@@ -80,6 +80,13 @@ std::int64_t parse_size(std::string_view text) {
   return std::llround(*bytes);
 }
 
+std::int64_t parse_memory_limit(std::string_view text) {
+  const std::int64_t bytes = parse_size(text);
+  if (bytes < 1 << 20)
+    throw UserError(fmt::format("'{}' is less than 1 MiB", printable(text)), "give a unit, as in 4000M or 4G");
+  return bytes;
+}
+
 double parse_time(std::string_view text) {
   const auto seconds = text.find(':') == std::string_view::npos ? quantity(text, kTimeUnits) : clock_time(text);
   if (!seconds) {

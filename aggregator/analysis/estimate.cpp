@@ -15,6 +15,7 @@ void UsageSum::add(const Usage& usage) {
   allocated_ += {static_cast<double>(usage.allocated), usage.allocated_variance};
   live_ += {static_cast<double>(usage.live), usage.live_variance};
   at_peak_ += {static_cast<double>(usage.at_peak), usage.at_peak_variance};
+  live_blocks_ += usage.live_blocks;
 }
 
 void UsageSum::add(const UsageSum& other) {
@@ -22,10 +23,17 @@ void UsageSum::add(const UsageSum& other) {
   allocated_ += other.allocated_;
   live_ += other.live_;
   at_peak_ += other.at_peak_;
+  live_blocks_ += other.live_blocks_;
 }
 
 Estimate UsageSum::Sum::estimate(double grain, double deviations) const {
   return {whole(value), whole(std::ceil(deviations * std::sqrt(variance + grain * grain)))};
+}
+
+// Its variance is not kept, so it is taken to be as sure as the bytes are.
+Estimate UsageSum::live_blocks() const {
+  const Estimate bytes = live();
+  return {whole(live_blocks_), whole(live_blocks_ * static_cast<double>(bytes.error) / std::max(live_.value, 1.0))};
 }
 
 Estimate UsageSum::peak(std::int64_t sampled_frees) const {

@@ -18,6 +18,7 @@ class UsageSum {
   [[nodiscard]] Estimate allocations() const { return allocations_.estimate(grain_blocks()); }
   [[nodiscard]] Estimate allocated() const { return allocated_.estimate(grain_bytes()); }
   [[nodiscard]] Estimate live() const { return live_.estimate(grain_bytes()); }
+  [[nodiscard]] Estimate live_blocks() const;
   [[nodiscard]] Estimate at_peak() const { return at_peak_.estimate(grain_bytes()); }
 
   // The same as `at_peak`, with a wider error: the highest of many noisy readings reads high.
@@ -43,6 +44,7 @@ class UsageSum {
   Sum allocated_;
   Sum live_;
   Sum at_peak_;
+  double live_blocks_ = 0;
 };
 
 UsageSum sum_usage(const Process& process, MemoryKind kind);

@@ -46,7 +46,9 @@ constexpr std::array<Rule, 7> kFunctionRules{{
     {Role::plumbing, "",
      "*[mMcC][aA]lloc *[mMcC][aA]lloc[0-9] *[rR]e[aA]lloc *[rR]e[aA]lloc[0-9] *reallocarray *memalign *strdup *strndup "
      "*aligned_alloc"},
-    {Role::plumbing, "", "*[aA]llocator::allocate Memory::* *::Memory::* *::MyPage::* *::MyPoolChunk::*"},
+    {Role::plumbing, "",
+     "*[aA]llocator::allocate Memory::* *::Memory::* *::MyPage::* *::MyPoolChunk::* memtrace_dispatch "
+     "memtrace_pool_alloc memtrace::memtrace_*"},
     {Role::library, kMpiComponent, "MPI_[A-Z]* PMPI_* MPI::* ompi_* opal_* MPIR_* MPID*"},
     {Role::library, "boost", "boost::*"},
     {Role::library, "eigen", "Eigen::*"},
@@ -91,6 +93,14 @@ std::optional<Role> python_role(std::string_view path) {
   return Role{Role::library, inside.substr(0, inside.find_first_of("/."))};
 }
 
+Role role_of_python(const NamedFrame& frame) {
+  if (const auto role = python_role(frame.file)) return *role;
+  const bool is_standard =
+      frame.file.starts_with("<frozen ") || frame.file.find("/lib/python3") != std::string_view::npos ||
+      frame.file.find("/lib64/python3") != std::string_view::npos || frame.file.starts_with("<__array_function__");
+  return is_standard ? Role{Role::interpreter, kPythonComponent} : Role{Role::user, kAppComponent};
+}
+
 bool is_skipped(const NamedFrame& frame, const std::string& function, const SiteRules& rules) {
   const std::array<std::string_view, 6> names{
       frame.function,        function,      std::string_view(function).substr(function.rfind(':') + 1), frame.file,
@@ -102,7 +112,9 @@ bool is_skipped(const NamedFrame& frame, const std::string& function, const Site
 
 bool is_user_module(const NamedFrame& frame, const SiteRules& rules) {
   return std::ranges::any_of(rules.user_modules, [&](const std::string& pattern) {
-    return matches(pattern, frame.module()) || matches(pattern, frame.library()) || matches(pattern, frame.module_path);
+    const auto package = python_role(frame.module_path);
+    return matches(pattern, frame.module()) || matches(pattern, frame.library()) ||
+           matches(pattern, frame.module_path) || (package && matches(pattern, package->component));
   });
 }
 
@@ -112,6 +124,7 @@ Role role_of(const NamedFrame& frame, const SiteRules& rules) {
   const std::string function = without_template_arguments(frame.function);
   if (frame.module_path.empty() || is_skipped(frame, function, rules)) return {Role::plumbing, ""};
   const bool by_rule = is_user_module(frame, rules);
+  if (frame.is_python) return by_rule ? Role{Role::user, kAppComponent, true} : role_of_python(frame);
   if (!by_rule) {
     if (const auto role = first_match<kModuleRules>(frame.library())) return *role;
     if (const auto role = python_role(frame.module_path)) return *role;

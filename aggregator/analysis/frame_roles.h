@@ -13,6 +13,7 @@ struct SiteRules {
 
 constexpr std::string_view kAppComponent = "app";
 constexpr std::string_view kMpiComponent = "mpi";
+constexpr std::string_view kPythonComponent = "python";
 
 struct Role {
   enum Kind {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <csignal>
 #include <set>
 
 #include "agent/text/rank_list.h"
@@ -11,12 +12,16 @@
 namespace memtrace {
 namespace {
 
+bool may_be_launchers_signal(const End& end) {
+  return end == End{EndKind::signal, SIGTERM} || end == End{EndKind::signal, SIGKILL};
+}
+
 std::vector<NodeOverview> nodes_of(const Job& job) {
   std::vector<NodeOverview> nodes;
   std::map<std::string_view, std::size_t> index;
   for (const auto& [number, rank] : job.ranks) {
     const auto [entry, is_new] = index.try_emplace(rank.host, nodes.size());
-    if (is_new) nodes.push_back({rank.host, {}, job.nodes.at(rank.host), {}});
+    if (is_new) nodes.push_back({rank.host, {}, job.nodes.at(rank.host), {}, rank.limits()});
     nodes[entry->second].ranks.push_back(number);
     nodes[entry->second].peak.raise(rank.facts.node_pss.bytes, rank.facts.node_pss.at_s);
   }
@@ -57,8 +62,10 @@ void warn_of_gaps(const Job& job, Overview& overview) {
 Overview overview_of(const Job& job) {
   Overview overview;
   overview.nodes = nodes_of(job);
+  const std::vector<int>& chosen = job.facts.chosen;
   for (int rank = 0; rank < job.facts.size; ++rank) {
-    if (!job.ranks.contains(rank)) overview.missing_ranks.push_back(rank);
+    const bool is_chosen = chosen.empty() || std::ranges::binary_search(chosen, rank);
+    if (is_chosen && !job.ranks.contains(rank)) overview.missing_ranks.push_back(rank);
   }
   std::map<std::string_view, std::vector<int>> rank_warnings;
   for (const auto& [number, rank] : job.ranks) {
@@ -76,7 +83,8 @@ Overview overview_of(const Job& job) {
 std::vector<std::string> naming_warnings(const Job& job, std::span<const Site> sites) {
   std::set<std::string_view> paths;
   for (const Site& site : sites) {
-    if (site.at.line == 0 && site.component == kAppComponent) paths.insert(site.at.module_path);
+    if (site.at.line == 0 && site.component != kMpiComponent && role_of(site.at, {}).kind == Role::user)
+      paths.insert(site.at.module_path);
   }
   std::map<std::string_view, std::set<std::string_view>> by_problem;
   for (const auto& [module, problem] : job.module_problems) {
@@ -86,18 +94,33 @@ std::vector<std::string> naming_warnings(const Job& job, std::span<const Site> s
   std::vector<std::string> warnings;
   warnings.reserve(by_problem.size());
   for (const auto& [problem, modules] : by_problem) {
-    warnings.push_back(fmt::format("no lines in {} ({}). Build with -g, or give --search-dir an unstripped copy",
-                                   fmt::join(modules, ", "), problem));
+    warnings.push_back(
+        fmt::format("no lines in {} ({}). Build with -g, or name an unstripped copy or a debug file's folder: memtrace "
+                    "symbolize FILE --search-dir DIR",
+                    fmt::join(modules, ", "), problem));
   }
   return warnings;
 }
 
 std::optional<int> first_failure(const Job& job) {
+  // Agents notice ends within a reading of each other, and a launcher may kill the rest at once. So of those that
+  // ended together, one that the launcher cannot have ended comes first.
+  constexpr double kTogetherS = 0.5;
+  const auto moment = [](const RankFacts& rank) {
+    return rank.end_s - (may_be_launchers_signal(rank.end) ? 0 : kTogetherS);
+  };
   std::optional<int> first;
   for (const auto& [number, rank] : job.ranks) {
-    if (rank.facts.failed() && (!first || rank.facts.end_s < job.ranks.at(*first).facts.end_s)) first = number;
+    if (rank.facts.failed() && (!first || moment(rank.facts) < moment(job.ranks.at(*first).facts))) first = number;
   }
   return first;
+}
+
+bool was_ended_by_launcher(const Job& job, int rank, std::optional<int> first) {
+  const RankFacts& facts = job.ranks.at(rank).facts;
+  return first && rank != *first && job.ranks.at(rank).whole &&
+         (may_be_launchers_signal(facts.end) || facts.end.kind == EndKind::lost) &&
+         facts.end_s >= job.ranks.at(*first).facts.end_s - 0.5;
 }
 
 }  // namespace memtrace

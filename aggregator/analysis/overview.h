@@ -12,6 +12,7 @@ struct NodeOverview {
   std::vector<int> ranks;
   Node node;
   Peak peak;  // of the job's processes at one moment, shared pages once
+  Limits limits;
 };
 
 struct Overview {
@@ -29,5 +30,8 @@ std::vector<std::string> naming_warnings(const Job& job, std::span<const Site> s
 
 // The rank whose failure came first, if any failed.
 std::optional<int> first_failure(const Job& job);
+
+// Whether the launcher ended the rank, because `first` had failed.
+bool was_ended_by_launcher(const Job& job, int rank, std::optional<int> first);
 
 }  // namespace memtrace

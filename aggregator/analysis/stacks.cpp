@@ -13,6 +13,8 @@ bool is_libc(const NamedFrame& frame) {
   return frame.module().starts_with("libc.so") || frame.module().starts_with("libc-2.");
 }
 
+}  // namespace
+
 void drop_start_frames(std::vector<NamedFrame>& frames) {
   // Beyond __libc_start_main there is only _start, which in a stripped program has no name.
   const auto outermost = frames.end() - static_cast<std::ptrdiff_t>(std::min(frames.size(), kStartFrames));
@@ -23,15 +25,13 @@ void drop_start_frames(std::vector<NamedFrame>& frames) {
   if (kept > 0) frames.resize(kept);
 }
 
-}  // namespace
-
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string_view NamedFrame::module() const { return file_name(module_path); }
 
 std::string NamedFrame::label() const {
   if (!function.empty()) return std::string(function);
-  if (module_path.empty()) return offset == 0 ? "(no stack)" : fmt::format("{:#x}", offset);
+  if (module_path.empty()) return offset == 0 ? "(other stacks)" : fmt::format("{:#x}", offset);
   return fmt::format("{}+{:#x}", module(), offset);
 }
 
@@ -44,6 +44,12 @@ NamedStack name_stack(const Job& job, FrameId stack) {
     named.cut = location.module == kCutHere;
     if (named.cut) break;
     const std::string_view path = location.module < 0 ? std::string_view() : job.tree.modules()[location.module].path;
+    if (location.module >= 0 && !job.tree.is_native(id)) {
+      named.frames.push_back({job.tree.modules()[location.module].function, path,
+                              static_cast<std::int64_t>(location.address), path, 0, true});
+      continue;
+    }
+    if (file_name(path).starts_with("libmemtrace")) continue;
     const auto symbols = job.symbols.find(id);
     if (symbols == job.symbols.end() || symbols->second.empty()) {
       named.frames.push_back({{}, {}, 0, path, location.address});

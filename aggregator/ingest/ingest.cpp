@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "agent/protocol/codec.h"
+#include "agent/protocol/notes_codec.h"
 #include "agent/text/rank_list.h"
 
 namespace memtrace {
@@ -53,7 +54,7 @@ Ingest::Result Ingest::apply(const wire::FromNode& message) {
   auto& update = *google::protobuf::Arena::CreateMessage<wire::Update>(&arena);
   if (!update.ParseFromString(message.update())) return {Verdict::refused, -1};
   try {
-    return {apply(update, message), update.rank()};
+    return {apply(update, message), update.rank(), update.has_answer() ? std::optional(update.answer()) : std::nullopt};
   } catch (const std::out_of_range&) {
     if (const auto stream = streams_.find(update.rank()); stream != streams_.end()) stream->second.sequence.reset();
     return {Verdict::refused, update.rank()};
@@ -93,7 +94,8 @@ Ingest::Verdict Ingest::apply(const wire::Update& update, const wire::FromNode& 
 void Ingest::apply_changes(const wire::Update& update, Stream& stream, Rank& rank) {
   const int frames = update.frame_parent_size();
   require(update.frame_module_size() == frames && update.frame_address_size() == frames);
-  for (const wire::Module& module : update.modules()) stream.import.add_module(job_.tree, {module.id(), module.path()});
+  for (const wire::Module& module : update.modules())
+    stream.import.add_module(job_.tree, {module.id(), module.path(), module.function()});
   for (int i = 0; i < frames; ++i) {
     stream.import.add_frame(job_.tree, update.frame_parent(i), update.frame_module(i), update.frame_address(i));
   }
@@ -105,7 +107,9 @@ void Ingest::apply_changes(const wire::Update& update, Stream& stream, Rank& ran
     Process& process = rank.processes[message.id()];
     process.facts = decode(message.facts(), stream.shift_s);
     apply_process(message, stream.import, facts.start_s, process);
+    apply_notes(message.notes(), stream.import, stream.shift_s, process.notes);
   }
+  apply_notes(update.notes(), stream.import, stream.shift_s, rank.notes);
   rank.facts = facts;
   rank.whole = facts.end.kind != EndKind::running;
   stream.sequence = update.sequence();

@@ -20,6 +20,7 @@ class Ingest {
   struct Result {
     Verdict verdict;
     int rank;
+    std::optional<wire::Answer> answer{};
   };
   Result apply(const wire::FromNode& message);
 

@@ -25,9 +25,14 @@ void apply_names(const wire::Names& names, Job& job) {
     const auto known = std::ranges::find(job.tree.modules(), answer.id(), &Module::id);
     if (known == job.tree.modules().end()) continue;
     const auto module = static_cast<ModuleIndex>(known - job.tree.modules().begin());
-    if (!answer.problem().empty()) job.module_problems[module] = answer.problem();
+    // A second look, as `symbolize` takes, must not make things worse.
+    const bool had_problem = job.module_problems.contains(module);
+    if (answer.problem().empty()) job.module_problems.erase(module);
+    if (!answer.problem().empty() && (!had_problem || !answer.addresses().empty()))
+      job.module_problems[module] = answer.problem();
     for (const wire::Names::Address& address : answer.addresses()) {
       std::vector<Symbol>& symbols = job.symbols[job.tree.add_location({module, address.address()})];
+      if (address.symbols().empty()) continue;
       symbols.clear();
       for (const auto& symbol : address.symbols()) symbols.push_back({symbol.function(), symbol.file(), symbol.line()});
     }
@@ -37,14 +42,24 @@ void apply_names(const wire::Names& names, Job& job) {
 std::deque<LocationId> unnamed_locations(const Job& job) {
   std::deque<LocationId> unnamed;
   for (LocationId id = 0; id < job.tree.locations().size(); ++id) {
-    if (job.tree.locations()[id].module >= 0 && !job.symbols.contains(id)) unnamed.push_back(id);
+    if (job.tree.is_native(id) && !job.symbols.contains(id)) unnamed.push_back(id);
   }
   return unnamed;
 }
 
+std::deque<LocationId> poorly_named_locations(const Job& job) {
+  std::deque<LocationId> found;
+  for (LocationId id = 0; id < job.tree.locations().size(); ++id) {
+    const ModuleIndex module = job.tree.locations()[id].module;
+    if (job.tree.is_native(id) && (job.module_problems.contains(module) || !job.symbols.contains(id)))
+      found.push_back(id);
+  }
+  return found;
+}
+
 void NameQueue::add(const Job& job, LocationId first) {
   for (LocationId id = first; id < job.tree.locations().size(); ++id) {
-    if (job.tree.locations()[id].module >= 0) waiting_.push_back(id);
+    if (job.tree.is_native(id)) waiting_.push_back(id);
   }
 }
 

@@ -13,6 +13,8 @@ void apply_names(const wire::Names& names, Job& job);
 
 // The locations in modules that no node has looked up.
 std::deque<LocationId> unnamed_locations(const Job& job);
+// Those too whose module lacked names or lines.
+std::deque<LocationId> poorly_named_locations(const Job& job);
 
 // What one node has yet to name.
 class NameQueue {

@@ -8,4 +8,9 @@ const Process& Rank::main() const {
   return found == processes.end() ? none : found->second;
 }
 
+const Limits& Rank::limits() const {
+  static const Limits none;
+  return notes.limits.empty() ? none : notes.limits.front();
+}
+
 }  // namespace memtrace

@@ -26,6 +26,7 @@ struct Process {
   ProcessFacts facts;
   std::vector<Usage> usage;
   std::map<SeriesKey, History> series;
+  ProcessNotes notes{};
 };
 
 struct Rank {
@@ -34,14 +35,16 @@ struct Rank {
   bool whole = false;  // its agent saw it end, and delivered that
   History tree_pss;
   std::map<std::uint32_t, Process> processes;
+  RankNotes notes{};
 
   // The process that called MPI_Init or, without one, the process that the launcher started.
   [[nodiscard]] const Process& main() const;
+  // All zero or unknown if they were never read.
+  [[nodiscard]] const Limits& limits() const;
 };
 
 struct Node {
   std::optional<Bytes> memory;
-  std::optional<Bytes> limit;
 };
 
 struct Job {

@@ -11,6 +11,13 @@ void shift(Peak& peak, double by_s) {
   if (peak.bytes != 0) peak.at_s += by_s;
 }
 
+template <typename Notes>
+void rebase_notes(Notes& notes, const TreeImport& import, double by_s) {
+  Notes::tables([&](auto member) {
+    for (auto& row : notes.*member) translate(row, import, by_s);
+  });
+}
+
 void rebase(Process& process, const TreeImport& import, double by_s) {
   process.facts.start_s += by_s;
   process.facts.end_s += by_s;
@@ -22,12 +29,15 @@ void rebase(Process& process, const TreeImport& import, double by_s) {
     series[{key.subject, key.kind, import.frame(key.stack)}] = std::move(history);
   }
   process.series = std::move(series);
+  rebase_notes(process.notes, import, by_s);
 }
 
 void rebase(Rank& rank, const TreeImport& import, double by_s) {
   rank.facts.start_s += by_s;
   rank.facts.end_s += by_s;
   shift(rank.facts.tree_pss, by_s);
+  shift(rank.facts.tree_rss, by_s);
+  rebase_notes(rank.notes, import, by_s);
   shift(rank.facts.node_pss, by_s);
   for (auto& moment : rank.facts.mpi_s) {
     if (moment) *moment += by_s;

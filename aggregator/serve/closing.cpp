@@ -43,7 +43,7 @@ bool Closing::lose(int rank, double now_s) {
 
 bool Closing::is_over(double now_s) const {
   if (!running_.empty()) return false;
-  if (std::ssize(seen_) == size_) return true;
+  if (std::ssize(seen_) >= expected_) return true;
   // The others may be slow to start, or may not run under memtrace at all.
   return now_s > (seen_.empty() ? kSilence : kLateStart) * patience_s(size_);
 }

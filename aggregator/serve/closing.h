@@ -11,7 +11,11 @@ namespace memtrace {
 
 class Closing {
  public:
-  explicit Closing(int size) : size_(size) {}
+  // `expected` of the job's ranks are to be profiled.
+  explicit Closing(int size, int expected = 0) : size_(size), expected_(expected == 0 ? size : expected) {}
+
+  // For a rank that will never be heard from.
+  void abandon(int rank) { seen_.insert(rank); }
 
   void heard_from(int rank, double now_s);
   void ended(int rank, bool failed, double now_s);
@@ -54,6 +58,7 @@ class Closing {
   void choose_speaker(std::vector<Release>& released, bool final_commit);
 
   int size_;
+  int expected_;
   std::map<int, double> running_;  // when each was last heard
   std::map<int, Wait> waiting_;
   std::set<int> seen_;

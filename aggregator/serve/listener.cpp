@@ -45,6 +45,8 @@ Listener::Listener(const wire::Launch& launch, const JobFolder& folder)
   const KeyPair server;
   const KeyPair client;
   rendezvous_.set_job_key(launch.job().key());
+  rendezvous_.set_host(host_name());
+  rendezvous_.set_job_folder(folder.path());
   rendezvous_.set_server_public_key(server.public_key);
   rendezvous_.set_client_public_key(client.public_key);
   rendezvous_.set_client_secret_key(client.secret_key);
@@ -58,7 +60,7 @@ Listener::Listener(const wire::Launch& launch, const JobFolder& folder)
   socket_.set(zmq::sockopt::backlog, 4096);
   socket_.set(zmq::sockopt::linger, 1000);  // the last answers are sent as we leave
   socket_.bind(ipc_endpoint(folder.descriptor(), kAggregatorSocket));
-  if (!launch.spans_nodes()) return;
+  if (!launch.listens_on_tcp()) return;
 
   std::vector<std::string> addresses = own_addresses(AF_INET);
   if (addresses.empty()) {
@@ -72,8 +74,9 @@ Listener::Listener(const wire::Launch& launch, const JobFolder& folder)
   }
 }
 
-void Listener::wait(double deadline_s) {
+void Listener::wait(double deadline_s, const Descriptor& also) {
   std::vector inputs{input_of(socket_), input_of(doorman_)};
+  if (also) inputs.push_back(input_of(also));
   wait_for(inputs, deadline_s);
   if (inputs[1].revents != 0) answer_doorman();
 }

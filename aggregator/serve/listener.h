@@ -8,12 +8,12 @@ namespace memtrace {
 
 class Listener {
  public:
-  // Listens in the job's folder and, only if the job spans nodes, on TCP.
+  // Listens in the job's folder and, only if other nodes need it, on TCP.
   Listener(const wire::Launch& launch, const JobFolder& folder);
 
   [[nodiscard]] const wire::Rendezvous& rendezvous() const { return rendezvous_; }
 
-  void wait(double deadline_s);
+  void wait(double deadline_s, const Descriptor& also = {});
   std::optional<Received> receive() { return memtrace::receive(socket_); }
   void send(std::string_view peer, const wire::ToNode& message) { send_to(socket_, peer, message.SerializeAsString()); }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "agent/job/naming.h"
 #include "agent/job/rendezvous.h"
@@ -23,16 +24,18 @@ constexpr double kFailureGraceS = 0.1;
 constexpr double kFailureNamingS = 0.5;
 constexpr int kMessagesPerTurn = 256;
 constexpr int kPidsPerRequest = 4;
+constexpr double kOrderNamingS = 3;
 
 }  // namespace
 
-Server::Server(wire::Launch launch, Descriptor job_lock)
+Server::Server(wire::Launch launch, Descriptor starter, Descriptor job_lock)
     : launch_(std::move(launch)),
+      starter_(launch_.attached() ? std::move(starter) : Descriptor()),
       folder_(launch_.job_folder(), std::move(job_lock)),
       listener_(launch_, folder_),
       ingest_(job_),
       publisher_(launch_.settings().output(), beside_output(launch_, "draft"), launch_.settings().force()),
-      closing_(launch_.job().size()) {
+      closing_(launch_.job().size(), static_cast<int>(decode(launch_.job()).chosen.size())) {
   job_.facts = decode(launch_.job());
   folder_.remove_with_folder(beside_output(launch_, "draft"));
   publish_rendezvous(listener_.rendezvous(), launch_, folder_);
@@ -40,7 +43,8 @@ Server::Server(wire::Launch launch, Descriptor job_lock)
 
 void Server::run() {
   for (double last_s = now_s(); !job_.finished;) {
-    listener_.wait(last_s + std::max(0.0, std::min(next_tick_s_, commit_due_s()) - awake_s_));
+    listener_.wait(last_s + std::max(0.0, std::min(next_tick_s_, commit_due_s()) - awake_s_), starter_);
+    hear_starter();
     for (int turn = 0; turn < kMessagesPerTurn; ++turn) {
       const auto received = listener_.receive();
       if (!received) break;
@@ -49,6 +53,7 @@ void Server::run() {
     const double now = now_s();
     awake_s_ += std::min(now - std::exchange(last_s, now), 2 * kTickS);
     if (awake_s_ >= next_tick_s_) tick();
+    if (orders_.begin_next(job_, awake_s_) != nullptr) pass_on_order();
     if (awake_s_ >= commit_due_s()) commit();
   }
   withdraw_rendezvous(launch_);
@@ -71,6 +76,7 @@ void Server::take(const Received& received) {
     greeter.peer = received.peer;
     return flush(greeter);
   }
+  if (message->has_order()) return orders_.add(received.peer, message->order());
   Link& link = links_[message->host()];
   link.peer = received.peer;
   if (!message->update().empty()) take_update(*message, link);
@@ -88,7 +94,7 @@ void Server::take(const Received& received) {
 void Server::take_update(const wire::FromNode& message, Link& link) {
   const auto first_new_location = static_cast<LocationId>(job_.tree.locations().size());
   const std::size_t ranks_before = job_.ranks.size();
-  const auto [verdict, number] = ingest_.apply(message);
+  const auto [verdict, number, rank_answer] = ingest_.apply(message);
   const bool was_idle = link.names.empty();
   link.names.add(job_, first_new_location);
 
@@ -113,7 +119,8 @@ void Server::take_update(const wire::FromNode& message, Link& link) {
   } else {
     closing_.heard_from(number, awake_s_);
   }
-  if (was_idle || rank.whole) ask_for_names(link, rank.whole);
+  orders_.hear(number, rank_answer, job_, awake_s_);
+  if (was_idle || rank.whole || rank_answer) ask_for_names(link, rank.whole || rank_answer);
 }
 
 void Server::mark_lost(int rank) {
@@ -121,9 +128,68 @@ void Server::mark_lost(int rank) {
   changed_ = true;
 }
 
+void Server::hear_starter() {
+  while (starter_ && starter_.readable_by(0)) {
+    const auto news = parse<wire::AttachNews>(starter_.receive());
+    if (!news) {
+      starter_ = Descriptor();
+      return;
+    }
+    for (const int rank : news->abandoned_ranks()) closing_.abandon(rank);
+    job_.warnings.insert(job_.warnings.end(), news->warnings().begin(), news->warnings().end());
+  }
+}
+
+void Server::tell_starter() const {
+  wire::Progress progress;
+  progress.set_path(publisher_.path());
+  progress.set_notice(publisher_.notice());
+  progress.set_error(commit_error_);
+  progress.set_finished(job_.finished);
+  progress.set_ranks(static_cast<int>(job_.ranks.size()));
+  for (const auto& [number, rank] : job_.ranks)
+    progress.set_largest_pss(std::max(progress.largest_pss(), rank.facts.tree_pss.bytes));
+  starter_.send(progress.SerializeAsString());
+}
+
+// Again and again, until each rank has answered.
+void Server::pass_on_order() {
+  const Orders::Pending* pending = orders_.current();
+  if (pending == nullptr) return;
+  for (const int rank : pending->waiting) {
+    wire::ToRank& message = *links_[job_.ranks.at(rank).host].outbox.add_ranks();
+    message.set_rank(rank);
+    *message.mutable_order() = pending->order;
+  }
+  for (auto& [host, link] : links_) {
+    if (link.outbox.ranks_size() > 0) flush(link);
+  }
+}
+
+// An order is answered once the file holds what came of it, names included if they come soon.
+double Server::order_commit_due_s() const {
+  const Orders::Pending* pending = orders_.current();
+  if (pending == nullptr || !pending->waiting.empty() || closing_.is_over(awake_s_)) return INFINITY;
+  const bool named = std::ranges::all_of(links_, [](const auto& link) { return link.second.names.empty(); });
+  return named ? 0 : pending->since_s + kOrderNamingS;
+}
+
+void Server::finish_order() {
+  const Orders::Pending* pending = orders_.current();
+  if (pending == nullptr || (!job_.finished && awake_s_ < order_commit_due_s())) return;
+  Orders::Pending done = orders_.finish();
+  done.answers.set_path(publisher_.path());
+  Link asker;
+  asker.peer = done.peer;
+  *asker.outbox.mutable_answers() = std::move(done.answers);
+  flush(asker);
+}
+
 void Server::tick() {
   next_tick_s_ = awake_s_ + kTickS;
   for (const int rank : closing_.lose_silent(awake_s_)) mark_lost(rank);
+  orders_.give_up_on_silent(job_, awake_s_);
+  pass_on_order();
   for (auto& [host, link] : links_) {
     // Again and again, as a request may be dropped, or die with its leader.
     ask_for_names(link, std::ranges::any_of(link.ranks, [this](int rank) { return closing_.waits(rank); }));
@@ -145,7 +211,10 @@ bool Server::may_finish() const {
 }
 
 double Server::commit_due_s() const {
-  if (may_finish()) return 0;
+  return may_finish() ? 0 : std::min(order_commit_due_s(), routine_commit_due_s());
+}
+
+double Server::routine_commit_due_s() const {
   const double paced_s = committed_s_ + std::max(kCommitPeriodS, kCommitPacing * commit_cost_s_);
   if (const auto failed_s = closing_.first_wait_s(true)) {
     return std::max(committed_s_ + commit_cost_s_, *failed_s + (all_is_named() ? kFailureGraceS : kFailureNamingS));
@@ -161,9 +230,15 @@ double Server::commit_due_s() const {
 void Server::commit() {
   job_.finished = may_finish();
   if (job_.finished) name_leftovers();
+  // Which ranks --nodes chooses is known only by who turns up.
+  if (!launch_.attached() && !launch_.settings().nodes().empty()) {
+    job_.facts.chosen.clear();
+    for (const auto& [number, rank] : job_.ranks) job_.facts.chosen.push_back(number);
+  }
   const double began_s = now_s();
   try {
-    if (changed_ || job_.finished || !commit_error_.empty()) publisher_.commit(job_);
+    const bool attached_to_none = launch_.attached() && job_.ranks.empty();
+    if ((changed_ || job_.finished || !commit_error_.empty()) && !attached_to_none) publisher_.commit(job_);
     commit_error_.clear();
   } catch (const std::exception& error) {
     commit_error_ = error.what();
@@ -183,6 +258,8 @@ void Server::commit() {
     answer(rank);
   }
   for (auto& [host, link] : links_) flush(link);
+  finish_order();
+  if (starter_) tell_starter();
 }
 
 // For nodes that were lost. Clusters share their software, so this node is likely to have the same files.

@@ -5,13 +5,15 @@
 #include "aggregator/ingest/names.h"
 #include "aggregator/serve/closing.h"
 #include "aggregator/serve/listener.h"
+#include "aggregator/serve/orders.h"
 #include "aggregator/store/publisher.h"
 
 namespace memtrace {
 
 class Server {
  public:
-  Server(wire::Launch launch, Descriptor job_lock);
+  // `starter` leads to whoever started it. `memtrace attach` listens there.
+  Server(wire::Launch launch, Descriptor starter, Descriptor job_lock);
 
   void run();
 
@@ -26,10 +28,16 @@ class Server {
   void take(const Received& received);
   void take_update(const wire::FromNode& message, Link& link);
   void mark_lost(int rank);
+  void hear_starter();
+  void tell_starter() const;
+  void pass_on_order();
+  [[nodiscard]] double order_commit_due_s() const;
+  void finish_order();
   void tick();
   [[nodiscard]] bool all_is_named() const;
   [[nodiscard]] bool may_finish() const;
   [[nodiscard]] double commit_due_s() const;
+  [[nodiscard]] double routine_commit_due_s() const;
   void commit();
   void answer(int rank);
   void name_leftovers();
@@ -37,12 +45,14 @@ class Server {
   void flush(Link& link);
 
   wire::Launch launch_;
+  Descriptor starter_;
   JobFolder folder_;
   Listener listener_;
   Job job_;
   Ingest ingest_;
   Publisher publisher_;
   Closing closing_;
+  Orders orders_;
   std::map<std::string, Link> links_;  // by host
   std::map<int, wire::Outcome> outcomes_;
   std::map<int, double> resend_asked_s_;

@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "agent/os/descriptor.h"
 #include "agent/text/printable.h"
 #include "agent/text/rank_list.h"
@@ -62,6 +64,21 @@ void check_format(hid_t file, const std::string& name) {
   }
 }
 
+template <typename Row, typename Visit>
+void read_table_if_present(hid_t file, Visit visit) {
+  if (H5Lexists(file, Row::kTable, H5P_DEFAULT) > 0) read_table<Row>(file, visit);
+}
+
+template <typename Notes, typename NotesOf>
+void read_notes(hid_t file, const Job& job, NotesOf notes_of) {
+  Notes::tables([&]<typename Row>(std::vector<Row> Notes::*member) {
+    read_table_if_present<NoteRow<Notes, Row>>(file, [&](NoteRow<Notes, Row>& stored) {
+      if constexpr (requires { stored.row.stack; }) require(stored.row.stack < job.tree.frames().size());
+      (notes_of(stored.owner).*member).push_back(std::move(stored.row));
+    });
+  });
+}
+
 void read_facts(hid_t file, Job& job) {
   std::int64_t finished = 0;
   hdf5::read_attribute(file, "finished", finished);
@@ -71,6 +88,8 @@ void read_facts(hid_t file, Job& job) {
   read_table<CommandRow>(file, [&](CommandRow& row) { job.facts.command.push_back(row.word); });
   read_table<TagRow>(file, [&](TagRow& row) { job.facts.tags[row.name] = row.value; });
   read_table<VariableRow>(file, [&](VariableRow& row) { job.facts.environment[row.name] = row.value; });
+  read_table_if_present<ChosenRow>(file, [&](ChosenRow& row) { job.facts.chosen.push_back(row.rank); });
+  std::ranges::sort(job.facts.chosen);
 }
 
 void read_code(hid_t file, Job& job) {
@@ -129,12 +148,19 @@ void read_ranks(hid_t file, Job& job) {
                                           : &processes.at(row.process)->series[row.key]);
     series.back()->step_s = row.step_s;
   });
-  read_table<SampleRow>(file, [&](SampleRow& row) { series.at(row.series)->samples.push_back(row.sample); });
+  // Rows come series by series. Each is trimmed as the next begins, since a large job has millions.
+  History* last = nullptr;
+  read_table<SampleRow>(file, [&](SampleRow& row) {
+    History* history = series.at(row.series);
+    if (last != nullptr && history->samples.empty()) last->samples.shrink_to_fit();
+    (last = history)->samples.push_back(row.sample);
+  });
+
+  read_notes<RankNotes>(file, job, [&](int rank) -> RankNotes& { return job.ranks.at(rank).notes; });
+  read_notes<ProcessNotes>(file, job, [&](int process) -> ProcessNotes& { return processes.at(process)->notes; });
 }
 
-}  // namespace
-
-Job read_job(const std::filesystem::path& path) {
+Job read(const std::filesystem::path& path, bool whole) {
   const std::string name = printable(path.string());
   const auto damaged = [&](std::string_view part) {
     return UserError(fmt::format("{} is cut short or damaged: {} cannot be read", name, part),
@@ -146,6 +172,7 @@ Job read_job(const std::filesystem::path& path) {
     check_format(file, name);
     Job job;
     read_facts(file, job);
+    if (!whole) return job;
     read_code(file, job);
     read_ranks(file, job);
     return job;
@@ -155,5 +182,11 @@ Job read_job(const std::filesystem::path& path) {
     throw damaged("a reference between its tables");
   }
 }
+
+}  // namespace
+
+Job read_job(const std::filesystem::path& path) { return read(path, true); }
+
+Job read_job_facts(const std::filesystem::path& path) { return read(path, false); }
 
 }  // namespace memtrace

@@ -15,6 +15,18 @@ void write_table(hid_t file, const Items& items, ToRow to_row) {
   table.finish();
 }
 
+// A table of notes is left out while it has no rows.
+template <typename Notes>
+void write_notes(hid_t file, const std::vector<std::pair<std::int32_t, const Notes*>>& all) {
+  Notes::tables([&]<typename Row>(std::vector<Row> Notes::*member) {
+    std::optional<TableWriter<NoteRow<Notes, Row>>> table;
+    for (const auto& [owner, notes] : all) {
+      for (const Row& row : notes->*member) (table ? *table : table.emplace(file)).add({owner, row});
+    }
+    if (table) table->finish();
+  });
+}
+
 void write_job(hid_t file, const Job& job) {
   hdf5::write_attribute(file, "format", std::string(kFormat));
   hdf5::write_attribute(file, "format_version", kFormatVersion);
@@ -25,6 +37,9 @@ void write_job(hid_t file, const Job& job) {
   write_table<VariableRow>(file, job.facts.environment, [](const auto& variable) {
     return VariableRow{{variable.first, variable.second}};
   });
+
+  if (!job.facts.chosen.empty())
+    write_table<ChosenRow>(file, job.facts.chosen, [](int rank) { return ChosenRow{rank}; });
 
   TableWriter<WarningRow> warnings(file);
   for (const std::string& text : job.warnings) warnings.add({kNone, text});
@@ -64,7 +79,7 @@ void write_code(hid_t file, const Job& job) {
 class RankWriter {
  public:
   explicit RankWriter(hid_t file)
-      : ranks_(file), processes_(file), peaks_(file), usage_(file), series_(file), samples_(file) {}
+      : file_(file), ranks_(file), processes_(file), peaks_(file), usage_(file), series_(file), samples_(file) {}
 
   void add(int number, const Rank& rank, std::uint32_t node) {
     RankRow row{number, node, rank.whole, rank.facts};
@@ -75,6 +90,7 @@ class RankWriter {
       if (id == rank.facts.main_process) row.facts.main_process = index;
     }
     ranks_.add(row);
+    rank_notes_.emplace_back(number, &rank.notes);
   }
 
   void finish() {
@@ -84,11 +100,14 @@ class RankWriter {
     usage_.finish();
     series_.finish();
     samples_.finish();
+    write_notes(file_, rank_notes_);
+    write_notes(file_, process_notes_);
   }
 
  private:
   std::uint32_t add_process(int rank, const Process& process) {
     const std::uint32_t index = processes_.add({rank, process.facts});
+    process_notes_.emplace_back(index, &process.notes);
     for (std::size_t kind = 0; kind < kMemoryKinds; ++kind) {
       const Peak& peak = process.facts.peaks[kind];
       if (peak.bytes != 0) peaks_.add({index, static_cast<MemoryKind>(kind), peak});
@@ -105,6 +124,9 @@ class RankWriter {
     for (const Sample& sample : history.samples) samples_.add({index, sample});
   }
 
+  hid_t file_;
+  std::vector<std::pair<std::int32_t, const RankNotes*>> rank_notes_;
+  std::vector<std::pair<std::int32_t, const ProcessNotes*>> process_notes_;
   TableWriter<RankRow> ranks_;
   TableWriter<ProcessRow> processes_;
   TableWriter<PeakRow> peaks_;

@@ -9,10 +9,6 @@ namespace memtrace::schema {
 constexpr const char* kFormat = "memtrace";
 constexpr std::int64_t kFormatVersion = 1;
 
-constexpr const char* kBytes = "bytes";
-constexpr const char* kBytesSquared = "bytes^2";
-constexpr const char* kSeconds = "s";
-
 // Stands for a rank or a process where a row belongs to none.
 constexpr std::int32_t kNone = -1;
 
@@ -48,6 +44,24 @@ struct VariableRow : PairRow {
   static constexpr const char* kTable = "environment";
 };
 
+struct ChosenRow {
+  static constexpr const char* kTable = "chosen_ranks";
+  std::int32_t rank;
+  void columns(auto column) { column("rank", rank); }
+};
+
+// A row of notes.h, with the rank or the process that it belongs to.
+template <typename Notes, typename Row>
+struct NoteRow {
+  static constexpr const char* kTable = Row::kTable;
+  std::int32_t owner;
+  Row row;
+  void columns(auto column) {
+    column(Notes::kOwner, owner);
+    row.columns(column);
+  }
+};
+
 struct WarningRow {
   static constexpr const char* kTable = "warnings";
   std::int32_t rank;
@@ -65,7 +79,6 @@ struct NodeRow {
   void columns(auto column) {
     column("host", host);
     column("memory", node.memory, kBytes);
-    column("limit", node.limit, kBytes);
   }
 };
 
@@ -90,6 +103,8 @@ struct RankRow {
     life_columns(facts, column);
     column("peak_tree_pss", facts.tree_pss.bytes, kBytes);
     column("peak_tree_pss_s", facts.tree_pss.at_s, kSeconds);
+    column("peak_tree_rss", facts.tree_rss.bytes, kBytes);
+    column("peak_tree_rss_s", facts.tree_rss.at_s, kSeconds);
     column("peak_node_pss", facts.node_pss.bytes, kBytes);
     column("peak_node_pss_s", facts.node_pss.at_s, kSeconds);
     for (std::size_t moment = 0; moment < layout::kMpiMoments; ++moment) {
@@ -118,6 +133,9 @@ struct ProcessRow {
     column("sampled_frees", facts.sampled_frees);
     column("own_bytes", facts.own_bytes, kBytes);
     column("own_cpu_s", facts.own_cpu_s, kSeconds);
+    column("at_tree_peak", facts.at_tree_peak, kBytes);
+    column("baseline", facts.baseline, kBytes);
+    column("failures", facts.failures);
   }
 };
 
@@ -189,6 +207,7 @@ struct ModuleRow {
   void columns(auto column) {
     column("build_id", module.id);
     column("path", module.path);
+    column("function", module.function);
     column("problem", problem);
   }
 };

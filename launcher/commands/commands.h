@@ -8,32 +8,86 @@
 
 namespace memtrace {
 
-int run_command(const std::vector<std::string>& program, const GivenOptions& options);
+using Words = std::vector<std::string>;
+
+constexpr int kExitFound = 1;
+constexpr int kExitNotJudged = 3;
+
+int run_command(const Words& program, const GivenOptions& options);
 
 // Says what is wrong with a `run` once on each node, however many ranks there are.
 void complain_once(const std::exception& error);
 
-struct ReportArguments {
-  std::string file;
+// What every command that reads a job file takes.
+struct ReadArguments {
+  Words files;
   bool json = false;
-  bool summary = false;
   bool all = false;
-  std::vector<std::string> ranks;
-  std::vector<std::string> skip_frames;
-  std::vector<std::string> user_modules;
+  Words ranks;
+  Words skip_frames;
+  Words user_modules;
+  std::string memory_limit;
 };
-std::string make_report_text(const ReportArguments& arguments);
-int report_command(const ReportArguments& arguments);
+
+int report_command(const ReadArguments& arguments, bool summary);
+int peak_command(const ReadArguments& arguments);
+int oom_command(const ReadArguments& arguments);
+
+// To standard error. A failure is only a warning.
+void print_summary(const std::string& file);
+
+struct LeaksArguments : ReadArguments {
+  bool check = false;
+  bool unfreed = false;
+  bool churn = false;
+  std::string threshold;
+  Words suppressions;
+};
+int leaks_command(const LeaksArguments& arguments);
+
+struct DiffArguments : ReadArguments {
+  bool check = false;
+  std::string threshold;
+  std::string marks;
+};
+int diff_command(const DiffArguments& arguments);
+
+struct PredictArguments : ReadArguments {
+  std::string parameter;
+  std::string at;
+  std::string at_ranks;
+  std::string limit;
+};
+int predict_command(const PredictArguments& arguments);
+
+struct AttachArguments {
+  Words pids;
+  std::string launcher;
+  std::string name;
+  std::string rsh;
+  bool stacks = false;
+  ReadArguments showing;  // for `stacks`
+  GivenOptions options;
+};
+int attach_command(const AttachArguments& arguments);
+
+struct ControlArguments : ReadArguments {
+  std::string verb;
+  Words nodes;
+};
+int control_command(const ControlArguments& arguments);
 
 struct MergeArguments {
-  std::vector<std::string> parts;
+  Words parts;
   std::string output;
-  std::vector<std::string> search_dirs;
+  Words search_dirs;
   bool force = false;
 };
 int merge_command(const MergeArguments& arguments);
 
+int symbolize_command(const std::string& file, const Words& search_dirs);
+
 // Parses the command line, and runs its command.
-int dispatch(std::vector<std::string> arguments);
+int dispatch(Words arguments);
 
 }  // namespace memtrace

@@ -87,10 +87,9 @@ int merge_command(const MergeArguments& arguments) {
                       own || arguments.force);
   publisher.commit(job);
   if (!publisher.notice().empty()) log_warning(publisher.notice());
-  ReportArguments summary;
-  summary.file = publisher.path();
-  summary.summary = true;
-  return report_command(summary);
+  ReadArguments summary;
+  summary.files = {publisher.path()};
+  return report_command(summary, true);
 }
 
 }  // namespace memtrace

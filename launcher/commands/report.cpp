@@ -1,16 +1,21 @@
-#include "launcher/views/report.h"
+// The commands that show one job file.
+#include <fmt/core.h>
 
-#include <fmt/format.h>
-#include <unistd.h>
+#include <algorithm>
+#include <cstring>
+#include <fstream>
 
-#include "agent/os/descriptor.h"
 #include "agent/os/files.h"
-#include "agent/text/rank_list.h"
+#include "agent/os/log.h"
+#include "agent/text/printable.h"
+#include "agent/text/user_error.h"
 #include "aggregator/store/job_file.h"
-#include "launcher/commands/commands.h"
+#include "launcher/commands/reading.h"
 
 namespace memtrace {
 namespace {
+
+constexpr std::size_t kMaxSuppressionBytes = 16 << 20;
 
 fs::path as_user_would_type(const fs::path& file) {
   std::error_code ignored;
@@ -19,23 +24,65 @@ fs::path as_user_would_type(const fs::path& file) {
                                                                                                        : relative;
 }
 
-}  // namespace
-
-std::string make_report_text(const ReportArguments& arguments) {
-  std::vector<int> ranks;
-  if (!arguments.ranks.empty()) ranks = parse_rank_list(fmt::format("{}", fmt::join(arguments.ranks, ",")));
-  Job job = read_job(arguments.file);
-  const Report report = make_report(job, ranks, {arguments.skip_frames, arguments.user_modules}, arguments.all);
-  if (arguments.summary) {
-    return render_summary(report, as_user_would_type(arguments.file),
-                          static_cast<Bytes>(fs::file_size(arguments.file)));
-  }
-  return arguments.json ? render_json(report) : render_text(report);
+std::string summary_of(const Report& report, const std::string& file) {
+  return summary_text(report, as_user_would_type(file), static_cast<Bytes>(fs::file_size(file)));
 }
 
-int report_command(const ReportArguments& arguments) {
-  const std::string text = make_report_text(arguments);
-  checked(Descriptor(dup(STDOUT_FILENO)).write_all(text) ? 0 : -1, "cannot write the report");
+// As a stream, since it may be a pipe.
+std::string read_suppressions(const std::string& file) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string text(kMaxSuppressionBytes + 1, '\0');
+  text.resize(stream.read(text.data(), std::ssize(text)).gcount());
+  if (!stream.is_open() || stream.bad() || text.size() > kMaxSuppressionBytes) {
+    throw UserError(fmt::format("cannot read {}: {}", printable(file), std::strerror(text.empty() ? errno : EFBIG)),
+                    "name a text file of leak:PATTERN lines, of at most 16 MiB");
+  }
+  return text;
+}
+
+}  // namespace
+
+void print_summary(const std::string& file) try {
+  fmt::print(stderr, "{}", summary_of(Report(read_job(file), {}), file));
+} catch (const std::exception& error) {
+  log_warning(explain(error));
+}
+
+int report_command(const ReadArguments& arguments, bool summary) {
+  const ReportOptions options = options_from(arguments);
+  const Report report(read_job(arguments.files.at(0)), options);
+  print(summary ? summary_of(report, arguments.files[0]) : arguments.json ? report_json(report) : report_text(report));
+  return 0;
+}
+
+int leaks_command(const LeaksArguments& arguments) {
+  ReportOptions options = options_from(arguments);
+  options.criteria.threshold = size_option("--threshold", arguments.threshold);
+  for (const std::string& file : arguments.suppressions)
+    options.criteria.suppressions.add_file(file, read_suppressions(file));
+  const Report report(read_job(arguments.files.at(0)), options);
+  const LeakLists lists{arguments.unfreed, arguments.churn};
+  print(arguments.json ? leaks_json(report, lists) : leaks_text(report, lists));
+  if (!arguments.check) return 0;
+  if (report.leaks.verdict == Leaks::Verdict::leak) return kExitFound;
+  const bool lacks_ranks = std::ranges::any_of(report.overview.missing_ranks, [&](int rank) {
+    return options.ranks.empty() || std::ranges::binary_search(options.ranks, rank);
+  });
+  return report.leaks.verdict == Leaks::Verdict::too_short || lacks_ranks ? kExitNotJudged : 0;
+}
+
+int peak_command(const ReadArguments& arguments) {
+  const ReportOptions options = options_from(arguments);
+  const Report report(read_job(arguments.files.at(0)), options);
+  const PeakStory story = explain_peak(report.job, report.overview, report.sites);
+  print(arguments.json ? peak_json(report, story) : peak_text(report, story));
+  return 0;
+}
+
+int oom_command(const ReadArguments& arguments) {
+  const ReportOptions options = options_from(arguments);
+  const Report report(read_job(arguments.files.at(0)), options);
+  print(arguments.json ? oom_json(report) : oom_text(report));
   return 0;
 }
 

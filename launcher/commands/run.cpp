@@ -1,27 +1,11 @@
 #include <unistd.h>
 
-#include <cstdio>
-
 #include "agent/job/job_folder.h"
 #include "agent/os/log.h"
 #include "launcher/commands/commands.h"
 #include "launcher/supervise/supervisor.h"
 
 namespace memtrace {
-namespace {
-
-void print_summary(const std::string& file) {
-  try {
-    ReportArguments arguments;
-    arguments.file = file;
-    arguments.summary = true;
-    std::fputs(make_report_text(arguments).c_str(), stderr);
-  } catch (const std::exception& error) {
-    log_warning(explain(error));
-  }
-}
-
-}  // namespace
 
 void complain_once(const std::exception& error) {
   if (first_on_node_to_say(identify(getpid()), error.what())) log_error(error);

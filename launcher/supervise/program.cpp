@@ -1,8 +1,10 @@
 #include "launcher/supervise/program.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -37,6 +39,7 @@ void preload_runtime(const fs::path& rank_folder) {
   const auto others = environment_value("LD_PRELOAD");
   setenv("LD_PRELOAD", (runtime.string() + (others ? ":" + *others : "")).c_str(), 1);
   setenv(layout::kFolderVariable, rank_folder.c_str(), 1);
+  setenv("INTEL_LIBITTNOTIFY64", runtime.c_str(), 0);
 }
 
 void raise_by_default(int signal) {
@@ -113,12 +116,17 @@ pid_t start_program(const std::vector<std::string>& command, const std::optional
   return program;
 }
 
-Ending wait_for_program(pid_t program, const Witness& witness) {
+Ending wait_for_program(pid_t program, const Witness& witness, const Descriptor& input,
+                        const std::function<bool()>& hear) {
   sigset_t all;
   sigfillset(&all);
   int stop_signal = 0;
   bool stopped = false;
+  const Descriptor signals(signalfd(-1, &all, SFD_CLOEXEC));
+  std::array<pollfd, 2> inputs{{{signals.get(), POLLIN, 0}, {input.get(), POLLIN, 0}}};
   while (true) {
+    if (signals && poll(inputs.data(), inputs.size(), -1) > 0 && inputs[1].revents != 0 && !hear()) inputs[1].fd = -1;
+    if (signals && inputs[0].revents == 0) continue;
     siginfo_t info{};
     if (sigwaitinfo(&all, &info) < 0) continue;
     const bool is_from_child = info.si_signo == SIGCHLD && info.si_code > 0;

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -42,8 +43,10 @@ struct Ending {
 pid_t start_program(const std::vector<std::string>& command, const std::optional<std::filesystem::path>& rank_folder,
                     const SignalHold& signals);
 
-// Passes on the signals that the program has not had, until it ends.
-Ending wait_for_program(pid_t program, const Witness& witness);
+// Passes on the signals that the program has not had, until it ends. Meanwhile calls `hear` whenever `input` can be
+// read, for as long as that returns true.
+Ending wait_for_program(pid_t program, const Witness& witness, const Descriptor& input,
+                        const std::function<bool()>& hear);
 
 // Returns the exit code, or dies of the program's signal.
 int end_like(const Ending& ending);

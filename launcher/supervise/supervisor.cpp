@@ -20,14 +20,14 @@ void warn_once(const Identity& identity, const std::string& warning) {
 }
 
 // The outcome is UNKNOWN if the agent has gone or is frozen, and WAITING if the rank could wait no longer.
-wire::Outcome hand_over(const Descriptor& agent, const Ending& ending, const Identity& identity) {
+wire::Outcome hand_over(const Descriptor& agent, const Ending& ending, const Identity& identity,
+                        wire::Outcome outcome) {
   wire::ProgramEnded message;
   message.set_wait_status(ending.wait_status);
   message.set_max_rss(ending.max_rss);
   agent.send(message.SerializeAsString());
 
   const double ended_s = now_s();
-  wire::Outcome outcome;
   bool failed = ending.wait_status != 0;
   while (outcome.state() == wire::Outcome::UNKNOWN || outcome.state() == wire::Outcome::WAITING) {
     const bool hurries = failed && failure_is_urgent(identity.size);
@@ -36,7 +36,7 @@ wire::Outcome hand_over(const Descriptor& agent, const Ending& ending, const Ide
     }
     const auto next = parse<wire::Outcome>(agent.receive());
     if (!next) return {};
-    outcome = *next;
+    if (next->state() != wire::Outcome::UNKNOWN) outcome = *next;
     failed = failed || outcome.failed();
   }
   return outcome;
@@ -64,12 +64,14 @@ Supervised supervise(const std::vector<std::string>& command, const wire::Settin
     warn_once(identity, explain(error) + "\n  The program runs unprofiled.");
   };
   try {
-    rank.emplace(launch, identity, getpid());
+    const std::string key = key_of_this_run(identity, getpid());
+    if (is_chosen(launch) || identity.rank == 0) rank.emplace(launch, key);
   } catch (const std::exception& error) {
     unprofiled(error);
   }
 
-  const pid_t program = start_program(command, rank ? std::optional(rank->folder()) : std::nullopt, signals);
+  const pid_t program =
+      start_program(command, rank && is_chosen(launch) ? std::optional(rank->folder()) : std::nullopt, signals);
   std::optional<Witness> witness(std::in_place);
   Descriptor agent;
   try {
@@ -80,10 +82,17 @@ Supervised supervise(const std::vector<std::string>& command, const wire::Settin
   // A pipe must close when the program closes it.
   close_descriptors_except({STDERR_FILENO, agent.get(), witness->descriptor(), rank ? rank->job_lock() : -1});
 
-  const Ending ending = wait_for_program(program, *witness);
+  // The agent may warn of a limit, or end its collection before the program ends.
+  wire::Outcome early;
+  const Ending ending = wait_for_program(program, *witness, agent, [&] {
+    const auto word = parse<wire::Outcome>(agent.receive());
+    if (word && word->state() == wire::Outcome::UNKNOWN) log_warning(word->warning());
+    if (word && word->state() != wire::Outcome::UNKNOWN) early = *word;
+    return word.has_value();
+  });
   witness.reset();
   if (!agent) return {ending, ""};
-  const wire::Outcome outcome = hand_over(agent, ending, identity);
+  const wire::Outcome outcome = hand_over(agent, ending, identity, early);
   report(outcome, launch, identity);
   return {ending, outcome.summarize()};
 }

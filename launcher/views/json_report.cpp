@@ -1,31 +1,18 @@
-// Users' scripts rely on these fields: add to them, but never rename or retype one.
-#include <nlohmann/json.hpp>
-
-#include "launcher/views/report.h"
+// The JSON of `report` and `leaks`, and the pieces that json.h offers.
+#include "launcher/views/json.h"
 
 namespace memtrace {
+namespace json {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int kSchema = 1;
 constexpr std::size_t kSites = 1000;
+constexpr std::size_t kListed = 20;
 
-template <typename T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-Json or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
-Json or_null(std::int64_t number) { return number == 0 ? Json() : Json(number); }
-
-void set(Json& object, const std::string& name, const Estimate& estimate, bool known = true) {
-  object[name] = known ? Json(estimate.value) : Json();
-  object[name + "_error"] = known ? Json(estimate.error) : Json();
-}
-
-Json to_json(const End& end) {
-  return {{"kind", kEndKindNames[static_cast<std::size_t>(end.kind)]}, {"code", or_null(end.code)}, {"cause", nullptr}};
+Json to_json(const End& end, bool by_launcher = false) {
+  return {{"kind", kEndKindNames[static_cast<std::size_t>(end.kind)]},
+          {"code", or_null(end.code)},
+          {"cause", by_launcher ? Json("launcher") : Json()}};
 }
 
 Json to_json(const NamedFrame& frame) {
@@ -60,7 +47,7 @@ Json to_json(const Process& process) {
   return object;
 }
 
-Json to_json(int number, const Rank& rank) {
+Json to_json(int number, const Rank& rank, bool by_launcher) {
   const ProcessFacts& main = rank.main().facts;
   Json object{{"rank", number},
               {"host", rank.host},
@@ -68,12 +55,17 @@ Json to_json(int number, const Rank& rank) {
               {"command", main.command},
               {"start_s", rank.facts.start_s},
               {"end_s", rank.facts.end_s},
-              {"end", to_json(rank.facts.end)}};
+              {"end", to_json(rank.facts.end, by_launcher)}};
   add_memory(object, rank.main());
   object["peak"]["tree_pss"] = or_null(rank.facts.tree_pss.bytes);
   for (std::size_t moment = 0; moment < layout::kMpiMoments; ++moment) {
     object["phases"][kMpiMomentNames[moment]] = or_null(rank.facts.mpi_s[moment]);
   }
+  object["baseline"] = or_null(main.baseline);
+  Json& pauses = object["pauses"] = Json::array();
+  for (const Pause& pause : rank.notes.pauses) pauses.push_back({{"from_s", pause.from_s}, {"to_s", pause.to_s}});
+  Json& marks = object["marks"] = Json::array();
+  for (const Mark& mark : rank.main().notes.marks) marks.push_back({{"name", mark.name}, {"time_s", mark.time_s}});
   object["overhead"] = {{"bytes", main.own_bytes}, {"cpu_s", main.own_cpu_s > 0 ? Json(main.own_cpu_s) : Json()}};
   Json& others = object["other_processes"] = Json::array();
   for (const auto& [id, process] : rank.processes) {
@@ -82,21 +74,52 @@ Json to_json(int number, const Rank& rank) {
   return object;
 }
 
-Json to_json(const Job& job, const Site& site, std::size_t id) {
-  Json object{{"id", id}, {"kind", kMemoryKindNames[index_of(site.kind)]}};
-  object.update(to_json(site.at));
-  object["via"] = site.via ? Json(site.via->label()) : Json();
-  object["component"] = site.component;
-  const NamedStack stack = name_stack(job, site.heaviest_stack);
-  Json& frames = object["stack"] = Json::array();
-  for (const NamedFrame& frame : stack.frames) frames.emplace_back(to_json(frame))["offset"] = frame.offset;
-  object["stack_cut"] = stack.cut;
-  object["ranks"] = site.ranks;
-  set(object, "allocations", site.usage.allocations());
-  set(object, "allocated", site.usage.allocated());
-  set(object, "live", site.usage.live());
-  set(object, "at_peak", site.usage.at_peak());
+Json to_json(const Report& report, const Leak& leak) {
+  Json object{{"site", or_null(leak.site)}};
+  object.update(of_place(leak.site ? report.sites[*leak.site] : Site()));
+  if (!leak.site) object.update({{"kind", "resident"}, {"component", nullptr}});
+  object.update({{"stack", of_frames(leak.stack.frames)},
+                 {"ranks", leak.ranks},
+                 {"hosts", leak.hosts},
+                 {"pattern", leak.pattern.name},
+                 {"common", or_null(leak.pattern.common)},
+                 {"confidence", leak.is_sure ? "high" : "medium"},
+                 {"bytes_per_s", leak.bytes_per_s},
+                 {"count_per_s", leak.site ? Json(leak.count_per_s) : Json()},
+                 {"seconds_to_limit", leak.forecast ? Json(leak.forecast->seconds) : Json()},
+                 {"limit", leak.forecast ? Json(leak.forecast->limit) : Json()},
+                 {"limit_source", leak.forecast ? Json(leak.forecast->source) : Json()}});
+  set(object, "live", leak.live);
+  object["count"] = leak.site ? Json(leak.count) : Json();
+  object["block_size"] = leak.count > 0 ? Json(leak.live.value / leak.count) : Json();
+  object["note"] = or_null(leak.note);
   return object;
+}
+
+Json leaks_of(const Report& report) {
+  Json leaks = Json::array();
+  for (const Leak& leak : report.leaks.found) leaks.push_back(to_json(report, leak));
+  return leaks;
+}
+
+Json imbalance_of(const Report& report) {
+  const auto imbalance = find_imbalance(report.job, report.sites, report.leaks);
+  if (!imbalance) return {};
+  return {{"rank", imbalance->rank},
+          {"median_rank", imbalance->median_rank},
+          {"peak", imbalance->peak},
+          {"median_peak", imbalance->median_peak},
+          {"sites", of_shares(report, imbalance->extra, "extra")}};
+}
+
+Json list_of(const Report& report, const std::vector<std::size_t>& ids) {
+  Json sites = Json::array();
+  for (const std::size_t id : ids) {
+    if (report.all ||
+        (sites.size() < kListed && (report.sites[id].component != kMpiComponent || !report.sites[id].is_in_bytes())))
+      sites.push_back(of_site(report, id));
+  }
+  return sites;
 }
 
 Json job_json(const Report& report) {
@@ -110,34 +133,112 @@ Json job_json(const Report& report) {
           {"duration_s", report.overview.duration_s},
           {"complete", report.overview.complete},
           {"missing_ranks", report.overview.missing_ranks},
+          {"chosen_ranks", job.chosen.empty() ? Json() : Json(job.chosen)},
           {"tags", job.tags},
           {"warnings", report.overview.warnings}};
 }
 
 }  // namespace
 
-std::string render_json(const Report& report) {
+void set(Json& object, const std::string& name, const Estimate& estimate, bool known) {
+  object[name] = known ? Json(estimate.value) : Json();
+  object[name + "_error"] = known ? Json(estimate.error) : Json();
+}
+
+Json of_frames(const std::vector<NamedFrame>& frames) {
+  Json list = Json::array();
+  for (const NamedFrame& frame : frames)
+    list.emplace_back(to_json(frame))["offset"] = frame.is_python ? Json() : Json(frame.offset);
+  return list;
+}
+
+Json of_place(const Site& site) {
+  Json object{{"kind", kMemoryKindNames[index_of(site.kind)]}};
+  object.update(to_json(site.at));
+  object["via"] = site.via ? Json(site.via->label()) : Json();
+  object["component"] = site.component;
+  return object;
+}
+
+Json of_site(const Report& report, std::size_t id) {
+  const Site& site = report.sites[id];
+  Json object{{"id", id}};
+  object.update(of_place(site));
+  const NamedStack stack = name_stack(report.job, site.heaviest_stack);
+  object["stack"] = of_frames(stack.frames);
+  object["stack_cut"] = stack.cut;
+  object["ranks"] = site.ranks;
+  set(object, "allocations", site.usage.allocations());
+  // An MPI object's own bytes are those of the heap site at the same line.
+  const auto bytes = [&](const Estimate& estimate) { return site.is_in_bytes() ? estimate : Estimate(); };
+  set(object, "allocated", bytes(site.usage.allocated()));
+  set(object, "live", bytes(site.usage.live()));
+  set(object, "at_peak", bytes(site.usage.at_peak()));
+  set(object, "count", site.usage.live_blocks());
+  object["note"] = or_null(pool_note(site.pool));
+  return object;
+}
+
+Json of_shares(const Report& report, const std::vector<Share>& shares, const char* name) {
+  Json list = Json::array();
+  for (const Share& share : shares) list.emplace_back(of_site(report, share.site))[name] = share.bytes;
+  return list;
+}
+
+Json of_nodes(const Report& report) {
   Json nodes = Json::array();
   for (const NodeOverview& node : report.overview.nodes) {
     nodes.push_back({{"host", node.host},
                      {"ranks", node.ranks},
                      {"memory", or_null(node.node.memory)},
-                     {"limit", or_null(node.node.limit)},
+                     {"limit", or_null(node.limits.limit)},
+                     {"limit_source", or_null(node.limits.source)},
                      {"peak", or_null(node.peak.bytes)},
                      {"peak_at_s", node.peak.bytes == 0 ? Json() : Json(node.peak.at_s)}});
   }
-  Json ranks = Json::array();
-  for (const auto& [number, rank] : report.job.ranks) ranks.push_back(to_json(number, rank));
-  Json sites = Json::array();
-  for (std::size_t id = 0; id < report.sites.size() && (report.all || id < kSites); ++id) {
-    sites.push_back(to_json(report.job, report.sites[id], id));
-  }
-  const Json all{{"schema", kSchema},
-                 {"job", job_json(report)},
-                 {"nodes", std::move(nodes)},
-                 {"ranks", std::move(ranks)},
-                 {"sites", std::move(sites)}};
+  return nodes;
+}
+
+std::string document(const Json& fields) {
+  Json all{{"schema", kSchema}};
+  all.update(fields);
   return all.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace json
+
+std::string report_json(const Report& report) {
+  using namespace json;
+  Json ranks = Json::array();
+  const auto first = first_failure(report.job);
+  for (const auto& [number, rank] : report.job.ranks)
+    ranks.push_back(to_json(number, rank, was_ended_by_launcher(report.job, number, first)));
+  Json sites = Json::array();
+  for (std::size_t id = 0; id < report.sites.all().size(); ++id) {
+    const bool leaks = id >= kSites && std::ranges::count(report.leaks.found, std::optional(id), &Leak::site) != 0;
+    if (report.all || id < kSites || leaks) sites.push_back(of_site(report, id));
+  }
+  return document({{"job", job_json(report)},
+                   {"nodes", of_nodes(report)},
+                   {"ranks", std::move(ranks)},
+                   {"sites", std::move(sites)},
+                   {"leaks", leaks_of(report)},
+                   {"imbalance", imbalance_of(report)}});
+}
+
+std::string leaks_json(const Report& report, const LeakLists& lists) {
+  using namespace json;
+  constexpr std::array kVerdicts{"leak", "none", "too_short"};
+  const Leaks& leaks = report.leaks;
+  Json fields{{"verdict", kVerdicts[static_cast<std::size_t>(leaks.verdict)]},
+              {"window_s", or_null(leaks.window_s)},
+              {"leaks", leaks_of(report)},
+              {"suppressed", leaks.suppressed},
+              {"imbalance", imbalance_of(report)},
+              {"warnings", report.overview.warnings}};
+  if (lists.unfreed) fields["unfreed"] = list_of(report, unfreed_sites(report.sites, leaks));
+  if (lists.churn) fields["churn"] = list_of(report, churning_sites(report.sites));
+  return document(fields);
 }
 
 }  // namespace memtrace

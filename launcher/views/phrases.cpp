@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <sstream>
+#include <utility>
 
 #include "agent/text/printable.h"
 #include "agent/text/units.h"
@@ -45,7 +47,8 @@ std::string failure_line(const Job& job) {
   if (!number) return "";
   const RankFacts& rank = job.ranks.at(*number).facts;
   const auto code = static_cast<int>(rank.end.code.value_or(0));
-  const std::string how = rank.end.kind != EndKind::exit
+  const std::string how = rank.end.kind == EndKind::oom ? "was killed by the kernel, for want of memory,"
+                          : rank.end.kind != EndKind::exit
                               ? fmt::format("was killed by signal {} ({})", code, strsignal(code))
                           : code != 0 ? fmt::format("exited with status {}", code)
                                       : "exited without MPI_Finalize";
@@ -75,6 +78,68 @@ std::string function_phrase(const NamedFrame& frame) { return printable(frame.la
 std::string place_phrase(const NamedFrame& frame) {
   if (frame.line == 0) return frame.function.empty() ? "" : printable(frame.module(), kLongestName);
   return fmt::format("{}:{}", printable(file_name(frame.file), kLongestName), frame.line);
+}
+
+std::string origin_phrase(const Site& site) {
+  if (site.pool != Pool::none)
+    return site.pool == Pool::python_arenas ? "[Python's arenas]" : "[MPI's unexpected messages]";
+  const bool says_anything = site.via && (!site.via->function.empty() || !site.at.is_python);
+  std::string text = says_anything ? "via " + printable(site.via->label(), 40) : "";
+  if (site.component != kAppComponent)
+    text += fmt::format("{}[{}]", text.empty() ? "" : " ", printable(site.component));
+  return text;
+}
+
+std::string amount_phrase(const Site& site, const Estimate& amount) {
+  return site.is_in_bytes() ? size_phrase(amount) : count_phrase(amount) + (amount.value == 1 ? " object" : " objects");
+}
+
+std::string limit_phrase(std::int64_t limit, const std::string& source) {
+  if (source == "communicators") return fmt::format("Open MPI's limit of {} communicators", format_count(limit));
+  if (source == "max_map_count") return fmt::format("the limit of {} mappings (vm.max_map_count)", format_count(limit));
+  static const std::map<std::string, const char*> kPhrases{
+      {"node", "the node's {} of memory"},      {"cgroup", "the cgroup's limit of {}"},
+      {"slurm", "the {} asked of Slurm"},       {"rlimit", "its ulimit -v of {}"},
+      {"rlimit_as", "its ulimit -v of {}"},     {"rlimit_data", "its ulimit -d of {}"},
+      {"dev_shm", "the {} that /dev/shm holds"}};
+  const auto phrase = kPhrases.find(source);
+  return fmt::format(fmt::runtime(phrase == kPhrases.end() ? "the limit of {}" : phrase->second), format_size(limit));
+}
+
+void add_call_path(TextTable& table, const NamedStack& stack, const Place& site, std::size_t limit) {
+  std::vector<NamedFrame> frames = stack.frames;
+  const auto at = std::ranges::find_if(frames, [&](const NamedFrame& frame) { return site.is_at(frame); });
+  if (at != frames.end()) frames.erase(frames.begin(), at);
+  if (std::ranges::any_of(frames, &NamedFrame::is_python)) {
+    std::erase_if(frames,
+                  [](const NamedFrame& frame) { return !frame.is_python && role_of(frame, {}).kind != Role::user; });
+  }
+  for (std::size_t index = 0; index < std::min(frames.size(), limit); ++index)
+    table.add({function_phrase(frames[index]), place_phrase(frames[index])});
+  if (frames.size() > limit) table.add({fmt::format("... {} more", frames.size() - limit)});
+  if (stack.cut) table.add({"... deeper frames were cut"});
+}
+
+std::string share_lines(const Sites& sites, const std::vector<Share>& shares, std::size_t indent, const char* sign) {
+  TextTable table("rllll");
+  for (const auto& [id, bytes] : shares) {
+    const Site& site = sites[id];
+    table.add({sign + format_size(bytes), kMemoryKindNames[index_of(site.kind)], function_phrase(site.at),
+               place_phrase(site.at), origin_phrase(site)});
+  }
+  return table.render(indent);
+}
+
+std::string wrapped(std::string_view text, std::size_t indent) {
+  constexpr std::size_t kWidth = 100;
+  std::string lines;
+  std::string line;
+  std::istringstream words{std::string(text)};
+  for (std::string word; words >> word; line += (line.empty() ? "" : " ") + word) {
+    if (!line.empty() && indent + line.size() + word.size() >= kWidth)
+      lines += std::string(indent, ' ') + std::exchange(line, "") + "\n";
+  }
+  return line.empty() ? lines : lines + std::string(indent, ' ') + line + "\n";
 }
 
 std::string warning_lines(const std::vector<std::string>& warnings) {

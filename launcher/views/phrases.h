@@ -1,7 +1,8 @@
-// The wording that the summary and the text report share. All of it is safe to print on a terminal.
+// The wording that the text views share. All of it is safe to print on a terminal.
 #pragma once
 
 #include "launcher/views/report.h"
+#include "launcher/views/text_table.h"
 
 namespace memtrace {
 
@@ -22,6 +23,21 @@ std::string function_phrase(const NamedFrame& frame);
 // "halo.c:41", or the module where there is no line.
 std::string place_phrase(const NamedFrame& frame);
 
+// "via xmalloc [hdf5]"
+std::string origin_phrase(const Site& site);
+// A figure of the site: bytes, or a number of objects.
+std::string amount_phrase(const Site& site, const Estimate& amount);
+// "the cgroup's limit of 4.0 GiB"
+std::string limit_phrase(std::int64_t limit, const std::string& source);
+
+// One row for each frame from the site outward. An interpreter's own frames are left out among Python's.
+void add_call_path(TextTable& table, const NamedStack& stack, const Place& site, std::size_t limit);
+// One line for each: its size, then its site.
+std::string share_lines(const Sites& sites, const std::vector<Share>& shares, std::size_t indent,
+                        const char* sign = "");
+
+// Breaks a sentence into lines that fit a terminal.
+std::string wrapped(std::string_view text, std::size_t indent);
 std::string warning_lines(const std::vector<std::string>& warnings);
 
 }  // namespace memtrace

@@ -1,28 +1,36 @@
-// The analysed job, and its three renderings.
+// The analysed job, which every view renders.
 #pragma once
 
-#include "aggregator/analysis/overview.h"
+#include "aggregator/analysis/lesser_findings.h"
+#include "aggregator/analysis/oom.h"
 
 namespace memtrace {
 
-// Refers to the job, which must outlive it.
-struct Report {
-  const Job& job;
-  Overview overview;
-  std::vector<Site> sites;
+struct ReportOptions {
+  std::vector<int> ranks;  // empty for all
+  SiteRules rules;
+  LeakCriteria criteria;
+  std::optional<Bytes> memory_limit;
   bool all = false;  // no list is shortened, and MPI's sites are not folded
-
-  // The first `limit` that are not MPI's.
-  [[nodiscard]] std::vector<Site> top_sites(std::size_t limit) const;
 };
 
-// Drops from the job any rank that is not in `ranks`, unless that is empty. Throws UserError for an unknown rank.
-Report make_report(Job& job, const std::vector<int>& ranks, const SiteRules& rules, bool all);
+// Its parts refer to its job, so it stays where it is made.
+class Report {
+ public:
+  // Drops any rank that is not asked for. Throws UserError for an unknown rank.
+  Report(Job whole, const ReportOptions& options);
+  Report(const Report&) = delete;
+  Report& operator=(const Report&) = delete;
 
-std::string render_text(const Report& report);
-std::string render_json(const Report& report);
+  // The first `limit` that hold memory and are not MPI's.
+  [[nodiscard]] std::vector<Site> top_sites(std::size_t limit) const;
 
-// The few lines that end a job.
-std::string render_summary(const Report& report, const std::string& path, Bytes file_size);
+  Job job;
+  Overview overview;
+  Sites sites;
+  Leaks leaks;
+  Oom oom;
+  bool all;
+};
 
 }  // namespace memtrace

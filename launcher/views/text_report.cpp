@@ -6,7 +6,7 @@
 #include "agent/text/rank_list.h"
 #include "agent/text/units.h"
 #include "launcher/views/phrases.h"
-#include "launcher/views/text_table.h"
+#include "launcher/views/views.h"
 
 namespace memtrace {
 namespace {
@@ -38,17 +38,23 @@ std::string job_section(const Report& report) {
   for (const std::string& word : job.command) command += (command.empty() ? "" : " ") + shell_word(word);
   std::string text = fmt::format("{}\n{}\n", printable(command, 240), headline(report));
   for (const auto& [name, value] : job.tags) text += fmt::format("  Tag {}={}\n", printable(name), printable(value));
-  return text + failure_line(report.job) + warning_lines(report.overview.warnings);
+  const std::string death = oom_verdict_lines(report);
+  const std::string leak = worst_leak_lines(report);
+  text += (death.empty() ? failure_line(report.job) : "\n" + death) + (leak.empty() ? "" : "\n" + leak);
+  if (report.leaks.verdict == Leaks::Verdict::none) text += "  No leak: nothing keeps growing.\n";
+  if (report.leaks.verdict == Leaks::Verdict::too_short) text += "  The run is too short to judge for leaks.\n";
+  return text + warning_lines(report.overview.warnings);
 }
 
 std::string nodes_section(const Report& report) {
   std::vector<NodeOverview> nodes = report.overview.nodes;
   const std::string rest = shorten(nodes, report, [](const NodeOverview& node) { return node.peak.bytes; });
-  TextTable table("llrrr");
-  table.add({"host", "ranks", "peak", "at", "memory"});
+  TextTable table("llrrrl");
+  table.add({"host", "ranks", "peak", "at", "limit"});
   for (const NodeOverview& node : nodes) {
     table.add({printable(node.host), printable(format_rank_list(node.ranks), 40), size_phrase(known(node.peak)),
-               format_time(node.peak.at_s), size_phrase(node.node.memory)});
+               format_time(node.peak.at_s), size_phrase(node.limits.limit > 0 ? node.limits.limit : node.node.memory),
+               printable(node.limits.source == "node" ? "" : node.limits.source)});
   }
   return "\nNodes (the job's processes at one moment, shared pages once)\n" + table.render(2) + rest;
 }
@@ -90,18 +96,22 @@ std::string children_section(const Report& report) {
   return "\nOther processes of the ranks (peaks of the largest of each)\n" + table.render(2) + rest;
 }
 
-std::string origin_phrase(const Site& site) {
-  std::string text = site.via ? "via " + printable(site.via->label(), 40) : "";
-  if (site.component != kAppComponent)
-    text += fmt::format("{}[{}]", text.empty() ? "" : " ", printable(site.component));
-  return text;
+// Memory from before an attach has no sites.
+std::string baseline_line(const Report& report) {
+  Bytes baseline = 0;
+  for (const auto& [number, rank] : report.job.ranks) {
+    for (const auto& [id, process] : rank.processes) baseline += process.facts.baseline;
+  }
+  return baseline == 0 ? ""
+                       : fmt::format("  Baseline: {} of anonymous memory from before the attach, which has no sites.\n",
+                                     format_size(baseline));
 }
 
 std::string mpi_line(const Report& report) {
   UsageSum mpi;
   std::int64_t count = 0;
-  for (const Site& site : report.sites) {
-    if (site.component != kMpiComponent) continue;
+  for (const Site& site : report.sites.all()) {
+    if (site.component != kMpiComponent || !site.is_in_bytes() || site.kind == MemoryKind::shared) continue;
     mpi.add(site.usage);
     ++count;
   }
@@ -115,33 +125,28 @@ std::string sites_section(const Report& report, const std::vector<Site>& sites) 
   table.add({"#", "at peak", "at end", "allocations", "kind", "ranks", "site"});
   for (std::size_t index = 0; index < sites.size(); ++index) {
     const Site& site = sites[index];
-    table.add({std::to_string(index + 1), size_phrase(site.usage.at_peak()), size_phrase(site.usage.live()),
-               count_phrase(site.usage.allocations()), kMemoryKindNames[index_of(site.kind)],
-               printable(format_rank_list(site.ranks), 16), function_phrase(site.at), place_phrase(site.at),
-               origin_phrase(site)});
+    table.add({std::to_string(index + 1), amount_phrase(site, site.usage.at_peak()),
+               amount_phrase(site, site.usage.live()), count_phrase(site.usage.allocations()),
+               kMemoryKindNames[index_of(site.kind)], printable(format_rank_list(site.ranks), 16),
+               function_phrase(site.at), place_phrase(site.at), origin_phrase(site)});
   }
   return "\nSites (bytes requested, summed over ranks)\n" + table.render(2) + mpi_line(report) +
          warning_lines(naming_warnings(report.job, sites));
 }
 
 std::string stack_section(const Report& report, const Site& site, std::size_t number) {
-  const NamedStack stack = name_stack(report.job, site.heaviest_stack);
-  auto frame = std::ranges::find(stack.frames, site.at);
   TextTable table("ll");
-  for (std::size_t shown = 0; frame != stack.frames.end() && (report.all || shown < kStackFrames); ++frame, ++shown) {
-    table.add({function_phrase(*frame), place_phrase(*frame)});
-  }
-  if (frame != stack.frames.end()) table.add({fmt::format("... {} more", stack.frames.end() - frame)});
-  if (stack.cut) table.add({fmt::format("... cut at {} frames", layout::kMaxStackDepth)});
+  add_call_path(table, name_stack(report.job, site.heaviest_stack), site, report.all ? SIZE_MAX : kStackFrames);
   return fmt::format("\nHeaviest call path of site {}\n{}", number, table.render(2));
 }
 
 }  // namespace
 
-std::string render_text(const Report& report) {
-  std::string text = job_section(report) + nodes_section(report) + ranks_section(report) + children_section(report);
-  if (report.sites.empty()) return text;
-  const std::vector<Site> sites = report.top_sites(report.all ? report.sites.size() : kSites);
+std::string report_text(const Report& report) {
+  std::string text = job_section(report) + nodes_section(report) + ranks_section(report) + baseline_line(report) +
+                     children_section(report) + imbalance_lines(report);
+  if (report.sites.all().empty()) return text;
+  const std::vector<Site> sites = report.top_sites(report.all ? SIZE_MAX : kSites);
   text += sites_section(report, sites);
   for (std::size_t index = 0; index < std::min(sites.size(), kStacks); ++index) {
     text += stack_section(report, sites[index], index + 1);

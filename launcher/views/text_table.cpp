@@ -11,6 +11,10 @@ std::size_t characters_in(const std::string& text) {
 
 }  // namespace
 
+void TextTable::extend(std::size_t row, std::string cell) {
+  if (row < rows_.size()) rows_[row].push_back(std::move(cell));
+}
+
 std::string TextTable::render(std::size_t indent) const {
   std::vector<std::size_t> widths(alignment_.size());
   for (const auto& row : rows_) {

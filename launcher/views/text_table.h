@@ -13,6 +13,10 @@ class TextTable {
 
   void add(std::vector<std::string> row) { rows_.push_back(std::move(row)); }
 
+  // Adds a cell to one of the rows so far.
+  void extend(std::size_t row, std::string cell);
+  [[nodiscard]] std::size_t rows() const { return rows_.size(); }
+
   // Leaves out a column whose cells are all empty.
   [[nodiscard]] std::string render(std::size_t indent) const;
 

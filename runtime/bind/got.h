@@ -1,4 +1,4 @@
-// Changes which function a call binds to, by writing to a loaded module's dynamic tables.
+// Changes which functions one module's calls bind to, or what it exports.
 #pragma once
 
 #include "runtime/layout/loaded_module.h"

@@ -2,44 +2,80 @@
 
 #include <cstring>
 
+#include "runtime/record/failures.h"
 #include "runtime/start/startup.h"
 
 namespace memtrace::runtime::hooks {
 namespace {
 
-// Calls the real allocator through `allocate`, for an allocation that the sampler did not skip.
-template <typename Allocate>
-[[gnu::always_inline]] inline void* consider(std::size_t size, void* caller, Allocate allocate) {
-  if (!has_started) [[unlikely]] {
-    if (!resolve_next()) return early_allocate(size);
-    if (!this_thread.busy) start_from_allocation(caller);
-    if (!has_started) return allocate();
-  }
-  if (this_thread.busy) return allocate();
-  const float weight = weigh_allocation(size);
-  if (weight == 0) return allocate();
+struct Request {
+  const char* call;
+  std::size_t size;
+  void* caller;
+};
 
-  this_thread.busy = true;  // the allocator may build this call out of others that we hook
-  void* block = allocate();
-  this_thread.busy = false;
-  if (block != nullptr) record_allocation(block, size, weight, caller);
+[[gnu::always_inline]] inline void* noting_failure(const Request& request, void* block) {
+  if (block == nullptr && request.size != 0 && errno == ENOMEM) [[unlikely]]
+    record_failure(MemoryKind::heap, request.call, request.size, ENOMEM, request.caller);
   return block;
 }
 
+std::size_t product(std::size_t count, std::size_t size) {
+  std::size_t bytes = 0;
+  return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+// The fast paths jump here, so the return address is the program's.
+constexpr FastFunctions kNoticing{
+    [](std::size_t size) noexcept {
+      return noting_failure({"malloc", size, __builtin_return_address(0)}, next.malloc(size));
+    },
+    [](std::size_t count, std::size_t size) noexcept {
+      return noting_failure({"calloc", product(count, size), __builtin_return_address(0)}, next.calloc(count, size));
+    },
+    [](void* block, std::size_t size) noexcept {
+      return noting_failure({"realloc", size, __builtin_return_address(0)}, next.realloc(block, size));
+    }};
+
+// A program may lower its own limits at any time.
+void watch_limits() {
+  if (this_thread.records++ % 128 == 0 && fast.malloc == next.malloc && memory_is_limited()) fast = kNoticing;
+}
+
+// Calls the real allocator through `allocate`, for an allocation that the sampler did not skip.
 template <typename Allocate>
-[[gnu::always_inline]] inline void* sample(std::size_t size, void* caller, Allocate allocate) {
-  return this_thread.sampler.skips(size) ? allocate() : consider(size, caller, allocate);
+[[gnu::always_inline]] inline void* consider(const Request& request, Allocate allocate) {
+  if (!has_started) [[unlikely]] {
+    if (!resolve_next()) return early_allocate(request.size);
+    if (!this_thread.busy) start_from_allocation(request.caller);
+    if (!has_started) return allocate();
+  }
+  if (this_thread.busy) return allocate();
+  const float weight = weigh_allocation(request.size, request.caller);
+  if (weight == 0) return noting_failure(request, allocate());
+
+  watch_limits();
+  this_thread.busy = true;  // the allocator may build this call out of others that we hook
+  void* block = allocate();
+  this_thread.busy = false;
+  if (block != nullptr) record_allocation(block, request.size, weight, request.caller);
+  return noting_failure(request, block);
+}
+
+template <typename Allocate>
+[[gnu::always_inline]] inline void* sample(const Request& request, Allocate allocate) {
+  return this_thread.sampler.skips(request.size) ? noting_failure(request, allocate()) : consider(request, allocate);
 }
 
 }  // namespace
 
 // Flattened at link time, since each frame of ours is one more to unwind.
 [[gnu::flatten]] void* slow::malloc(std::size_t size, void* caller) {
-  return consider(size, caller, [=] { return next.malloc(size); });
+  return consider({"malloc", size, caller}, [=] { return next.malloc(size); });
 }
 
 void* slow::calloc(std::size_t count, std::size_t size, void* caller) {
-  return consider(count * size, caller, [=] { return next.calloc(count, size); });
+  return consider({"calloc", product(count, size), caller}, [=] { return next.calloc(count, size); });
 }
 
 // Counts as a free and an allocation.
@@ -51,7 +87,7 @@ void* slow::realloc(void* block, std::size_t size, void* caller) {
   }
   Block old{};
   const bool was_recorded = may_be_recorded(block) && record_free(block, &old);
-  void* moved = sample(size, caller, [=] { return next.realloc(block, size); });
+  void* moved = sample({"realloc", size, caller}, [=] { return next.realloc(block, size); });
   if (moved == nullptr && size != 0 && was_recorded) undo_free(old);
   return moved;
 }
@@ -64,7 +100,7 @@ void slow::free(void* block) {
 
 int posix_memalign(void** block, std::size_t alignment, std::size_t size, void* caller) {
   int error = ENOMEM;
-  sample(size, caller, [&] {
+  sample({"posix_memalign", size, caller}, [&] {
     error = next.posix_memalign(block, alignment, size);
     return error == 0 ? *block : nullptr;
   });
@@ -72,19 +108,19 @@ int posix_memalign(void** block, std::size_t alignment, std::size_t size, void* 
 }
 
 void* aligned_alloc(std::size_t alignment, std::size_t size, void* caller) {
-  return sample(size, caller, [=] { return next.aligned_alloc(alignment, size); });
+  return sample({"aligned_alloc", size, caller}, [=] { return next.aligned_alloc(alignment, size); });
 }
 
 void* memalign(std::size_t alignment, std::size_t size, void* caller) {
-  return sample(size, caller, [=] { return next.memalign(alignment, size); });
+  return sample({"memalign", size, caller}, [=] { return next.memalign(alignment, size); });
 }
 
 void* valloc(std::size_t size, void* caller) {
-  return sample(size, caller, [=] { return next.valloc(size); });
+  return sample({"valloc", size, caller}, [=] { return next.valloc(size); });
 }
 
 void* pvalloc(std::size_t size, void* caller) {
-  return sample(size, caller, [=] { return next.pvalloc(size); });
+  return sample({"pvalloc", size, caller}, [=] { return next.pvalloc(size); });
 }
 
 }  // namespace memtrace::runtime::hooks

@@ -16,26 +16,33 @@ void free(void* block);
 }  // namespace slow
 
 [[gnu::always_inline]] inline bool may_be_recorded(void* block) {
-  return __builtin_expect(free_filter.first_passes(reinterpret_cast<std::uintptr_t>(block)), 0);
+  return __builtin_expect(filters[Table::heap].first_passes(reinterpret_cast<std::uintptr_t>(block)), 0);
 }
 
 [[gnu::always_inline]] inline void* malloc(std::size_t size) {
   if (this_thread.sampler.skips(size)) [[likely]]
-    return next.malloc(size);
+    return fast.malloc(size);
   return slow::malloc(size, __builtin_return_address(0));
 }
 
 // A product that overflows fails in the real calloc, whichever path it takes.
 [[gnu::always_inline]] inline void* calloc(std::size_t count, std::size_t size) {
   if (this_thread.sampler.skips(count * size)) [[likely]]
-    return next.calloc(count, size);
+    return fast.calloc(count, size);
   return slow::calloc(count, size, __builtin_return_address(0));
 }
 
 [[gnu::always_inline]] inline void* realloc(void* block, std::size_t size) {
   if (!may_be_recorded(block) && this_thread.sampler.skips(size)) [[likely]]
-    return next.realloc(block, size);
+    return fast.realloc(block, size);
   return slow::realloc(block, size, __builtin_return_address(0));
+}
+
+[[gnu::always_inline]] inline void* reallocarray(void* block, std::size_t count, std::size_t size) {
+  std::size_t bytes = 0;
+  if (!__builtin_mul_overflow(count, size, &bytes)) return realloc(block, bytes);
+  errno = ENOMEM;
+  return nullptr;
 }
 
 [[gnu::always_inline]] inline void free(void* block) { may_be_recorded(block) ? slow::free(block) : next.free(block); }

@@ -1,6 +1,10 @@
 #include "runtime/hooks/mapping_hooks.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include "runtime/hooks/next.h"
+#include "runtime/record/failures.h"
 #include "runtime/record/recorder.h"
 
 namespace memtrace::runtime::hooks {
@@ -10,20 +14,34 @@ constexpr int kKeepOldMapping = 4;  // MREMAP_DONTUNMAP, which old headers lack
 
 bool is_the_programs(void* caller) { return !this_thread.busy && !is_in_allocator(caller); }
 
+// A file that is not in RAM is the page cache's, which the kernel can take back.
+std::optional<MemoryKind> kind_of(int flags, int file) {
+  if ((flags & MAP_ANONYMOUS) != 0) return MemoryKind::mapped;
+  const OwnWork own_work;
+  struct statfs system {};
+  const bool in_ram = (flags & MAP_SHARED) != 0 && fstatfs(file, &system) == 0 && system.f_type == TMPFS_MAGIC;
+  return in_ram ? std::optional(MemoryKind::shared) : std::nullopt;
+}
+
+void* refused(const char* call, std::size_t size, void* caller) {
+  if (errno == ENOMEM && is_the_programs(caller)) record_failure(MemoryKind::mapped, call, size, ENOMEM, caller);
+  return MAP_FAILED;
+}
+
 // The kernel refuses any other range, and leaves the mappings as they are.
 bool is_valid_range(void* address, std::size_t size) {
-  constexpr std::size_t kAddressSpace = std::size_t{1} << 47;
   const auto start = reinterpret_cast<std::uintptr_t>(address);
-  return size != 0 && size < kAddressSpace && start == kernel::whole_pages(start);
+  return size != 0 && size < machine::kAddressSpace && start == kernel::whole_pages(start);
 }
 
 }  // namespace
 
 void* mmap(void* address, std::size_t size, int protection, int flags, int file, off_t offset, void* caller) {
   void* start = next.mmap(address, size, protection, flags, file, offset);
-  if (start == MAP_FAILED) return start;
-  if ((flags & MAP_ANONYMOUS) != 0 && is_the_programs(caller)) {
-    record_mapping(start, size, caller);
+  // A program that asks for huge pages or one place is as a rule only trying.
+  if (start == MAP_FAILED) return (flags & (MAP_HUGETLB | MAP_FIXED)) != 0 ? start : refused("mmap", size, caller);
+  if (const auto kind = is_the_programs(caller) ? kind_of(flags, file) : std::nullopt) {
+    record_mapping(*kind, start, size, caller);
   } else if ((flags & MAP_FIXED) != 0) {
     record_unmapping(start, size);
   }
@@ -36,12 +54,13 @@ int munmap(void* address, std::size_t size) {
 }
 
 void* mremap(void* address, std::size_t size, std::size_t new_size, int flags, void* target, void* caller) {
+  if ((flags & ~MREMAP_MAYMOVE) == 0) target = nullptr;
   const auto old = is_valid_range(address, size) ? record_unmapping(address, size) : std::nullopt;
   void* start = next.mremap(address, size, new_size, flags, target);
-  if (old && (start == MAP_FAILED || (flags & kKeepOldMapping) != 0)) undo_unmapping(address, size, *old);
-  if (start == MAP_FAILED) return start;
+  if (old && (start == MAP_FAILED || (flags & kKeepOldMapping) != 0)) undo_unmapping(address, size, old->stack);
+  if (start == MAP_FAILED) return (flags & MREMAP_MAYMOVE) != 0 ? refused("mremap", new_size, caller) : start;
   if (old && is_the_programs(caller)) {
-    record_mapping(start, new_size, caller);
+    record_mapping(old->kind, start, new_size, caller);
   } else if ((flags & MREMAP_FIXED) != 0) {
     record_unmapping(start, new_size);
   }

@@ -51,6 +51,14 @@ constexpr NextFunctions before_lookup() {
 }  // namespace
 
 constinit NextFunctions next = before_lookup();
+constinit FastFunctions fast{};
+
+void adopt_next(const NextFunctions& functions) {
+  next = functions;
+  fast = {next.malloc, next.calloc, next.realloc};
+  allocator = module_at(reinterpret_cast<void*>(next.malloc));
+  lookup = Lookup::done;
+}
 
 // The first call comes before the process has a second thread, since starting one allocates.
 [[gnu::noinline]] bool resolve_next() {
@@ -61,9 +69,7 @@ constinit NextFunctions next = before_lookup();
 #define MEMTRACE_LOOK_UP(name) found.name = reinterpret_cast<decltype(found.name)>(dlsym(RTLD_NEXT, #name));
   MEMTRACE_HOOKED_FUNCTIONS(MEMTRACE_LOOK_UP)
 #undef MEMTRACE_LOOK_UP
-  next = found;
-  allocator = module_at(reinterpret_cast<void*>(next.malloc));
-  lookup = Lookup::done;
+  adopt_next(found);
   resolve_operators();
   return true;
 }
@@ -75,7 +81,7 @@ void* early_allocate(std::size_t size) {
   std::memcpy(&early_memory[early_used], &size, sizeof size);
   char* block = &early_memory[early_used + kAlignment];
   early_used += kAlignment + size;
-  free_filter.pin(reinterpret_cast<std::uintptr_t>(block));  // keeps it from the real free
+  filters[Table::heap].pin(reinterpret_cast<std::uintptr_t>(block));  // keeps it from the real free
   return block;
 }
 

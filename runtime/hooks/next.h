@@ -36,6 +36,17 @@ struct NextFunctions {
 // Until `resolve_next` has run, only `free` and the mapping functions can be called.
 [[gnu::visibility("hidden")]] extern NextFunctions next;
 
+// What the fast paths jump to: the same three, or, once memory is limited, wrappers that notice a failure.
+struct FastFunctions {
+  decltype(&::malloc) malloc;
+  decltype(&::calloc) calloc;
+  decltype(&::realloc) realloc;
+};
+[[gnu::visibility("hidden")]] extern FastFunctions fast;
+
+// For a runtime that is injected, where RTLD_NEXT would miss an allocator that comes before libc.
+void adopt_next(const NextFunctions& functions);
+
 // False while the lookup is under way, since dlsym may allocate. Such allocations go to `early_allocate`.
 bool resolve_next();
 

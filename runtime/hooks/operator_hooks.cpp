@@ -7,6 +7,13 @@ namespace memtrace::runtime {
 
 constinit NextOperators next_operators{};
 
+bool allocator_has_operators(const void* plain_new) {
+  // A sanitizer must see which of new and malloc made each block.
+  const bool sanitized = dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") != nullptr;
+  dlerror();
+  return is_in_allocator(plain_new) && !sanitized;
+}
+
 void resolve_operators() {
   void* plain_new = dlsym(RTLD_NEXT, "_Znwm");
   if (plain_new != nullptr) {
@@ -14,9 +21,7 @@ void resolve_operators() {
   next_operators.symbol = reinterpret_cast<decltype(next_operators.symbol)>(dlsym(RTLD_NEXT, #symbol));
     MEMTRACE_NEW_OPERATORS(MEMTRACE_LOOK_UP)
     MEMTRACE_DELETE_OPERATORS(MEMTRACE_LOOK_UP)
-    // A sanitizer must see which of new and malloc made each block.
-    next_operators.taken_over =
-        is_in_allocator(plain_new) && dlsym(RTLD_NEXT, "__sanitizer_print_stack_trace") == nullptr;
+    next_operators.taken_over = allocator_has_operators(plain_new);
   }
   dlerror();
   if (!next_operators.taken_over) withdraw_exports(module_at(&next_operators), "_Z");

@@ -44,6 +44,8 @@ struct NextOperators {
 
 [[gnu::visibility("hidden")]] extern NextOperators next_operators;
 
+bool allocator_has_operators(const void* plain_new);
+
 // Unless they are taken over, our exports are withdrawn, so that code loaded later binds as it would without us.
 void resolve_operators();
 

@@ -11,13 +11,16 @@
 namespace memtrace::layout {
 
 constexpr std::uint64_t kLedgerMagic = 0x7265'6764'656c'746d;  // "mtledger"
-constexpr std::uint32_t kLedgerVersion = 1;
+constexpr std::uint32_t kLedgerVersion = 2;
 constexpr const char* kLedgerSuffix = ".ledger";
 
 constexpr std::uint32_t kMaxStackDepth = 256;
 constexpr std::uint32_t kMaxStacks = 1U << 20;
 constexpr std::uint32_t kMaxFrames = 1U << 23;
-constexpr std::uint32_t kMaxModules = 1U << 14;
+constexpr std::uint32_t kMaxModules = 1U << 16;
+constexpr std::uint32_t kMaxMarks = 256;
+constexpr std::uint32_t kMaxMarksOfOneName = 16;
+constexpr std::uint32_t kMaxMarkedLevels = 1U << 20;
 
 // Stand in for a module's index.
 constexpr std::int32_t kNoModule = -1;  // generated code: the address is absolute
@@ -27,7 +30,7 @@ constexpr std::int32_t kCutHere = -2;   // the stack went on beyond kMaxStackDep
 struct Frame {
   std::uint32_t parent;
   std::int32_t module;
-  std::uint64_t address;  // a return address, as the ELF file numbers it
+  std::uint64_t address;  // a return address, as the ELF file numbers it, or a line of Python
 };
 
 struct ModuleId {
@@ -35,9 +38,11 @@ struct ModuleId {
   std::array<std::uint8_t, 39> bytes;
 };
 
+// An ELF file or, if it names a `function`, one function of a Python file.
 struct Module {
   ModuleId id;
-  std::array<char, 984> path;
+  std::array<char, 856> path;
+  std::array<char, 128> function;
 };
 
 // Bytes, with the variance that sampling gave them.
@@ -56,6 +61,56 @@ struct Stack {
   double allocations;
   double allocations_variance;
   double live_blocks;
+  std::int64_t marked;  // its live bytes at the last mark
+};
+
+// What one stack held at a mark, if that is not what it held at the mark before.
+struct MarkedLevel {
+  std::uint32_t stack;
+  float blocks;
+  Level live;
+};
+
+struct Mark {
+  std::int64_t at_ns;
+  std::uint32_t levels_end;  // its levels begin where those of the mark before it end
+  std::array<char, 116> name;
+};
+
+// A slot of a hash table of the largest live blocks, whose pages the agent looks up. It is empty while `size` is 0.
+struct LargeBlock {
+  std::uint64_t address;
+  std::uint64_t size;
+  std::uint32_t stack;
+};
+constexpr std::size_t kLargeBlocks = 4096;
+
+// An allocation that was refused, with the process as it was then. A limit of 0 is none.
+struct Failure {
+  std::int64_t at_ns;
+  std::uint64_t size;
+  std::uint32_t stack;
+  std::int32_t error;
+  std::array<char, 40> call;
+  std::int64_t heap;
+  std::int64_t rss;
+  std::int64_t virtual_size;
+  std::int64_t address_limit;
+  std::int64_t data_limit;
+  std::int64_t mappings;  // 0 if they were not counted
+};
+
+// The first half keeps the first failures, and the second half the latest.
+constexpr std::size_t kFailures = 16;
+constexpr std::size_t failure_slot(std::uint64_t number) {
+  return number < kFailures / 2 ? number : kFailures / 2 + number % (kFailures / 2);
+}
+
+// The only fields that the agent writes. The program can pause itself too.
+struct Switches {
+  std::int32_t paused;
+  std::int32_t stopped;
+  std::int64_t lease_until_ns;  // unless it is 0, recording stops then: an attached agent may have been killed
 };
 
 struct Total {
@@ -80,8 +135,16 @@ struct Chunks {
   static constexpr std::uint32_t length(std::uint32_t chunk) { return kFirst << chunk; }
 };
 
-enum class Loss : std::uint8_t { no_stack, no_room_for_block, missed_free, no_unwinder };
-constexpr std::size_t kLosses = 4;
+enum class Loss : std::uint8_t {
+  no_stack,
+  no_room_for_block,
+  missed_free,
+  no_unwinder,
+  unknown_python,
+  mark,
+  own_allocator
+};
+constexpr std::size_t kLosses = 7;
 
 enum class MpiMoment : std::uint8_t { init_called, init_returned, finalize_called, finalize_returned };
 constexpr std::size_t kMpiMoments = 4;
@@ -108,7 +171,11 @@ struct Header {
   Section stacks;
   Section frames;
   Section modules;
+  Section marks;
+  Section marked_levels;
+  std::uint64_t large_blocks_offset;  // 0 until there is one
 
+  Switches switches;
   std::uint64_t changes;
   std::array<Total, kMemoryKinds> totals;
   std::uint64_t largest_interval;  // 0 while every block has been recorded
@@ -120,6 +187,9 @@ struct Header {
   std::array<std::int64_t, kMpiMoments> mpi_ns;
   std::int32_t mpi_rank;
   std::int32_t mpi_size;  // 0 until a shim has confirmed it
+
+  std::uint64_t failure_count;
+  std::array<Failure, kFailures> failures;
 
   LastWords last_words;
 

@@ -7,9 +7,12 @@
 
 namespace memtrace {
 
-enum class MemoryKind : std::uint8_t { heap, mapped, pinned, device, managed, mpi_object };
+// An mpi_object counts as one byte. A pool's block lies inside memory of another kind. `shared` is a mapped file in
+// RAM.
+enum class MemoryKind : std::uint8_t { heap, mapped, pinned, device, managed, mpi_object, pool, shared };
 
-inline constexpr std::array kMemoryKindNames{"heap", "mapped", "pinned", "device", "managed", "mpi_object"};
+inline constexpr std::array kMemoryKindNames{"heap",    "mapped",     "pinned", "device",
+                                             "managed", "mpi_object", "pool",   "shared"};
 constexpr std::size_t kMemoryKinds = kMemoryKindNames.size();
 
 constexpr std::size_t index_of(MemoryKind kind) { return static_cast<std::size_t>(kind); }

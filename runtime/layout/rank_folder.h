@@ -19,7 +19,19 @@ struct Orders {
   Sampling sampling;
   std::uint32_t spans_nodes;
   std::uint64_t interval;
+  std::uint32_t paused;
+  std::uint32_t leased;
 };
+constexpr std::int64_t kLeaseNs = 30'000'000'000;
+
+// A preloaded runtime that records nothing looks for this file, by uid and pid. It holds the path of a rank's folder.
+constexpr const char* kWakeFileFormat = "/dev/shm/memtrace-%u/wake-%d";
+constexpr const char* kDormantVariable = "MEMTRACE_DORMANT";
+
+// The library that attach injects, and its two entry points. Each takes a rank's folder.
+constexpr const char* kInjectedLibrary = "libmemtrace-attach.so";
+constexpr const char* kAttachFunction = "memtrace_attach";
+constexpr const char* kDetachFunction = "memtrace_detach";
 
 // In the job's folder, which is the parent of the rank's.
 constexpr const char* kRendezvousFile = "rendezvous";

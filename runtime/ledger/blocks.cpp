@@ -10,9 +10,14 @@ constexpr std::uint64_t kWidestThinning = std::uint64_t{1} << 32;
 
 }  // namespace
 
-Blocks::Blocks(FreeFilter& filter, const CallTable& calls, layout::Header& header)
-    : filter_(filter), calls_(calls), header_(header) {
-  if (header.forked != 0) refill_filter();
+Blocks::Blocks(MemoryKind kind, FreeFilter& filter, const CallTable& calls, LargeBlocks& large, layout::Header& header)
+    : kind_(kind), filter_(filter), calls_(calls), large_(large), header_(header) {
+  refill_filter();
+}
+
+void Blocks::release(const Block& block) {
+  Accounts(header_).release(calls_[block.stack], block.share());
+  if (kind_ == MemoryKind::heap) large_.remove(block.key, block.size);
 }
 
 void Blocks::add(const Block& block) {
@@ -26,24 +31,39 @@ void Blocks::add(const Block& block) {
     table_.fill(*place, block);
     filter_.add(block.key);
   } else {
-    // The allocator has handed this address out again, so it was freed behind our back.
-    header_.count(layout::Loss::missed_free);
-    accounts.release(calls_[place->stack], place->share());
+    // It was freed behind our back, unless it is a handle: MPI hands out one group many times.
+    if (kind_ != MemoryKind::mpi_object) header_.count(layout::Loss::missed_free);
+    release(*place);
     *place = block;
   }
   accounts.hold(calls_[block.stack], block.share());
-  accounts.note_peak(MemoryKind::heap);
+  accounts.note_peak(kind_);
+  if (kind_ == MemoryKind::heap) large_.add(block.key, block.size, block.stack);
 }
 
 bool Blocks::remove(std::uintptr_t address, Block* removed) {
   Block* block = table_.find(address);
   if (block == nullptr) return false;
   if (removed != nullptr) *removed = *block;
-  Accounts(header_).release(calls_[block->stack], block->share());
+  release(*block);
   if (block->weight != 1) ++header_.sampled_frees;
   table_.erase(*block);
   filter_.remove(address);
   return true;
+}
+
+void Blocks::remove_within(std::uintptr_t start, std::uintptr_t end) {
+  table_.rebuild(table_.size(), [&](const Block& block) {
+    if (block.key < start || block.key >= end) return true;
+    release(block);
+    filter_.remove(block.key);
+    return false;
+  });
+}
+
+void Blocks::close() {
+  table_.clear();
+  refill_filter();
 }
 
 // Large blocks are never thinned, so they do not count towards the target.
@@ -83,12 +103,13 @@ std::uint64_t Blocks::interval_that_keeps(std::size_t target, std::uint64_t inte
     accounts.hold(calls_[block.stack], block.share());
     return true;
   });
-  accounts.note_peak(MemoryKind::heap);
+  accounts.note_peak(kind_);
   refill_filter();
   return interval;
 }
 
 void Blocks::refill_filter() {
+  if (!filter_.was_used()) return;
   const PageArray<FreeFilter> fresh(1);
   if (fresh.size() == 0) return;
   table_.for_each([&](const Block& block) { fresh[0].add(block.key); });

@@ -1,10 +1,11 @@
-// The recorded heap blocks that are still live, and the filter that mirrors them.
+// Recorded blocks or handles that are still live, and the filter that mirrors them.
 #pragma once
 
 #include "runtime/ledger/accounts.h"
 #include "runtime/ledger/call_table.h"
 #include "runtime/ledger/chance.h"
 #include "runtime/ledger/free_filter.h"
+#include "runtime/ledger/large_blocks.h"
 
 namespace memtrace::runtime {
 
@@ -20,7 +21,7 @@ struct Block {
 class Blocks {
  public:
   // Empties the filter, which a forked child inherits full.
-  Blocks(FreeFilter& filter, const CallTable& calls, layout::Header& header);
+  Blocks(MemoryKind kind, FreeFilter& filter, const CallTable& calls, LargeBlocks& large, layout::Header& header);
 
   void prefetch(std::uintptr_t address) const {
     table_.prefetch(address);
@@ -28,21 +29,26 @@ class Blocks {
   }
   void add(const Block& block);
   bool remove(std::uintptr_t address, Block* removed);
+  void remove_within(std::uintptr_t start, std::uintptr_t end);
+  void close();
 
   // Drops and reweights blocks, as if they had been sampled at a wider interval, until about `target` remain.
   // Returns that interval, which is at least `interval`.
   std::uint64_t thin(std::size_t target, std::uint64_t interval, Random& random);
 
   [[nodiscard]] std::size_t size() const { return table_.size(); }
-  [[nodiscard]] std::size_t bytes() const { return table_.bytes() + sizeof(FreeFilter); }
+  [[nodiscard]] std::size_t bytes() const { return table_.bytes() + (filter_.was_used() ? sizeof(FreeFilter) : 0); }
 
  private:
   [[nodiscard]] std::uint64_t interval_that_keeps(std::size_t target, std::uint64_t interval) const;
   void refill_filter();
+  void release(const Block& block);
 
+  MemoryKind kind_;
   FlatTable<Block> table_;
   FreeFilter& filter_;
   const CallTable& calls_;
+  LargeBlocks& large_;
   layout::Header& header_;
 };
 

@@ -13,8 +13,7 @@ std::uint64_t key_of(const T& value) {
   return XXH3_64bits(&value, sizeof value) | 1;
 }
 
-layout::Module describe(const LoadedModule& loaded) {
-  layout::Module module{};
+void describe_loaded(const LoadedModule& loaded, layout::Module& module) {
   module.id = layout::module_id(loaded.segments, [&](const layout::Segment& segment) {
     const std::uintptr_t start = loaded.bias + segment.p_vaddr;
     return std::span(reinterpret_cast<const std::uint8_t*>(start), loaded.segment_at(start) ? segment.p_filesz : 0);
@@ -23,18 +22,32 @@ layout::Module describe(const LoadedModule& loaded) {
   const std::size_t room = module.path.size() - 1;
   if (loaded.name[0] == '\0') {
     if (readlink("/proc/self/exe", path, room) < 0) path[0] = '\0';
-    return module;
+    return;
   }
   const bool relative = loaded.name[0] != '/' && std::strchr(loaded.name, '/') != nullptr;
   const std::size_t used = relative && syscall(SYS_getcwd, path, room) > 0 ? std::strlen(path) : 0;
   std::snprintf(path + used, module.path.size() - used, "%s%s", used == 0 ? "" : "/", loaded.name);
+}
+
+layout::Module describe(const Call& call) {
+  layout::Module module{};
+  if (call.script == nullptr) {
+    describe_loaded(call.module, module);
+    return module;
+  }
+  call.describe(*call.script, module);
+  const std::uint64_t hash = key_of(module);
+  module.id.size = sizeof hash;
+  std::memcpy(module.id.bytes.data(), &hash, sizeof hash);
   return module;
 }
 
 }  // namespace
 
 std::uint64_t RawStack::key(MemoryKind kind) const {
-  return (XXH3_64bits(addresses.data(), addresses.size_bytes()) + index_of(kind) * 4 + (cut ? 2 : 0)) | 1;
+  std::uint64_t hash = XXH3_64bits(addresses.data(), addresses.size_bytes());
+  if (!script.empty()) hash += XXH3_64bits(script.data(), script.size_bytes());
+  return (hash + index_of(kind) * 4 + (cut ? 2 : 0)) | 1;
 }
 
 template <typename Append>
@@ -55,10 +68,13 @@ bool CallTable::start(LedgerFile& file) {
   return true;
 }
 
-std::int32_t CallTable::module_index(LedgerFile& file, const LoadedModule& module) {
-  const std::uint64_t key = XXH3_64bits_withSeed(module.name, std::strlen(module.name), module.bias) | 1;
-  return intern(by_address_, key, [&] {
-    const layout::Module record = describe(module);
+std::int32_t CallTable::module_index(LedgerFile& file, const Call& call) {
+  const LoadedModule& module = call.module;
+  const std::uint64_t key = call.script != nullptr
+                                ? call.script->identity
+                                : XXH3_64bits_withSeed(module.name, std::strlen(module.name), module.bias);
+  return intern(by_address_, key | 1, [&] {
+    const layout::Module record = describe(call);
     return intern(by_content_, key_of(record), [&] { return modules_.append(file, record); });
   });
 }
@@ -76,27 +92,34 @@ std::int32_t CallTable::stack_index(LedgerFile& file, std::uint32_t frame, Memor
   });
 }
 
-std::int32_t CallTable::innermost_frame(LedgerFile& file, const RawStack& stack,
-                                        std::span<const LoadedModule> modules) {
-  std::int32_t frame = stack.cut ? frame_index(file, {.parent = 0, .module = layout::kCutHere, .address = 0}) : 0;
-  const char* last_name = nullptr;
+std::int32_t CallTable::innermost_frame(LedgerFile& file, bool cut, std::span<const Call> calls) {
+  std::int32_t frame = cut ? frame_index(file, {.parent = 0, .module = layout::kCutHere, .address = 0}) : 0;
+  const void* last_code = nullptr;
   std::int32_t module = layout::kNoModule;
-  for (std::size_t i = stack.addresses.size(); i-- > 0 && frame >= 0;) {
-    if (modules[i].name != last_name) {
-      last_name = modules[i].name;
-      module = last_name == nullptr ? layout::kNoModule : module_index(file, modules[i]);
-      if (last_name != nullptr && module < 0) return -1;
+  for (std::size_t i = calls.size(); i-- > 0 && frame >= 0;) {
+    const Call& call = calls[i];
+    const void* code = call.script != nullptr ? call.script->code : call.module.name;
+    if (code != last_code) {
+      last_code = code;
+      module = code == nullptr ? layout::kNoModule : module_index(file, call);
+      if (code != nullptr && module < 0) return -1;
     }
-    const std::uint64_t address = reinterpret_cast<std::uintptr_t>(stack.addresses[i]) - modules[i].bias;
-    frame = frame_index(file, {.parent = static_cast<std::uint32_t>(frame), .module = module, .address = address});
+    frame = frame_index(file, {static_cast<std::uint32_t>(frame), module, call.address - call.module.bias});
   }
   return frame;
 }
 
-StackId CallTable::add(LedgerFile& file, const RawStack& stack, MemoryKind kind,
-                       std::span<const LoadedModule> modules) {
+void CallTable::close() {
+  by_address_.clear();
+  by_content_.clear();
+  stacks_.close();
+  frames_.close();
+  modules_.close();
+}
+
+StackId CallTable::add(LedgerFile& file, const RawStack& stack, MemoryKind kind, std::span<const Call> calls) {
   const std::int32_t index = intern(by_address_, stack.key(kind), [&] {
-    const std::int32_t frame = innermost_frame(file, stack, modules);
+    const std::int32_t frame = innermost_frame(file, stack.cut, calls);
     return frame < 0 ? -1 : stack_index(file, frame, kind);
   });
   if (index >= 0) return StackId(index);

@@ -12,12 +12,29 @@ namespace memtrace::runtime {
 
 enum class StackId : std::uint32_t {};
 
-// Return addresses as the unwinder found them, innermost first.
+// One call of a Python function, as its interpreter holds it.
+struct ScriptFrame {
+  const void* code;
+  std::uint64_t identity;  // tells this code from other code that has its address later
+  std::int32_t offset;
+  std::int32_t ends_group;  // the native call of the interpreter that runs it began with it
+};
+
+// Return addresses as the unwinder found them, and Python's frames. Both run innermost first.
 struct RawStack {
   std::span<void* const> addresses;
   bool cut = false;
+  std::span<const ScriptFrame> script;
 
   [[nodiscard]] std::uint64_t key(MemoryKind kind) const;
+};
+
+// One frame of a stack that is new: native code, or a line of Python.
+struct Call {
+  LoadedModule module;
+  std::uint64_t address = 0;
+  const ScriptFrame* script = nullptr;
+  void (*describe)(const ScriptFrame&, layout::Module&) = nullptr;
 };
 
 class CallTable {
@@ -30,12 +47,14 @@ class CallTable {
     return entry == nullptr ? std::nullopt : std::optional(StackId(entry->index));
   }
 
-  // `modules` holds the module of each address.
-  StackId add(LedgerFile& file, const RawStack& stack, MemoryKind kind, std::span<const LoadedModule> modules);
+  StackId add(LedgerFile& file, const RawStack& stack, MemoryKind kind, std::span<const Call> calls);
 
   // After an unload, the same addresses may mean other code.
   void forget_addresses() { by_address_.clear(); }
 
+  void close();
+
+  [[nodiscard]] std::uint32_t size() const { return stacks_.size(); }
   layout::Stack& operator[](StackId id) const { return stacks_[static_cast<std::uint32_t>(id)]; }
   [[nodiscard]] std::size_t bytes() const { return by_address_.bytes() + by_content_.bytes(); }
 
@@ -48,10 +67,10 @@ class CallTable {
 
   template <typename Append>
   static std::int32_t intern(FlatTable<Entry>& table, std::uint64_t key, Append append);
-  std::int32_t module_index(LedgerFile& file, const LoadedModule& module);
+  std::int32_t module_index(LedgerFile& file, const Call& call);
   std::int32_t frame_index(LedgerFile& file, const layout::Frame& frame);
   std::int32_t stack_index(LedgerFile& file, std::uint32_t frame, MemoryKind kind);
-  std::int32_t innermost_frame(LedgerFile& file, const RawStack& stack, std::span<const LoadedModule> modules);
+  std::int32_t innermost_frame(LedgerFile& file, bool cut, std::span<const Call> calls);
 
   FlatTable<Entry> by_address_;
   FlatTable<Entry> by_content_;

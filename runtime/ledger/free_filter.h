@@ -18,7 +18,10 @@ class FreeFilter {
 
   void prefetch(std::uintptr_t address) const { __builtin_prefetch(&counts_[second(address)], 1); }
 
+  [[nodiscard]] bool was_used() const { return was_used_; }
+
   void add(std::uintptr_t address) {
+    was_used_ = true;
     change(counts_[first(address)], 1);
     change(counts_[second(address)], 1);
   }
@@ -58,6 +61,7 @@ class FreeFilter {
   }
 
   std::array<std::uint8_t, (1U << kFirstBits) + (1U << kSecondBits)> counts_{};
+  bool was_used_ = false;
 };
 
 }  // namespace memtrace::runtime

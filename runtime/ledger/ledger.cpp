@@ -4,10 +4,18 @@
 
 namespace memtrace::runtime {
 
-Ledger::Ledger(const LedgerFile& file, FreeFilter& filter, std::size_t block_limit, Random random)
+namespace {
+
+constexpr std::size_t kMaxHandles = 1 << 22;
+
+}  // namespace
+
+Ledger::Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit, Random random)
     : file_(file),
-      blocks_(filter, calls_, file.header()),
-      ranges_(calls_, file.header()),
+      blocks_{Blocks(MemoryKind::heap, filters[Table::heap], calls_, large_, file.header()),
+              Blocks(MemoryKind::pool, filters[Table::pool], calls_, large_, file.header()),
+              Blocks(MemoryKind::mpi_object, filters[Table::handles], calls_, large_, file.header())},
+      ranges_(calls_, large_, file.header()),
       random_(random),
       block_limit_(block_limit) {}
 
@@ -19,17 +27,38 @@ bool Ledger::publish() {
   return started;
 }
 
-void Ledger::allocate_block(const Block& block) {
+void Ledger::close() {
+  for (Blocks& table : blocks_) table.close();
+  ranges_.close();
+  marks_.close();
+  large_.close();
+  calls_.close();
+  file_.close();
+}
+
+void Ledger::allocate_block(const Block& block, Table table) {
+  Blocks& live = blocks(table);
+  if (table == Table::handles && live.size() == kMaxHandles) return header().count(layout::Loss::no_room_for_block);
   Accounts::count_allocation(calls_[block.stack], block.share());
-  blocks_.add(block);
-  if (blocks_.size() >= block_limit_) {
-    thin_blocks(block_limit_ / 2);
-    block_limit_ = std::max(block_limit_, blocks_.size() * 3 / 2);  // large blocks cannot be thinned
+  live.add(block);
+  if (table != Table::handles && live.size() >= block_limit_) {
+    thin_blocks(block_limit_ / 2, table);
+    block_limit_ = std::max(block_limit_, live.size() * 3 / 2);  // large blocks cannot be thinned
   }
   note_own_bytes();
 }
 
-void Ledger::thin_blocks(std::size_t target) { set_interval(blocks_.thin(target, interval_, random_)); }
+void Ledger::restore_block(const Block& block) {
+  if (knows(block.stack)) blocks(Table::heap).add(block);
+}
+
+void Ledger::restore_range(const Range& range) {
+  if (knows(range.stack)) ranges_.add(range);
+}
+
+void Ledger::thin_blocks(std::size_t target, Table table) {
+  set_interval(blocks(table).thin(target, interval_, random_));
+}
 
 void Ledger::map_range(const Range& range) {
   Accounts::count_allocation(calls_[range.stack], {.size = range.end - range.start});
@@ -43,7 +72,8 @@ void Ledger::set_interval(std::uint64_t interval) {
 }
 
 void Ledger::note_own_bytes() {
-  const auto bytes = static_cast<std::int64_t>(file_.bytes() + calls_.bytes() + blocks_.bytes() + ranges_.bytes());
+  auto bytes = static_cast<std::int64_t>(file_.bytes() + calls_.bytes() + ranges_.bytes());
+  for (const Blocks& table : blocks_) bytes += static_cast<std::int64_t>(table.bytes());
   if (bytes > header().own_bytes) header().own_bytes = bytes;
 }
 

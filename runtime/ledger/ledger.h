@@ -3,51 +3,72 @@
 #pragma once
 
 #include "runtime/ledger/blocks.h"
+#include "runtime/ledger/marks.h"
 #include "runtime/ledger/ranges.h"
 
 namespace memtrace::runtime {
 
+// Each has its own keys: a pool's first block has the address of the heap block that holds it.
+enum class Table : std::uint8_t { heap, pool, handles };
+
+struct Filters {
+  std::array<FreeFilter, 3> all;
+  FreeFilter& operator[](Table table) { return all[static_cast<std::size_t>(table)]; }
+};
+
 class Ledger {
  public:
-  // Takes over a created file. Thins the blocks whenever there are `block_limit` of them.
-  Ledger(const LedgerFile& file, FreeFilter& filter, std::size_t block_limit, Random random);
+  // Takes over a created file. Thins a table of blocks whenever it holds `block_limit`.
+  Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit, Random random);
 
   // Makes the ledger visible to the agent. If it fails, the ledger must not be used.
   [[nodiscard]] bool publish();
+  // Gives back its memory, and leaves the file as it is. After it, only calls that need no lock are safe.
+  void close();
 
   [[nodiscard]] layout::Header& header() const { return file_.header(); }
 
   [[nodiscard]] std::optional<StackId> find_stack(std::uint64_t key) const { return calls_.find(key); }
-  StackId add_stack(const RawStack& stack, MemoryKind kind, std::span<const LoadedModule> modules) {
-    return calls_.add(file_, stack, kind, modules);
+  StackId add_stack(const RawStack& stack, MemoryKind kind, std::span<const Call> calls) {
+    return calls_.add(file_, stack, kind, calls);
   }
   void forget_addresses() { calls_.forget_addresses(); }
   [[nodiscard]] const layout::Stack& stack(StackId id) const { return calls_[id]; }
 
   // Without the lock, so that the cache misses overlap the work that comes before the change.
-  void prefetch_block(std::uintptr_t address) const { blocks_.prefetch(address); }
-  void allocate_block(const Block& block);
-  bool free_block(std::uintptr_t address, Block* freed = nullptr) { return blocks_.remove(address, freed); }
+  void prefetch_block(std::uintptr_t address) { blocks(Table::heap).prefetch(address); }
+  void allocate_block(const Block& block, Table table = Table::heap);
+  bool free_block(std::uintptr_t address, Block* freed = nullptr, Table table = Table::heap) {
+    return blocks(table).remove(address, freed);
+  }
+  void free_pool_blocks(std::uintptr_t start, std::uintptr_t end) { blocks(Table::pool).remove_within(start, end); }
   // Undoes `free_block`, after a realloc that failed.
-  void restore_block(const Block& block) { blocks_.add(block); }
-  [[nodiscard]] std::size_t block_count() const { return blocks_.size(); }
-  void thin_blocks(std::size_t target);
+  void restore_block(const Block& block);
+  [[nodiscard]] std::size_t block_count() { return blocks(Table::heap).size(); }
+  void thin_blocks(std::size_t target, Table table = Table::heap);
 
   void map_range(const Range& range);
   std::optional<StackId> unmap_range(std::uintptr_t start, std::uintptr_t end) { return ranges_.remove(start, end); }
-  void restore_range(const Range& range) { ranges_.add(range); }
+  void restore_range(const Range& range);
+
+  void mark(const char* name) { marks_.add(file_, calls_, name); }
 
   // The mean interval at which threads are to sample, which thinning raises. Read without the lock.
   [[nodiscard]] std::uint64_t interval() const { return __atomic_load_n(&interval_, __ATOMIC_RELAXED); }
   void set_interval(std::uint64_t interval);
 
  private:
+  Blocks& blocks(Table table) { return blocks_[static_cast<std::size_t>(table)]; }
+  // A stack's id may be from before a detach.
+  [[nodiscard]] bool knows(StackId stack) const { return static_cast<std::uint32_t>(stack) < calls_.size(); }
   void note_own_bytes();
 
   LedgerFile file_;
   CallTable calls_;
-  Blocks blocks_;
+  LargeBlocks large_{file_};
+  std::array<Blocks, 3> blocks_;
   Ranges ranges_;
+  Marks marks_;
   Random random_;
   std::size_t block_limit_;
   std::uint64_t interval_ = 0;

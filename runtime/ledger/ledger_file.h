@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "runtime/layout/ledger_layout.h"
+#include "runtime/ledger/kernel.h"
 
 namespace memtrace::runtime {
 
@@ -15,6 +16,9 @@ class LedgerFile {
 
   // New zeroed pages at the end of the file, or null.
   [[nodiscard]] void* extend(std::size_t bytes, std::uint64_t& offset);
+
+  // Lets go of the file. Threads read the header without the lock, so empty pages take its place.
+  void close();
 
   [[nodiscard]] layout::Header& header() const { return *header_; }
   [[nodiscard]] std::size_t bytes() const { return size_; }
@@ -50,6 +54,15 @@ class SectionWriter {
     (*this)[count_] = record;
     __atomic_store_n(&section.count, count_ + 1, __ATOMIC_RELEASE);
     return static_cast<std::int32_t>(count_++);
+  }
+
+  [[nodiscard]] std::uint32_t size() const { return count_; }
+
+  void close() {
+    for (std::uint32_t chunk = 0; chunk < chunks_.size() && chunks_[chunk] != nullptr; ++chunk) {
+      kernel::unmap(chunks_[chunk], Chunks::length(chunk) * sizeof(Record));
+    }
+    *this = {};
   }
 
  private:

@@ -13,6 +13,8 @@ std::size_t Ranges::first_starting_below(std::uintptr_t address) const {
 
 void Ranges::account(const Range& range, int sign) {
   Accounts(header_).change(calls_[range.stack], sign * static_cast<std::int64_t>(range.end - range.start), 0, sign);
+  const std::uint64_t size = range.end - range.start;
+  sign > 0 ? large_.add(range.start, size, range.stack) : large_.remove(range.start, size);
 }
 
 void Ranges::insert(const Range& range) {
@@ -35,7 +37,7 @@ void Ranges::insert(const Range& range) {
 void Ranges::add(const Range& range) {
   remove(range.start, range.end);
   insert(range);
-  Accounts(header_).note_peak(MemoryKind::mapped);
+  Accounts(header_).note_peak(calls_[range.stack].kind);
 }
 
 std::optional<StackId> Ranges::remove(std::uintptr_t start, std::uintptr_t end) {

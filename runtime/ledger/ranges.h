@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "runtime/ledger/call_table.h"
+#include "runtime/ledger/large_blocks.h"
 
 namespace memtrace::runtime {
 
@@ -15,13 +15,19 @@ struct Range {
 
 class Ranges {
  public:
-  Ranges(const CallTable& calls, layout::Header& header) : calls_(calls), header_(header) {}
+  Ranges(const CallTable& calls, LargeBlocks& large, layout::Header& header)
+      : calls_(calls), large_(large), header_(header) {}
 
   // Replaces whatever it overlaps.
   void add(const Range& range);
 
   // Returns the stack of a range that it overlapped, if any.
   std::optional<StackId> remove(std::uintptr_t start, std::uintptr_t end);
+
+  void close() {
+    PageArray<Range>().swap(items_);
+    size_ = 0;
+  }
 
   [[nodiscard]] std::size_t bytes() const { return items_.bytes(); }
 
@@ -33,6 +39,7 @@ class Ranges {
   PageArray<Range> items_;  // highest first: the kernel hands out falling addresses, so most inserts append
   std::size_t size_ = 0;
   const CallTable& calls_;
+  LargeBlocks& large_;
   layout::Header& header_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "runtime/bind/loaded_modules.h"
 #include "runtime/mpi/shim.h"
+#include "runtime/mpi/wrappers.h"
 #include "runtime/record/recorder.h"
 #include "runtime/start/agent_start.h"
 #include "runtime/start/startup.h"
@@ -17,12 +18,6 @@ namespace {
 using layout::MpiMoment;
 
 constexpr int kNoMpi = 16;  // MPI_ERR_OTHER, for a program that found our symbol and has no MPI
-
-struct Shim {
-  const char* telltale;  // a symbol that only this MPI has
-  const char* library;
-};
-constexpr std::array kShims{Shim{"ompi_mpi_comm_world", "libmemtrace-openmpi.so"}};
 
 // Another tool's MPI_Init calls our PMPI_Init, and only the outer call counts.
 bool inside_mpi_call = false;
@@ -55,29 +50,33 @@ void note(MpiMoment moment) {
   if (layout::Header* header = ledger_header()) header->mpi_ns[static_cast<std::size_t>(moment)] = kernel::clock_ns();
 }
 
-void call_shim(void* caller) {
+void call_shim(const LoadedMpi& mpi) {
   layout::Header* header = ledger_header();
-  if (header == nullptr) return;
-  const OwnWork own_work;
-  void* mpi = handle_of(module_at(find_real("PMPI_Comm_rank", caller)).name);
-  for (const Shim& shim : kShims) {
-    std::array<char, PATH_MAX> path{};
-    if (mpi == nullptr || dlsym(mpi, shim.telltale) == nullptr || !installed_path(shim.library, path)) continue;
-    void* library = dlopen(path.data(), RTLD_NOW | RTLD_LOCAL);
-    void* entry = library == nullptr ? nullptr : dlsym(library, shim::kEntryPoint);
-    if (entry == nullptr) continue;
-    std::snprintf(path.data(), path.size(), "%s/..", rank_folder());
-    shim::Context context{mpi, rank_orders().spans_nodes != 0 ? path.data() : nullptr, 0, 0};
-    reinterpret_cast<decltype(&memtrace_mpi_initialized)>(entry)(&context);
-    header->mpi_rank = context.rank;
-    __atomic_store_n(&header->mpi_size, context.size, __ATOMIC_RELEASE);
-  }
+  std::array<char, PATH_MAX> path{};
+  if (header == nullptr || mpi.known == nullptr || !installed_path(mpi.known->shim, path)) return;
+  void* library = dlopen(path.data(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = library == nullptr ? nullptr : dlsym(library, shim::kEntryPoint);
   dlerror();
+  if (entry == nullptr) return;
+  std::snprintf(path.data(), path.size(), "%s/..", rank_folder());
+  shim::Context context{mpi.handle, mpi.variable(mpi.known->telltale),
+                        rank_orders().spans_nodes != 0 ? path.data() : nullptr, 0, 0};
+  reinterpret_cast<decltype(&memtrace_mpi_initialized)>(entry)(&context);
+  header->mpi_rank = context.rank;
+  __atomic_store_n(&header->mpi_size, context.size, __ATOMIC_RELEASE);
+}
+
+// A dormant runtime wraps the calls too, since it could not do so safely when it is woken.
+void meet_mpi() {
+  if (!is_first_copy()) return;
+  const OwnWork own_work;
+  const LoadedMpi mpi = find_mpi();
+  call_shim(mpi);
+  wrap_mpi(mpi, false);
 }
 
 template <typename... Arguments>
-int call_real(MpiMoment called, const char* name, void* caller, Arguments... arguments) {
-  void* function = find_real(name, caller);
+int call_real(MpiMoment called, void* function, void* caller, Arguments... arguments) {
   if (function == nullptr) return kNoMpi;
   const auto real = reinterpret_cast<int (*)(Arguments...)>(function);
   if (inside_mpi_call) return real(arguments...);
@@ -91,7 +90,7 @@ int call_real(MpiMoment called, const char* name, void* caller, Arguments... arg
   const int result = real(arguments...);
   inside_mpi_call = false;
   if (result != 0) return result;
-  if (initializing) call_shim(caller);
+  if (initializing) meet_mpi();
   note(initializing ? MpiMoment::init_returned : MpiMoment::finalize_returned);
   return result;
 }
@@ -99,13 +98,17 @@ int call_real(MpiMoment called, const char* name, void* caller, Arguments... arg
 }  // namespace
 
 int mpi_init(const char* name, void* caller, int* argc, char*** argv) {
-  return call_real(MpiMoment::init_called, name, caller, argc, argv);
+  return call_real(MpiMoment::init_called, find_real(name, caller), caller, argc, argv);
 }
 
 int mpi_init_thread(const char* name, void* caller, int* argc, char*** argv, int required, int* provided) {
-  return call_real(MpiMoment::init_called, name, caller, argc, argv, required, provided);
+  return call_real(MpiMoment::init_called, find_real(name, caller), caller, argc, argv, required, provided);
 }
 
-int mpi_finalize(const char* name, void* caller) { return call_real(MpiMoment::finalize_called, name, caller); }
+int mpi_finalize(const char* name, void* caller) {
+  return call_real(MpiMoment::finalize_called, find_real(name, caller), caller);
+}
+
+int finalize_through(void* function, void* caller) { return call_real(MpiMoment::finalize_called, function, caller); }
 
 }  // namespace memtrace::runtime::hooks

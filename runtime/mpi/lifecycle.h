@@ -7,5 +7,7 @@ namespace memtrace::runtime::hooks {
 int mpi_init(const char* name, void* caller, int* argc, char*** argv);
 int mpi_init_thread(const char* name, void* caller, int* argc, char*** argv, int required, int* provided);
 int mpi_finalize(const char* name, void* caller);
+// For a caller that has found the real function.
+int finalize_through(void* function, void* caller);
 
 }  // namespace memtrace::runtime::hooks

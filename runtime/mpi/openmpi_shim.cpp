@@ -2,13 +2,25 @@
 #include <dlfcn.h>
 #include <mpi.h>
 
+#include "runtime/mpi/object_calls.h"
 #include "runtime/mpi/pmix_rendezvous.h"
 #include "runtime/mpi/shim.h"
 
+namespace {
+
+template <typename Function>
+constexpr int kArguments = -1;
+template <typename... Arguments>
+constexpr int kArguments<int(Arguments...)> = sizeof...(Arguments);
+
+#define MEMTRACE_CHECK(name, count, role) static_assert(kArguments<decltype(PMPI_##name)> == (count));
+MEMTRACE_MPI_OBJECT_CALLS(MEMTRACE_CHECK)
+static_assert(sizeof(MPI_Request) == sizeof(void*));
+
+}  // namespace
+
 void memtrace_mpi_initialized(memtrace::shim::Context* context) {
-  // An executable that names MPI_COMM_WORLD holds the copy that is in use.
-  void* world = dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world");
-  if (world == nullptr) world = dlsym(context->mpi_library, "ompi_mpi_comm_world");
+  void* world = context->world;
   const auto rank_of = reinterpret_cast<decltype(&PMPI_Comm_rank)>(dlsym(context->mpi_library, "PMPI_Comm_rank"));
   const auto size_of = reinterpret_cast<decltype(&PMPI_Comm_size)>(dlsym(context->mpi_library, "PMPI_Comm_size"));
   if (world == nullptr || rank_of == nullptr || size_of == nullptr) return;

@@ -7,6 +7,7 @@ namespace memtrace::shim {
 
 struct Context {
   void* mpi_library;       // a handle for dlsym
+  void* world;             // the variable that marks this MPI
   const char* job_folder;  // null unless the aggregator's address must cross nodes
   std::int32_t rank;       // the shim sets these two
   std::int32_t size;

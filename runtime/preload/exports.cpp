@@ -1,10 +1,10 @@
 // Every symbol that the preloaded runtime puts in front of the program's libraries.
 // dlopen is not among them: wrapped, it would search our RUNPATH instead of its caller's.
-#include <cstdarg>
 
 #include "runtime/hooks/heap_hooks.h"
 #include "runtime/hooks/mapping_hooks.h"
 #include "runtime/hooks/operator_hooks.h"
+#include "runtime/hooks/process_hooks.h"
 #include "runtime/mpi/lifecycle.h"
 #include "runtime/start/startup.h"
 
@@ -31,13 +31,7 @@ const char* __asan_default_options() { return "verify_asan_link_order=0"; }  // 
 [[gnu::hot, gnu::aligned(64)]] void free(void* block) noexcept { hooks::free(block); }
 void* calloc(size_t count, size_t size) noexcept { return hooks::calloc(count, size); }
 void* realloc(void* block, size_t size) noexcept { return hooks::realloc(block, size); }
-
-void* reallocarray(void* block, size_t count, size_t size) noexcept {
-  size_t bytes = 0;
-  if (!__builtin_mul_overflow(count, size, &bytes)) return hooks::realloc(block, bytes);
-  errno = ENOMEM;
-  return nullptr;
-}
+void* reallocarray(void* block, size_t count, size_t size) noexcept { return hooks::reallocarray(block, count, size); }
 
 int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
   return hooks::posix_memalign(block, alignment, size, CALLER);
@@ -49,10 +43,10 @@ void* pvalloc(size_t size) noexcept { return hooks::pvalloc(size, CALLER); }
 
 // UCX and Open MPI patch whichever mmap and munmap dlsym finds, to learn when registered memory goes. If that were
 // ours, they would miss libc's own calls, and transfer stale pages. Calls bind to these versions, but dlsym skips them.
-asm(".symver versioned_mmap, mmap@GLIBC_2.2.5");
-asm(".symver versioned_mmap64, mmap64@GLIBC_2.2.5");
-asm(".symver versioned_munmap, munmap@GLIBC_2.2.5");
-asm(".symver versioned_mremap, mremap@GLIBC_2.2.5");
+asm(".symver versioned_mmap, mmap@" MEMTRACE_LIBC_VERSION);
+asm(".symver versioned_mmap64, mmap64@" MEMTRACE_LIBC_VERSION);
+asm(".symver versioned_munmap, munmap@" MEMTRACE_LIBC_VERSION);
+asm(".symver versioned_mremap, mremap@" MEMTRACE_LIBC_VERSION);
 
 void* versioned_mmap(void* address, size_t size, int protection, int flags, int file, off_t offset) {
   return hooks::mmap(address, size, protection, flags, file, offset, CALLER);
@@ -60,30 +54,21 @@ void* versioned_mmap(void* address, size_t size, int protection, int flags, int 
 [[gnu::alias("versioned_mmap")]] void* versioned_mmap64(void*, size_t, int, int, int, off64_t);
 int versioned_munmap(void* address, size_t size) { return hooks::munmap(address, size); }
 
-void* versioned_mremap(void* address, size_t size, size_t new_size, int flags, ...) {
-  va_list rest;
-  va_start(rest, flags);
-  void* target = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void*) : nullptr;
-  va_end(rest);
+void* versioned_mremap(void* address, size_t size, size_t new_size, int flags, void* target) {
   return hooks::mremap(address, size, new_size, flags, target, CALLER);
 }
 
-int dlclose(void* handle) noexcept {
-  runtime::resolve_next();
-  runtime::record_module_unload();  // before as well, as another thread may load into the gap at once
-  const int result = runtime::next.dlclose(handle);
-  runtime::record_module_unload();
-  return result;
-}
+int dlclose(void* handle) noexcept { return hooks::dlclose(handle); }
+void _exit(int status) { hooks::exit_at_once(status); }
 
-void _exit(int status) {
-  runtime::resolve_next();
-  runtime::note_exit(status);
-  runtime::next._exit(status);
-  __builtin_unreachable();
-}
+// A program that is built with VTune's ITT calls finds these, in the library that INTEL_LIBITTNOTIFY64 names.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+void __itt_pause() { runtime::set_paused(true); }
+void __itt_resume() { runtime::set_paused(false); }
+void __itt_detach() { runtime::set_paused(true); }
+// NOLINTEND(bugprone-reserved-identifier)
 
-// On x86-64 a function may be passed more arguments than it takes, so one shape serves every form of each operator.
+// A function may be passed more arguments than it takes, so one shape serves every form of each operator.
 // NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
 #define MEMTRACE_EXPORT_NEW(symbol, aligned)                                                  \
   void* symbol(size_t size, size_t second, size_t third) {                                    \

@@ -17,6 +17,10 @@ class Budget {
     bool thin;  // the filter passes too many frees
   };
 
+  Budget() = default;
+  // CPU time from before an attach earns nothing.
+  explicit Budget(std::int64_t process_cpu_ns) : reviewed_cpu_ns_(process_cpu_ns) {}
+
   void charge_recording(std::int64_t ns) { recording_ns_ += ns; }
   void charge_filter(std::int64_t ns) { filter_ns_ += ns; }
 

@@ -5,26 +5,12 @@
 
 #include <optional>
 
-#include "runtime/layout/rank_folder.h"
-#include "runtime/ledger/ledger.h"
-#include "runtime/record/thread_state.h"
-#include "runtime/record/unwinder.h"
+#include "runtime/record/session.h"
 
 namespace memtrace::runtime {
 
-[[gnu::visibility("hidden")]] extern FreeFilter free_filter;
-
-// Until this is called, nothing is recorded. `folder` must stay valid.
-void begin_recording(const char* folder, const layout::Orders& orders);
-
-// For kernels that cannot wipe memory on fork.
-void leave_parents_ledger();
-
-// Null if this process has no ledger yet.
-layout::Header* ledger_header();
-
 // For an allocation that the sampler did not skip: its weight, or 0 if it is not to be recorded.
-float weigh_allocation(std::size_t size);
+float weigh_allocation(std::size_t size, const void* caller);
 void record_allocation(void* block, std::size_t size, float weight, void* caller);
 
 // Call before the real free: afterwards, another thread may already have the address.
@@ -32,8 +18,12 @@ void record_allocation(void* block, std::size_t size, float weight, void* caller
 bool record_free(void* block, Block* freed = nullptr);
 void undo_free(const Block& block);
 
-void record_mapping(void* start, std::size_t size, void* caller);
-std::optional<StackId> record_unmapping(void* start, std::size_t size);
+void record_mapping(MemoryKind kind, void* start, std::size_t size, void* caller);
+struct Unmapped {
+  StackId stack;
+  MemoryKind kind;
+};
+std::optional<Unmapped> record_unmapping(void* start, std::size_t size);
 void undo_unmapping(void* start, std::size_t size, StackId stack);
 
 void record_module_unload();
@@ -47,7 +37,7 @@ class SingleCharge {
   ~SingleCharge() { this_thread.charge_to = outer_; }
 
  private:
-  Unwinder::Buffer buffer_{};
+  StackBuffer buffer_{};
   RawStack stack_;
   const RawStack* outer_;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/ledger/chance.h"
+#include "runtime/machine/machine.h"
 
 namespace memtrace::runtime {
 
@@ -12,9 +13,7 @@ class Sampler {
  public:
   // The whole cost of an allocation that is not recorded.
   [[nodiscard]] bool skips(std::uint64_t size) {
-    // One instruction, where the compiler would load, compare, subtract and store.
-    bool ran_out = false;
-    asm("subq %2, %0" : "+m"(countdown_), "=@ccb"(ran_out) : "r"(footprint(size)));
+    const bool ran_out = machine::subtract(countdown_, footprint(size));
     if (ran_out) [[unlikely]]
       countdown_ += footprint(size);
     return !ran_out;
@@ -39,8 +38,10 @@ class Sampler {
     draw(interval);
   }
 
-  // Skips what it can, for a thread that records nothing.
-  void idle() { countdown_ = kAlwaysRecorded; }
+  Random& random() { return random_; }
+
+  // For a thread that records nothing: skips this many bytes before it asks again. Call `start` to go on.
+  void idle(std::uint64_t bytes) { countdown_ = bytes; }
 
  private:
   void draw(std::uint64_t interval) {

@@ -10,8 +10,6 @@
 
 namespace memtrace::runtime {
 
-extern "C" void memtrace_call_on_stack(void* task, UnwindCache* cache, void* top, void (*call)(void*, UnwindCache*));
-
 class SideStacks {
  public:
   // Calls `work` with the stack's UnwindCache. `slot` is the thread's memory of which stack it had last.
@@ -23,8 +21,9 @@ class SideStacks {
     if (mine.top == nullptr) mine.top = make_stack();
     const bool possible = mine.top != nullptr;
     if (possible) {
-      memtrace_call_on_stack(&work, &mine.cache, mine.top,
-                             [](void* task, UnwindCache* cache) { (*static_cast<Work*>(task))(*cache); });
+      machine::memtrace_call_on_stack(&work, &mine.cache, mine.top, [](void* task, void* cache) {
+        (*static_cast<Work*>(task))(*static_cast<UnwindCache*>(cache));
+      });
     }
     mine.busy.store(false, std::memory_order_release);
     return possible;

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "runtime/ledger/kernel.h"
+#include "runtime/machine/machine.h"
 
 namespace memtrace::runtime {
 
@@ -23,7 +24,7 @@ class SpinLock {
          ++tries) {
       // Sleeping, unlike yielding, also lets a holder of lower priority run.
       const timespec nap{0, 50'000};
-      tries < 256 ? __builtin_ia32_pause() : static_cast<void>(syscall(SYS_nanosleep, &nap, nullptr));
+      tries < 256 ? machine::relax() : static_cast<void>(syscall(SYS_nanosleep, &nap, nullptr));
     }
     errno = saved_errno;
   }

@@ -15,8 +15,14 @@ struct ThreadState {
   const RawStack* charge_to = nullptr;  // set inside a call whose allocations all count as that one call
   UnwindCache* unwinding_with = nullptr;
   std::int32_t seeded_for_pid = 0;
+  std::uint32_t idle_bytes = 0;
+  std::uint32_t idle_at_ms = 0;
+  std::int32_t requests_until_sample = 0;
+  std::uint32_t request_interval = 1;
+  std::int64_t requests_paid_until_ns = 0;
   std::uint16_t filter_mistakes = 0;
   std::uint8_t side_stack = 0;
+  std::uint8_t records = 0;
   bool busy = false;  // what the thread allocates now is ours, or is already being recorded
   bool holds_lock = false;
 };

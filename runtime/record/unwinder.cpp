@@ -7,14 +7,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#define UNW_LOCAL_ONLY
-#include <libunwind.h>
-
 #include "runtime/bind/got.h"
 #include "runtime/bind/loaded_modules.h"
-
-#define MEMTRACE_QUOTE(name) #name
-#define MEMTRACE_FIND(library, name) reinterpret_cast<decltype(&(name))>(dlsym(library, MEMTRACE_QUOTE(name)))
 
 namespace memtrace::runtime {
 namespace {
@@ -99,12 +93,14 @@ bool thread_storage_fits(const LoadedModule& module) {
 }  // namespace
 
 bool Unwinder::load() {
+  if (backtrace_ != nullptr) return true;
   // Linked or global, it would replace the program's _Unwind_* functions and break its exceptions.
   void* library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) return false;
-  const auto backtrace = MEMTRACE_FIND(library, unw_backtrace);
-  const auto set_caching = MEMTRACE_FIND(library, unw_set_caching_policy);
-  auto* const space = MEMTRACE_FIND(library, unw_local_addr_space);
+  const auto backtrace = reinterpret_cast<decltype(backtrace_)>(dlsym(library, "unw_backtrace"));
+  const auto set_caching =
+      reinterpret_cast<int (*)(void*, int)>(dlsym(library, MEMTRACE_LIBUNWIND_PREFIX "set_caching_policy"));
+  auto* const space = static_cast<void**>(dlsym(library, MEMTRACE_LIBUNWIND_PREFIX "local_addr_space"));
   if (backtrace == nullptr || set_caching == nullptr || space == nullptr) return false;
 
   const std::array<Redirect, 10> redirects{{
@@ -120,10 +116,13 @@ bool Unwinder::load() {
       {"pthread_setspecific", keep_cache},
   }};
   const LoadedModule module = module_at(reinterpret_cast<void*>(backtrace));
-  if (!thread_storage_fits(module) || !redirect_imports(module, redirects)) return false;
+  // Where its thread-local storage cannot be redirected, libunwind keeps a cache for each thread.
+  const auto possible = std::span(redirects).first(redirects.size() - (machine::kLibrariesCallTlsGetAddr ? 0 : 3));
+  if (!thread_storage_fits(module) || !redirect_imports(module, possible)) return false;
 
   // This is its slow cache, which is shared under a lock and goes stale after dlclose.
-  set_caching(*space, UNW_CACHE_NONE);
+  constexpr int kCacheNone = 0;
+  set_caching(*space, kCacheNone);
   backtrace_ = backtrace;
   return true;
 }

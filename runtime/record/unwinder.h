@@ -23,7 +23,7 @@ class Unwinder {
  public:
   using Buffer = std::array<void*, layout::kMaxStackDepth + kOwnFrames>;
 
-  // Call once, outside the loader. Without libunwind, every stack is its innermost frame alone.
+  // Call outside the loader. Without libunwind, every stack is its innermost frame alone.
   bool load();
 
   // The stack from `caller`, a return address into the program, outward. Inlined, as each frame of ours costs time.
@@ -35,10 +35,10 @@ class Unwinder {
     for (std::size_t first = 0; first < depth && first < kOwnFrames; ++first) {
       if (buffer[first] != caller) continue;
       const bool cut = depth - first > layout::kMaxStackDepth;
-      return {{&buffer[first], cut ? layout::kMaxStackDepth : depth - first}, cut};
+      return {{&buffer[first], cut ? layout::kMaxStackDepth : depth - first}, cut, {}};
     }
     buffer[1] = caller;
-    return {{&buffer[1], 1}, true};
+    return {{&buffer[1], 1}, true, {}};
   }
 
   // Other code may now be loaded at the same addresses, and its frames would be misread.

@@ -2,14 +2,17 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <strings.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 
 #include "runtime/bind/loaded_modules.h"
-#include "runtime/record/recorder.h"
+#include "runtime/record/session.h"
 #include "runtime/start/agent_start.h"
 
 namespace memtrace::runtime {
@@ -20,39 +23,67 @@ namespace {
 
 // Set for the children of a process whose agent refused to start, so that they do not try and warn again.
 constexpr const char* kUnprofiled = "/dev/null";
+constexpr std::int64_t kWakeCheckNs = 100'000'000;
 
 std::array<char, 400> folder;
 layout::Orders orders;
-bool recording = false;
 bool asked_for_agent = false;
+bool is_second_copy = false;
 
-void stay_unprofiled() { std::snprintf(folder.data(), folder.size(), "%s", kUnprofiled); }
+void name_folder(const char* path) { std::snprintf(folder.data(), folder.size(), "%s", path); }
+
+bool is_in_loader(const void* caller) { return module_at(caller).bias == getauxval(AT_BASE); }
 
 void join_folder() {
   std::array<char, 512> path{};
   std::snprintf(path.data(), path.size(), "%s/%s", folder.data(), layout::kOrdersFile);
-  recording = kernel::read_file(path.data(), &orders, sizeof orders) == sizeof orders;
-  if (recording) begin_recording(folder.data(), orders);
+  if (kernel::read_file(path.data(), &orders, sizeof orders) != sizeof orders) return;
+  prepare_stacks();
+  begin_recording(folder.data(), orders);
 }
 
 void ask_for_agent() {
   asked_for_agent = true;
-  if (start_agent(folder)) {
-    join_folder();
-  } else {
-    stay_unprofiled();
+  start_agent(folder) ? join_folder() : name_folder(kUnprofiled);
+}
+
+// Whoever removes the file has taken it, so one thread wakes the process, once.
+[[gnu::noinline]] void wake_if_called(const void* caller) {
+  static std::atomic<std::int64_t> next_check_ns;
+  const std::int64_t now_ns = kernel::clock_ns(CLOCK_MONOTONIC_COARSE);
+  if (now_ns < next_check_ns || this_thread.busy || is_in_loader(caller)) return;
+  next_check_ns = now_ns + kWakeCheckNs;
+  const OwnWork own_work;
+  std::array<char, 64> path{};
+  std::snprintf(path.data(), path.size(), layout::kWakeFileFormat, geteuid(), getpid());
+  struct stat status {};
+  if (lstat(path.data(), &status) != 0 || status.st_uid != geteuid() || !S_ISREG(status.st_mode)) return;
+  decltype(folder) given{};
+  if (kernel::read_file(path.data(), given.data(), given.size() - 1) > 0 && unlink(path.data()) == 0) {
+    start_in_folder(given.data());
   }
+}
+
+bool is_told_to_sleep() {
+  const char* value = secure_getenv(layout::kDormantVariable);
+  return value != nullptr && std::ranges::any_of(std::array{"1", "true", "yes", "on"},
+                                                 [value](const char* yes) { return strcasecmp(value, yes) == 0; });
 }
 
 void start() {
   if (std::exchange(has_started, true)) return;
   prepare_module_lookup();
-  if (module_at(dlsym(RTLD_DEFAULT, "memtrace_runtime")).name != module_at(&has_started).name) {
-    stay_unprofiled();  // another copy of the runtime comes first, and passes every call on to this one
-  } else if (const char* inherited = secure_getenv(layout::kFolderVariable)) {
-    std::snprintf(folder.data(), folder.size(), "%s", inherited);
+  // Another copy of the runtime may come first. It passes every call on to this one.
+  is_second_copy = module_at(dlsym(RTLD_DEFAULT, "memtrace_runtime")).name != module_at(&has_started).name;
+  if (is_second_copy) return name_folder(kUnprofiled);
+  when_dormant(wake_if_called);
+  if (const char* inherited = secure_getenv(layout::kFolderVariable)) {
+    name_folder(inherited);
     join_folder();
-  } else if (std::ranges::any_of(layout::kRankVariables, secure_getenv)) {
+  } else if (is_told_to_sleep()) {
+    name_folder(kUnprofiled);
+    prepare_stacks();  // now, so that waking need not call the loader from inside malloc
+  } else if (is_a_rank()) {
     ask_for_agent();
   }
 }
@@ -67,25 +98,40 @@ void pass_folder_to_children() {
 [[gnu::noinline]] void start_from_allocation(const void* caller) {
   if (environ == nullptr) return;  // libc is not ready
   const OwnWork own_work;
-  if (module_at(caller).bias != getauxval(AT_BASE)) start();  // the loader cannot be reentered
+  if (!is_in_loader(caller)) start();  // the loader cannot be reentered
 }
 
 void start_at_load() {
   const OwnWork own_work;
   start();
   pass_folder_to_children();
+  follow_forks_and_exit();
+}
+
+void follow_forks_and_exit() {
   pthread_atfork(nullptr, nullptr, leave_parents_ledger);
   on_exit([](int status, void*) { note_exit(status); }, nullptr);
 }
 
 void start_at_mpi_init() {
-  if (folder[0] != '\0') return;
   const OwnWork own_work;
+  if (ledger_header() != nullptr) prepare_stacks();
+  if (folder[0] != '\0') return;
   ask_for_agent();
   pass_folder_to_children();
 }
 
-const char* rank_folder() { return recording ? folder.data() : nullptr; }
+void start_in_folder(const char* path) {
+  end_recording();
+  name_folder(path);
+  join_folder();
+}
+
+bool is_a_rank() { return std::ranges::any_of(layout::kRankVariables, secure_getenv); }
+
+bool is_first_copy() { return !is_second_copy; }
+
+const char* rank_folder() { return folder.data(); }
 
 const layout::Orders& rank_orders() { return orders; }
 

@@ -17,7 +17,15 @@ void start_at_load();
 // A preloaded process that no launcher marked as a rank turns out to be one.
 void start_at_mpi_init();
 
-// Null while nothing is recorded.
+// For an attach, or a runtime that is woken.
+void start_in_folder(const char* path);
+void follow_forks_and_exit();
+
+// Whether an MPI launcher started this process, or one of its ancestors.
+bool is_a_rank();
+bool is_first_copy();
+
+// Only while there is a ledger.
 const char* rank_folder();
 const layout::Orders& rank_orders();
 

@@ -1,6 +1,11 @@
 # Every library comes from the system. share/packaging/debian-packages.sh names the packages.
-find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+if(MEMTRACE_RUNTIME_ONLY)
+  return()
+endif()
+
+find_package(PkgConfig REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
@@ -11,10 +16,9 @@ find_package(MPI REQUIRED COMPONENTS C)
 pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq)
 pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw libelf)
 
-# Headers only: the runtime and the shim find these libraries at run time.
+# Not linked: the runtime and the shim find these libraries at run time.
 pkg_check_modules(PMIX REQUIRED pmix)
 pkg_check_modules(UNWIND REQUIRED libunwind)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 find_path(CPPZMQ_INCLUDE_DIR zmq.hpp REQUIRED)
 find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)

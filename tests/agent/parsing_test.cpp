@@ -119,12 +119,12 @@ TEST(Identity, PrefersMpirunsRankToTheBatchScripts) {
                                            {"OMPI_COMM_WORLD_SIZE", "8"},
                                            {"OMPI_COMM_WORLD_LOCAL_RANK", "1"},
                                            {"OMPI_COMM_WORLD_LOCAL_SIZE", "4"}});
-  EXPECT_THAT(identity, testing::FieldsAre(testing::_, "77", 5, 8, true));
+  EXPECT_THAT(identity, testing::FieldsAre(testing::_, "77", 5, 8, true, true));
 }
 
 TEST(Identity, TakesABatchScriptAsAJobOfItsOwn) {
   EXPECT_THAT(identify_with({{"SLURM_JOB_ID", "../7"}, {"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "8"}}),
-              testing::FieldsAre(testing::_, "..-7", 0, 1, false));
+              testing::FieldsAre(testing::_, "..-7", 0, 1, false, false));
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ std::string site_of(const std::vector<Call>& calls, const SiteRules& rules = {})
     frame = job.tree.add_frame(frame, location);
   }
   job.ranks[0].processes[0].usage.push_back({.stack = frame, .allocations = 1});
-  const Site site = find_sites(job, rules).at(0);
+  const Site site = Sites(job, rules).all().at(0);
   return site.at.label() + (site.via ? " via " + site.via->label() : "") + " [" + std::string(site.component) + "]";
 }
 

@@ -29,7 +29,8 @@ constexpr int kReadingsPerSend = 10;
 // The same code on every rank, with figures of its own.
 class SimulatedRank {
  public:
-  SimulatedRank(int seed, int ranks) : random_(seed), history_(series_budget(ranks)) {
+  SimulatedRank(int seed, int ranks)
+      : random_(seed), record_(history_budget(ranks)), history_(history_budget(ranks).series) {
     process_ = &record_.processes.at(record_.add_process());
     process_->facts.command = "simulated";
     process_->facts.has_ledger = true;
@@ -53,6 +54,7 @@ class SimulatedRank {
       history_.observe(*process_, time_s);
       record_.tree_pss.observe(time_s, static_cast<Bytes>(random_() % (1 << 30)));
     }
+    process_->condense();
     record_.facts.end_s = process_->facts.end_s = to_s;
   }
 

@@ -4,13 +4,14 @@
 #include "agent/collect/resident_gauge.h"
 #include "agent/collect/stack_history.h"
 #include "agent/protocol/codec.h"
+#include "agent/text/node_list.h"
 #include "agent/text/printable.h"
 #include "agent/text/rank_list.h"
 #include "agent/text/units.h"
 #include "agent/text/user_error.h"
 #include "aggregator/ingest/ingest.h"
 #include "aggregator/ingest/names.h"
-#include "launcher/views/report.h"
+#include "launcher/views/views.h"
 
 namespace memtrace::fuzz {
 namespace {
@@ -36,8 +37,10 @@ bool arguments(std::string_view bytes) {
   const bool size = accepts([&] { return parse_size(bytes) >= 0 && !format_size(parse_size(bytes)).empty(); });
   const bool time = accepts([&] { return parse_time(bytes) >= 0; });
   const bool ranks = accepts([&] { return parse_rank_list(bytes).front() >= 0; });
+  const bool nodes = accepts([&] { return !parse_node_list(bytes).front().starts_with('-'); });
+  const bool suppressions = accepts([&] { return Suppressions().add_file("file", bytes), true; });
   require(printable(bytes, 16).size() <= 64);
-  return size || time || ranks;
+  return size || time || ranks || nodes || suppressions;
 }
 
 bool ledger(std::string_view bytes) {
@@ -47,6 +50,11 @@ bool ledger(std::string_view bytes) {
   ProcessRecord record;
   try {
     reader->read(tree, record.usage, true);
+    reader->read_marks(record.usage.size(), [&](Mark mark, const std::vector<Level>& levels) {
+      LevelNotes().add_mark(record, std::move(mark), levels);
+    });
+    require(reader->failures(record.usage).size() + reader->large_blocks(record.usage).size() <=
+            layout::kFailures + layout::kLargeBlocks);
   } catch (const std::out_of_range&) {
     return false;
   }
@@ -59,6 +67,7 @@ bool ledger(std::string_view bytes) {
 
 bool proc(std::string_view bytes) {
   const ProcessStatus status = parse_status(bytes);
+  require(divide(parse_areas(bytes), {}, {}).breakdown.heap == 0);
   if (!status.memory) return false;
   const auto reading = ResidentGauge().take(*status.memory, parse_pss(bytes));
   require(reading.pss >= 0 && reading.pss <= reading.highest_rss);
@@ -73,9 +82,12 @@ bool stream(std::string_view bytes) {
   apply_names(message->names(), job);
   job.facts.size = job.ranks.begin()->first + 1;  // millions of missing ranks would only slow the search
   if (job.facts.size > 1000) return true;
-  const Report report = make_report(job, {}, {}, true);
-  require(!render_json(report).empty());
-  require((render_text(report) + render_summary(report, "file", 1)).find('\x1b') == std::string::npos);
+  const Report report(std::move(job), {.ranks = {}, .rules = {}, .criteria = {}, .memory_limit = {}, .all = true});
+  const PeakStory story = explain_peak(report.job, report.overview, report.sites);
+  require(!(report_json(report) + peak_json(report, story) + oom_json(report)).empty());
+  const std::string text = report_text(report) + summary_text(report, "file", 1) + leaks_text(report, {true, true}) +
+                           peak_text(report, story) + oom_text(report);
+  require(text.find('\x1b') == std::string::npos);
   return true;
 }
 

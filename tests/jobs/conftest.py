@@ -10,6 +10,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 import harness  # noqa: E402
 
+OURS = ("MEMTRACE_BUILD", "MEMTRACE_PYTHONS", "MEMTRACE_TEST_CGROUP")
+
 # A shell starts background commands with SIGINT ignored, and the jobs would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -20,7 +22,7 @@ def own_folder(monkeypatch):
     folder = tempfile.mkdtemp(prefix="memtrace-test-", dir="/tmp")
     os.chmod(folder, 0o755)
     monkeypatch.chdir(folder)
-    for name in [name for name in os.environ if name.startswith(("MEMTRACE_", "SLURM_")) and name != "MEMTRACE_BUILD"]:
+    for name in [name for name in os.environ if name.startswith(("MEMTRACE_", "SLURM_")) and name not in OURS]:
         monkeypatch.delenv(name)
     for name, value in {
         "TEST_MARK": uuid.uuid4().hex,

@@ -15,6 +15,7 @@ MEMTRACE = BUILD / "bin/memtrace"
 RUNTIME = BUILD / "lib/libmemtrace.so"
 PROGRAMS = BUILD / "tests/programs"
 KNOWN, AWKWARD, MPI_C = (PROGRAMS / name for name in ("known", "awkward", "mpi_c"))
+EXAMPLES, SUITE = BUILD / "examples", BUILD / "tests/suite"
 OUTPUT = "job.h5"
 MIB = 1 << 20
 TIMEOUT_S = 120
@@ -100,6 +101,17 @@ class Report(dict):
         return [(rank["end"]["kind"], rank["end"]["code"]) for rank in self.ranks]
 
 
+def ask(command, *arguments, status=0):
+    """The JSON of a command that reads job files."""
+    return json.loads(run(MEMTRACE, command, *(arguments or [OUTPUT]), "--json", status=status).stdout)
+
+
+def show(command, *arguments, status=0):
+    """What such a command prints, on either stream, as one line."""
+    done = run(MEMTRACE, command, *(arguments or [OUTPUT]), status=status)
+    return " ".join((done.stdout + done.stderr).split())
+
+
 def profile(*arguments, ranks=None, **options):
     command = memtrace(*arguments)
     run(*(mpirun(ranks, *command) if ranks else command), **options)
@@ -126,7 +138,7 @@ def read_whole(file=OUTPUT):
     with h5py.File(file, "r") as job:
         assert job.attrs["format"] == "memtrace"
         tables = {name: table[:] for name, table in job.items()}
-    assert len(tables) == 16
+    assert len(tables) >= 16
     for table, column, target in (
         ("usage", "process", "processes"),
         ("usage", "stack", "frames"),

@@ -76,6 +76,7 @@ int main(int argc, char** argv) {
 
   if (is(scenario, "window")) share_window();
   if (is(scenario, "ucx")) map_under_ucx();
+  if (acts && is(scenario, "refused") && escape(malloc(1L << 40)) == NULL) MPI_Abort(MPI_COMM_WORLD, 1);
   if (is(scenario, "spawn")) spawn_copies(argv[0]);
   if (is(scenario, "wait")) {
     announce_and_wait(rank);

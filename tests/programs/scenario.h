@@ -23,8 +23,8 @@ static inline void* touched(void* block, size_t size) { return escape(memset(blo
 
 static inline int is(const char* scenario, const char* name) { return strcmp(scenario, name) == 0; }
 
-// Writes the pid to ready.N, and waits until the test makes the file `go`. Allocates nothing.
-static inline void announce_and_wait(int number) {
+// Writes the pid to ready.N. Allocates nothing.
+static inline void announce(int number) {
   char text[32];
   char draft[32];
   snprintf(draft, sizeof draft, "draft.%d", number);
@@ -33,6 +33,11 @@ static inline void announce_and_wait(int number) {
   close(file);
   snprintf(text, sizeof text, "ready.%d", number);
   rename(draft, text);
+}
+
+// Then waits until the test makes the file `go`.
+static inline void announce_and_wait(int number) {
+  announce(number);
   for (int waited_ms = 0; access("go", F_OK) != 0; waited_ms += 5) {
     CHECK(waited_ms < 200000);
     usleep(5000);

@@ -23,13 +23,13 @@ class TestLedger {
   ~TestLedger() { discard(folder_); }
 
   runtime::Ledger* operator->() { return ledger_.get(); }
-  [[nodiscard]] const runtime::FreeFilter& filter() const { return *filter_; }
+  [[nodiscard]] const runtime::FreeFilter& filter() const { return (*filter_)[runtime::Table::heap]; }
 
   // A stack of one frame, outside any module.
   runtime::StackId stack(std::uintptr_t address, MemoryKind kind = MemoryKind::heap) {
     const std::array addresses{reinterpret_cast<void*>(address)};
-    const std::array<runtime::LoadedModule, 1> modules{};
-    return ledger_->add_stack({addresses, false}, kind, modules);
+    const std::array calls{runtime::Call{.module = {}, .address = address}};
+    return ledger_->add_stack({addresses, false, {}}, kind, calls);
   }
 
   [[nodiscard]] fs::path file() const { return fs::path(folder_) / names_in(folder_).at(0); }
@@ -47,7 +47,7 @@ class TestLedger {
 
  private:
   std::string folder_ = "/dev/shm/memtrace-test-XXXXXX";
-  std::unique_ptr<runtime::FreeFilter> filter_ = std::make_unique<runtime::FreeFilter>();
+  std::unique_ptr<runtime::Filters> filter_ = std::make_unique<runtime::Filters>();
   std::unique_ptr<runtime::Ledger> ledger_;
 };
 

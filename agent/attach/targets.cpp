@@ -1,0 +1,229 @@
+#include "agent/attach/targets.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "agent/inject/refusal.h"
+#include "agent/inject/remote_process.h"
+#include "agent/job/launch.h"
+#include "agent/probes/areas.h"
+#include "agent/probes/proc.h"
+#include "agent/text/rank_list.h"
+#include "agent/text/units.h"
+#include "runtime/layout/ledger_layout.h"
+
+namespace memtrace {
+namespace {
+
+constexpr std::array kWrappers{"sh",   "bash",    "dash",  "zsh",      "ksh",   "csh", "tcsh",
+                               "time", "timeout", "xargs", "memtrace", "flock", "sudo"};
+
+std::string proc_file(int pid, const char* name) {
+  return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
+}
+
+fs::path link_of(int pid, const char* name) {
+  std::error_code ignored;
+  return fs::read_symlink(fmt::format("/proc/{}/{}", pid, name), ignored);
+}
+
+std::string executable_name(int pid) {
+  const std::string name = link_of(pid, "exe").filename();
+  return name.substr(0, name.rfind(" (deleted)"));
+}
+
+bool has_mpi(int pid) {
+  const std::string maps = proc_file(pid, "maps");
+  return maps.find("/libmpi.so") != std::string::npos || maps.find("/libmpich") != std::string::npos;
+}
+
+bool is_wrapper(int pid) { return std::ranges::count(kWrappers, executable_name(pid)) != 0; }
+
+std::vector<int> descendants_of(int pid) {
+  std::vector<int> found{pid};
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    for (const std::int64_t child : ProcessProbe(found[next]).children()) found.push_back(static_cast<int>(child));
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+// The process under a wrapper script: the first that has MPI or, with none, the largest that is no wrapper itself.
+int program_under(int pid, bool is_a_rank) {
+  if (has_mpi(pid) || (!is_wrapper(pid) && !is_a_rank)) return pid;
+  const std::vector<int> below = descendants_of(pid);
+  if (const auto with_mpi = std::ranges::find_if(below, has_mpi); with_mpi != below.end()) return *with_mpi;
+  if (!is_wrapper(pid) || below.empty()) return pid;
+  return std::ranges::max(below, {}, [](int child) {
+    const auto memory = ProcessProbe(child).status().memory;
+    return std::pair(!is_wrapper(child), memory ? memory->rss : 0);
+  });
+}
+
+Identity identity_of(int pid) { return identify(pid, parse_environment(proc_file(pid, "environ"))); }
+
+wire::Target refused(int pid, const UserError& error) {
+  wire::Target target;
+  target.set_asked_pid(pid);
+  target.set_pid(pid);
+  target.set_rank(-1);
+  target.set_problem(error.what());
+  target.set_remedy(error.remedy());
+  return target;
+}
+
+wire::Target describe(int asked) {
+  try {
+    require_own(asked);
+  } catch (const UserError& error) {
+    return refused(asked, error);
+  }
+  wire::Target target;
+  target.set_asked_pid(asked);
+  const int pid = program_under(asked, identity_of(asked).launched);
+  const Identity identity = identity_of(pid);
+  target.set_pid(pid);
+  target.set_rank(identity.launched ? identity.rank : -1);
+  target.set_size(identity.size);
+  target.set_job_key(identity.size > 1 ? identity.key : fmt::format("{} {}", host_name(), pid));
+  target.set_job_id(identity.id);
+  for (const std::string& word : command_of(pid)) target.add_command(word);
+  target.set_directory(link_of(pid, "cwd"));
+  if (const Footing footing = footing_of(pid); footing.job_folder) {
+    std::error_code ignored;
+    target.set_collection(fs::read_symlink(*footing.job_folder / kOutputLink, ignored));
+    target.set_paused(footing.paused);
+  }
+  return target;
+}
+
+// As `ps` would show it, or the script that an interpreter runs.
+bool is_named(int pid, const std::string& wanted) {
+  const std::string name = fs::path(wanted).filename();
+  const std::string executable = executable_name(pid);
+  const std::vector<std::string> command = command_of(pid);
+  if (command.empty() || executable.starts_with("memtrace")) return false;
+  if (executable == name || fs::path(command[0]).filename() == name) return true;
+  const auto script =
+      std::find_if(command.begin() + 1, command.end(), [](const std::string& word) { return !word.starts_with('-'); });
+  const bool interprets = executable.starts_with("python") || executable.ends_with("sh");
+  return interprets && script != command.end() && fs::path(*script).filename() == name;
+}
+
+bool is_own(int pid) {
+  struct stat status {};
+  return stat(fmt::format("/proc/{}", pid).c_str(), &status) == 0 && status.st_uid == geteuid();
+}
+
+int parent_of(int pid) { return static_cast<int>(ProcessProbe(pid).status().parent); }
+
+// A match's own children, such as its forked workers, are part of it.
+std::vector<int> search_processes(const wire::Search& search) {
+  std::set<int> matches;
+  for (const std::string& name : names_in("/proc")) {
+    const auto pid = static_cast<int>(to_integer(name).value_or(0));
+    if (pid == 0 || pid == getpid() || !is_own(pid) || executable_name(pid).starts_with("memtrace-")) continue;
+    if (search.name().empty() ? identity_of(pid).key == search.job_key() : is_named(pid, search.name()))
+      matches.insert(pid);
+  }
+  std::vector<int> topmost;
+  for (const int pid : matches) {
+    int ancestor = parent_of(pid);
+    while (ancestor > 1 && !matches.contains(ancestor)) ancestor = parent_of(ancestor);
+    if (!matches.contains(ancestor)) topmost.push_back(pid);
+  }
+  return topmost;
+}
+
+template <typename Value>
+Value read_at(const Descriptor& memory, std::uint64_t address) {
+  Value value{};
+  return pread(memory.get(), &value, sizeof value, static_cast<off_t>(address)) > 0 ? value : Value{};
+}
+
+std::vector<std::pair<std::string, int>> launcher_table(int pid) {
+  struct Entry {
+    std::uint64_t host;
+    std::uint64_t executable;
+    std::int32_t pid;
+  };
+  const RemoteProcess launcher(pid);
+  const auto memory = Descriptor::open(fmt::format("/proc/{}/mem", pid), O_RDONLY);
+  std::vector<std::pair<std::string, int>> ranks;
+  // Both an executable and its library may define the table, and only one is in use.
+  for (const RemoteProcess::Module& module : launcher.modules()) {
+    const std::uint64_t table_at = module.path().starts_with("/dev/") ? 0 : module.symbol("MPIR_proctable");
+    if (table_at == 0 || !ranks.empty()) continue;
+    const auto table = read_at<std::uint64_t>(memory, table_at);
+    const auto size = read_at<std::int32_t>(memory, module.symbol("MPIR_proctable_size"));
+    for (int rank = 0; table != 0 && rank < std::min(size, kMaxRanks); ++rank) {
+      const auto entry = read_at<Entry>(memory, table + rank * sizeof(Entry));
+      auto host = read_at<std::array<char, 256>>(memory, entry.host);
+      host.back() = '\0';
+      ranks.emplace_back(host.data(), entry.pid);
+    }
+  }
+  return ranks;
+}
+
+}  // namespace
+
+std::vector<wire::Target> find_targets(const wire::Search& search) {
+  std::vector<wire::Target> targets;
+  for (const int pid :
+       search.pids().empty() ? search_processes(search) : std::vector(search.pids().begin(), search.pids().end())) {
+    wire::Target target = describe(pid);
+    if (std::ranges::count(targets, target.pid(), &wire::Target::pid) == 0) targets.push_back(std::move(target));
+  }
+  return targets;
+}
+
+Footing footing_of(int pid) {
+  Footing footing;
+  for (const Area& area : parse_areas(proc_file(pid, "maps"))) {
+    const fs::path path = area.path;
+    footing.has_runtime |= path.filename().string().starts_with("libmemtrace.so");
+    if (path.extension() != layout::kLedgerSuffix) continue;
+    // An agent holds its rank's folder.
+    const auto folder = Descriptor::open(path.parent_path(), O_RDONLY | O_DIRECTORY);
+    if (!folder || folder.try_lock(LOCK_SH)) continue;
+    const auto header = read_at<layout::Header>(Descriptor::open(path, O_RDONLY), 0);
+    if (header.switches.stopped != 0) continue;
+    footing.job_folder = path.parent_path().parent_path();
+    footing.paused = header.switches.paused != 0;
+  }
+  return footing;
+}
+
+std::vector<wire::Target> ranks_of_launcher(int pid) {
+  std::vector<wire::Target> targets;
+  try {
+    require_own(pid);
+    const auto table = launcher_table(pid);
+    for (const auto& [host, rank_pid] : table) {
+      wire::Target& target = targets.emplace_back();
+      target.set_rank(static_cast<int>(targets.size()) - 1);
+      target.set_host(host);
+      target.set_pid(rank_pid);
+    }
+  } catch (const UserError& error) {
+    return {refused(pid, error)};
+  }
+  if (!targets.empty()) return targets;
+  std::set<int> seen;
+  const std::string own_key = identity_of(pid).key;
+  for (const int below : descendants_of(pid)) {
+    const Identity identity = identity_of(below);
+    if (identity.launched && identity.key != own_key && seen.insert(identity.rank).second)
+      targets.push_back(describe(below));
+  }
+  return targets;
+}
+
+}  // namespace memtrace

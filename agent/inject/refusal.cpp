@@ -1,0 +1,96 @@
+#include "agent/inject/refusal.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <sstream>
+
+#include "agent/inject/machine.h"
+#include "agent/os/descriptor.h"
+#include "agent/probes/areas.h"
+#include "agent/text/units.h"
+
+namespace memtrace {
+namespace {
+
+constexpr const char* kStartUnderMemtrace = "start the job with `memtrace --start-paused`, and attach to that";
+
+// The first word of a line of `status`.
+std::string status_word(const fs::path& folder, const std::string& name) {
+  const std::string status = "\n" + read_file(folder / "status").value_or("");
+  const std::size_t line = status.find("\n" + name + ":");
+  std::string word;
+  if (line != std::string::npos)
+    std::istringstream(status.substr(line + name.size() + 2, status.find('\n', line + 1) - line - name.size() - 2)) >>
+        word;
+  return word;
+}
+
+fs::path folder_of(int pid) { return fmt::format("/proc/{}", pid); }
+
+}  // namespace
+
+bool has_ended(int pid, int thread) {
+  const std::string state = status_word(folder_of(pid) / "task" / std::to_string(thread), "State");
+  return state.empty() || state == "Z" || state == "X";
+}
+
+void require_own(int pid) {
+  const std::string owner = status_word(folder_of(pid), "Uid");
+  if (owner.empty() || (has_ended(pid, pid) && status_word(folder_of(pid), "Threads") == "1")) {
+    throw UserError("there is no such process", "check the pid, and give --nodes if it is on another node");
+  }
+  // Root too: the process could not write to a ledger in root's private folder.
+  if (to_integer(owner) != geteuid()) {
+    throw UserError(fmt::format("it belongs to another user (uid {})", owner), "run memtrace as that user");
+  }
+}
+
+void require_injectable(int pid) {
+  const fs::path folder = folder_of(pid);
+  Elf64_Ehdr header{};
+  const auto program = Descriptor::open(folder / "exe", O_RDONLY);
+  if (!program && errno == EACCES) throw why_not_traceable(pid);
+  if (read(program.get(), &header, sizeof header) == sizeof header &&
+      (header.e_machine != machine::kElfMachine || header.e_ident[EI_CLASS] != ELFCLASS64)) {
+    throw UserError("it is a program for another architecture", "build it as a 64-bit program for this machine");
+  }
+  bool has_loader = false;
+  for (const Area& area : parse_areas(read_file(folder / "maps").value_or(""))) {
+    const std::string name = fs::path(area.path).filename();
+    has_loader = has_loader || name.starts_with("ld-linux") || name.starts_with("ld-2.");
+  }
+  if (!has_loader) {
+    throw UserError("it is statically linked, so no library can be loaded into it",
+                    "link it dynamically. `memtrace PROGRAM` still records a static program's resident memory");
+  }
+  if (status_word(folder, "TracerPid") != "0") throw why_not_traceable(pid);
+  if (status_word(folder, "State") == "T") {
+    throw UserError("it is stopped", fmt::format("continue it with `kill -CONT {}`, then attach", pid));
+  }
+  if (!machine::kCanInject) {
+    throw UserError("memtrace cannot load itself into a running program on this architecture",
+                    "start the job with a dormant runtime or with `memtrace --start-paused`, and attach to that");
+  }
+  if (status_word(folder, "x86_Thread_features") == "shstk") {
+    throw UserError("it has a shadow stack, which forbids a call from outside", kStartUnderMemtrace);
+  }
+}
+
+UserError why_not_traceable(int pid, const fs::path& root) {
+  const std::string tracer = status_word(root / "proc" / std::to_string(pid), "TracerPid");
+  if (!tracer.empty() && tracer != "0") {
+    return {fmt::format("it is already traced by pid {}", tracer), "detach that debugger or tracer first"};
+  }
+  const auto scope = to_integer(read_file(root / "proc/sys/kernel/yama/ptrace_scope").value_or(""));
+  if (scope > 0) {
+    return {fmt::format("kernel.yama.ptrace_scope is {}", *scope),
+            fmt::format("{}, or ask an administrator to allow ptrace", kStartUnderMemtrace)};
+  }
+  return {"the kernel does not let it be traced: it is setuid or not dumpable, or a sandbox forbids ptrace",
+          kStartUnderMemtrace};
+}
+
+}  // namespace memtrace

@@ -1,0 +1,26 @@
+// Judges whether a stopped thread can be made to call the loader and the allocator: it must hold no lock of theirs.
+#pragma once
+
+#include "agent/inject/machine.h"
+#include "agent/inject/remote_process.h"
+#include "agent/probes/areas.h"
+
+namespace memtrace {
+
+class SafePoints {
+ public:
+  SafePoints(int pid, const RemoteProcess& process);
+
+  [[nodiscard]] bool is_safe(const std::vector<RemoteProcess::Frame>& stack, const machine::Registers& registers) const;
+
+ private:
+  [[nodiscard]] bool has_room(std::uint64_t stack_pointer) const;
+  [[nodiscard]] bool is_libc(const RemoteProcess::Frame& frame) const;
+
+  std::vector<Area> areas_;
+  std::vector<RemoteProcess::Module> libc_;
+  std::vector<RemoteProcess::Module> forbidden_;
+  std::vector<RemoteProcess::Module> own_allocator_;  // an executable that defines malloc
+};
+
+}  // namespace memtrace

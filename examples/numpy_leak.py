@@ -1,0 +1,34 @@
+"""Three lines multiply arrays: a table, a temporary, and a leak on rank 1. Their native stacks are the same."""
+import time
+
+import numpy
+from mpi4py import MPI
+
+snapshots = []
+
+
+def make_table(field):
+    return [field * weight for weight in range(200)]
+
+
+def relax(field):
+    return float((field * 0.5).sum())
+
+
+def remember(field, step):
+    snapshots.append(field * step)  # the leak
+
+
+def main():
+    world = MPI.COMM_WORLD
+    field = numpy.ones(16384)
+    table = make_table(field)
+    for step in range(250):
+        world.allreduce(relax(table[step % len(table)]))
+        if world.rank == 1:
+            remember(field, step)
+        time.sleep(0.02)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,197 @@
+#include "launcher/remote/find_job.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "agent/os/files.h"
+#include "agent/text/node_list.h"
+#include "agent/text/printable.h"
+#include "agent/text/rank_list.h"
+#include "agent/text/units.h"
+#include "agent/text/user_error.h"
+
+namespace memtrace {
+namespace {
+
+using Targets = std::vector<wire::Target>;
+
+constexpr std::array kLaunchers{"mpirun",        "mpiexec",        "orterun",         "prterun",
+                                "mpiexec.hydra", "mpirun.openmpi", "mpiexec.openmpi", "srun"};
+
+Targets gather(Nodes& nodes, const std::map<std::string, wire::ToAttacher>& requests) {
+  Targets targets;
+  for (auto& [host, answer] : nodes.ask(requests)) {
+    for (wire::Target& target : *answer.mutable_targets()) {
+      if (target.host().empty()) target.set_host(host);
+      targets.push_back(std::move(target));
+    }
+  }
+  return targets;
+}
+
+Targets search_on(Nodes& nodes, const std::vector<std::string>& hosts, const wire::Search& search) {
+  std::map<std::string, wire::ToAttacher> requests;
+  for (const std::string& host : hosts.empty() ? std::vector{host_name()} : hosts) {
+    *requests[Nodes::is_here(host) ? host_name() : host].mutable_search() = search;
+  }
+  return gather(nodes, requests);
+}
+
+UserError nothing_found(const Nodes& nodes, const std::string& cause, const std::string& remedy) {
+  if (nodes.problems.empty()) return {cause, remedy};
+  return {fmt::format("{}; {}", cause, fmt::join(nodes.problems, "; ")),
+          "check the nodes' names, and that ssh or --rsh reaches them without a password, and that memtrace is "
+          "installed there at the same path"};
+}
+
+bool is_wanted(const Wanted& wanted, const wire::Target& target) {
+  const bool by_rank = wanted.ranks.empty() || std::ranges::binary_search(wanted.ranks, target.rank());
+  return by_rank && (chooses_host(wanted.nodes, target.host()) ||
+                     (Nodes::is_here(target.host()) && chooses_host(wanted.nodes, "localhost")));
+}
+
+// The table gives each rank's host and first process, and that node finds the program under it.
+FoundJob from_table(Nodes& nodes, const Wanted& wanted, const Targets& table) {
+  FoundJob job{.targets = {}, .size = static_cast<int>(table.size()), .chosen = {}};
+  require_ranks_below(job.size, wanted.ranks);
+  std::map<std::string, wire::ToAttacher> requests;
+  std::map<std::pair<std::string, int>, int> ranks;
+  std::set<std::string> hosts;
+  for (const wire::Target& entry : table) {
+    hosts.insert(entry.host());
+    if (!is_wanted(wanted, entry)) continue;
+    requests[entry.host()].mutable_search()->add_pids(entry.pid());
+    ranks[{entry.host(), entry.pid()}] = entry.rank();
+    job.chosen.push_back(entry.rank());
+  }
+  const std::string advice = printable(fmt::format("the job runs on {}", fmt::join(hosts, ", ")), 400);
+  if (requests.empty()) throw UserError("--nodes and --ranks choose none of the job's ranks", advice);
+  for (const std::string& node : wanted.nodes) {
+    if (!Nodes::is_here(node) && !chooses_host(hosts, node))
+      nodes.problems.push_back(fmt::format("{} has none of the job's ranks", printable(node)));
+  }
+  job.targets = gather(nodes, requests);
+  for (wire::Target& target : job.targets) target.set_rank(ranks.at({target.host(), target.asked_pid()}));
+  return job;
+}
+
+void require_one_job(const Targets& targets, const std::string& name) {
+  std::map<std::string, Targets> jobs;
+  for (const wire::Target& target : targets) jobs[target.job_key()].push_back(target);
+  if (jobs.size() < 2) return;
+  std::string list;
+  for (const auto& [key, members] : jobs) {
+    std::vector<int> pids;
+    for (const wire::Target& member : members) pids.push_back(member.pid());
+    const wire::Target& first = members.front();
+    list += fmt::format("\n    job {} on {}, pid {}: {}", printable(first.job_id()), printable(first.host()),
+                        printable(fmt::format("{}", fmt::join(pids, ",")), 60),
+                        printable(fmt::format("{}", fmt::join(first.command(), " ")), 80));
+  }
+  throw UserError(fmt::format("{} jobs have a process named '{}':{}", jobs.size(), printable(name), list),
+                  "choose one with --mpirun PID or --pid");
+}
+
+// Processes that are not the ranks of one job are numbered in their order.
+FoundJob from_processes(const Wanted& wanted, Targets targets) {
+  const auto usable =
+      std::ranges::find_if(targets, [](const wire::Target& target) { return target.problem().empty(); });
+  std::set<int> ranks;
+  const bool is_one_job = std::ranges::all_of(targets, [&](const wire::Target& target) {
+    return !target.problem().empty() ||
+           (target.rank() >= 0 && target.job_key() == usable->job_key() && ranks.insert(target.rank()).second);
+  });
+  FoundJob job;
+  if (is_one_job && usable != targets.end()) {
+    job.size = usable->size();
+  } else {
+    job.size = 0;
+    for (wire::Target& target : targets) target.set_rank(target.problem().empty() ? job.size++ : -1);
+  }
+  if (job.size > 0) require_ranks_below(job.size, wanted.ranks);
+  for (wire::Target& target : targets) {
+    if (target.rank() >= 0 && !is_wanted(wanted, target)) continue;
+    if (target.rank() >= 0) job.chosen.push_back(target.rank());
+    job.targets.push_back(std::move(target));
+  }
+  if (job.targets.empty())
+    throw UserError("--ranks chooses none of the processes that were found", "give --nodes too, or use --mpirun");
+  return job;
+}
+
+FoundJob of_launcher(Nodes& nodes, const Wanted& wanted, int launcher) {
+  wire::Search search;
+  search.set_launcher(launcher);
+  Targets found = search_on(nodes, {}, search);
+  if (found.empty()) {
+    throw nothing_found(
+        nodes, fmt::format("pid {} has no ranks on this node, and no table of them", launcher),
+        "name the job's mpirun or srun, once the job has called MPI_Init. Without MPI, use --name with --nodes");
+  }
+  if (found[0].rank() < 0)
+    throw UserError(fmt::format("cannot read pid {}: {}", launcher, found[0].problem()), found[0].remedy());
+  if (found[0].asked_pid() == 0) return from_table(nodes, wanted, found);
+  if (!wanted.nodes.empty()) {
+    search.Clear();
+    search.set_job_key(found[0].job_key());
+    found = search_on(nodes, wanted.nodes, search);
+    if (found.empty()) throw nothing_found(nodes, "none of the job's ranks is on those nodes", "check --nodes");
+  }
+  return from_processes(wanted, std::move(found));
+}
+
+bool is_launcher(int pid) {
+  const std::vector<std::string> command = command_of(pid);
+  return !command.empty() && std::ranges::count(kLaunchers, fs::path(command[0]).filename().string()) != 0;
+}
+
+FoundJob find(Nodes& nodes, const Wanted& wanted) {
+  if (wanted.launcher != 0) return of_launcher(nodes, wanted, wanted.launcher);
+  if (wanted.pids.size() == 1 && wanted.nodes.empty() && is_launcher(wanted.pids[0]))
+    return of_launcher(nodes, wanted, wanted.pids[0]);
+  wire::Search search;
+  search.set_name(wanted.name);
+  search.mutable_pids()->Add(wanted.pids.begin(), wanted.pids.end());
+  Targets found = search_on(nodes, wanted.nodes, search);
+  if (found.empty()) {
+    throw nothing_found(nodes,
+                        wanted.name.empty() ? "no process was found"
+                                            : fmt::format("no process of yours is named '{}'", printable(wanted.name)),
+                        "check the name, and give --nodes if it runs on other nodes");
+  }
+  if (!wanted.name.empty()) require_one_job(found, wanted.name);
+  // With several nodes, each pid is on one of them.
+  const Targets all = found;
+  std::erase_if(found, [&](const wire::Target& target) {
+    return !target.problem().empty() && std::ranges::any_of(all, [&](const wire::Target& other) {
+      return other.asked_pid() == target.asked_pid() && other.problem().empty();
+    });
+  });
+  return from_processes(wanted, std::move(found));
+}
+
+}  // namespace
+
+FoundJob find_job(Nodes& nodes, const Wanted& wanted) {
+  FoundJob job = find(nodes, wanted);
+  if (job.targets.empty()) throw nothing_found(nodes, "none of the job's ranks could be reached", "try again");
+  std::ranges::stable_sort(job.targets, {}, &wire::Target::rank);
+  std::ranges::sort(job.chosen);
+  const bool is_partial =
+      wanted.pids.empty() && wanted.nodes.empty() && wanted.ranks.empty() && std::ssize(job.chosen) < job.size;
+  if (is_partial) {
+    nodes.problems.push_back(
+        fmt::format("only {} of the job's {} are on this node. Give --nodes or --mpirun for the rest",
+                    job.chosen.size(), counted(job.size, "rank")));
+  }
+  return job;
+}
+
+std::string target_phrase(const wire::Target& target) {
+  const std::string process = fmt::format("pid {} on {}", target.pid(), printable(target.host()));
+  return target.size() > 1 && target.rank() >= 0 ? fmt::format("rank {} ({})", target.rank(), process) : process;
+}
+
+}  // namespace memtrace

@@ -1,0 +1,154 @@
+#include "launcher/remote/nodes.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "agent/os/clock.h"
+#include "agent/os/files.h"
+#include "agent/protocol/codec.h"
+#include "agent/protocol/limits.h"
+#include "agent/text/node_list.h"
+#include "agent/text/printable.h"
+
+namespace memtrace {
+namespace {
+
+constexpr double kFindS = 30;
+constexpr double kWorkS = 300;
+constexpr const char* kSsh = "ssh -T -o BatchMode=yes -o ConnectTimeout=15 -o ServerAliveInterval=15";
+
+std::array<Descriptor, 2> make_pipe() {
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe for each node; raise ulimit -n, or choose fewer nodes");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+}  // namespace
+
+Nodes::Nodes(std::string rsh) : rsh_(rsh.empty() ? kSsh : std::move(rsh)) {
+  std::signal(SIGPIPE, SIG_IGN);
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+// An attacher ends by itself once its input has. Whatever is left after a moment is killed.
+Nodes::~Nodes() {
+  release();
+  const double deadline_s = now_s() + 2;
+  for (auto& [host, link] : links_) {
+    while (link.has_answered && link.from && link.from.readable_by(deadline_s)) hear(link, true, false);
+  }
+}
+
+bool Nodes::is_here(const std::string& host) { return host == "localhost" || is_same_host(host, host_name()); }
+
+Nodes::Link& Nodes::link_to(const std::string& host) {
+  Link& link = links_[host];
+  if (link.process) return link;
+  auto [their_input, to] = make_pipe();
+  auto [from, their_output] = make_pipe();
+  auto [errors, their_errors] = make_pipe();
+  Command command{installed(kAttacher), {}, {their_input.get(), their_output.get(), their_errors.get(), -1, -1}};
+  if (!is_here(host)) {
+    // The host and the path are arguments, so no name is ever read as shell code here.
+    command.arguments = {"-c", "exec " + rsh_ + " \"$@\"", "sh", host, shell_word(command.program.string())};
+    command.program = "/bin/sh";
+  }
+  link.process = std::make_unique<Child>(command, true);
+  link.to = std::move(to);
+  link.from = std::move(from);
+  link.errors = std::move(errors);
+  return link;
+}
+
+std::map<std::string, wire::FromAttacher> Nodes::ask(const std::map<std::string, wire::ToAttacher>& requests) {
+  bool only_finds = true;
+  for (const auto& [host, request] : requests) {
+    Link& link = link_to(host);
+    link.is_asked = true;
+    only_finds = only_finds && request.step() == wire::ToAttacher::FIND;
+    if (!link.to.write_all(framed(request))) link.to = Descriptor();
+  }
+  await_last_answers(now_s() + (only_finds ? kFindS : kWorkS), {});
+  auto answers = take_answers();
+  for (const auto& [host, request] : requests) {
+    const bool has_more = request.step() == wire::ToAttacher::ATTACH || request.step() == wire::ToAttacher::RESUME;
+    if (has_more && answers.contains(host)) links_.at(host).is_asked = true;
+  }
+  return answers;
+}
+
+void Nodes::hear(Link& link, bool output, bool errors) {
+  if (errors) {
+    std::string text(4096, '\0');
+    text.resize(std::max<ssize_t>(0, read(link.errors.get(), text.data(), text.size())));
+    if (text.empty()) link.errors = Descriptor();
+    if (!link.has_answered && link.complaint.size() < 65536) link.complaint += text;
+    for (std::string_view rest = link.has_answered ? std::string_view(text) : ""; !rest.empty();) {
+      const std::string_view line = rest.substr(0, rest.find('\n'));
+      fmt::print(stderr, "{}\n", printable(line));
+      rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+    }
+  }
+  if (output && !link.stream.read_from(link.from)) link.from = Descriptor();
+}
+
+bool Nodes::have_all_answered() const {
+  return std::ranges::none_of(links_, [](const auto& entry) {
+    const Link& link = entry.second;
+    return link.is_asked && !link.answer && link.from;
+  });
+}
+
+void Nodes::await_last_answers(double deadline_s, const std::vector<int>& others) {
+  while (true) {
+    std::vector<pollfd> inputs;
+    for (auto& [host, link] : links_) {
+      if (link.is_asked && !link.answer) link.answer = parse<wire::FromAttacher>(link.stream.next());
+      link.has_answered |= link.answer.has_value();
+      inputs.insert(inputs.end(), {{link.from.get(), POLLIN, 0}, {link.errors.get(), POLLIN, 0}});
+    }
+    if (have_all_answered() || now_s() >= deadline_s) return;
+    for (const int other : others) inputs.push_back({other, POLLIN, 0});
+    poll(inputs.data(), inputs.size(), static_cast<int>(time_until(deadline_s).count()));
+    auto input = inputs.begin();
+    for (auto& [host, link] : links_) {
+      hear(link, input[0].revents != 0, input[1].revents != 0);
+      input += 2;
+    }
+    if (std::any_of(input, inputs.end(), [](const pollfd& other) { return other.revents != 0; })) return;
+  }
+}
+
+void Nodes::release() {
+  for (auto& [host, link] : links_) link.to = Descriptor();
+}
+
+std::map<std::string, wire::FromAttacher> Nodes::take_answers() {
+  std::map<std::string, wire::FromAttacher> answers;
+  for (auto& [host, link] : links_) {
+    if (!std::exchange(link.is_asked, false)) continue;
+    if (link.answer && link.answer->protocol() == kProtocolVersion) {
+      answers[host] = *std::exchange(link.answer, std::nullopt);
+      continue;
+    }
+    while (link.errors && link.errors.readable_by(0)) hear(link, false, true);
+    const std::string_view said = trimmed(link.complaint);
+    const std::string cause = link.answer         ? "it has another version of memtrace"
+                              : link.has_answered ? "the connection was lost. Its ranks stop recording by themselves"
+                              : !said.empty()     ? printable(said.substr(said.rfind('\n') + 1), 200)
+                                                  : "it does not answer";
+    problems.push_back(fmt::format("cannot reach {}: {}", printable(host), cause));
+  }
+  return answers;
+}
+
+}  // namespace memtrace

@@ -1,0 +1,54 @@
+// An attacher on each of some nodes: here directly, and elsewhere through ssh or the user's own command.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "agent/job/attacher_link.h"
+#include "agent/os/process.h"
+
+namespace memtrace {
+
+class Nodes {
+ public:
+  // `rsh` is shell words, to which a host and a command are added. Empty for ssh.
+  explicit Nodes(std::string rsh);
+  Nodes(const Nodes&) = delete;
+  Nodes& operator=(const Nodes&) = delete;
+  ~Nodes();
+
+  static bool is_here(const std::string& host);
+
+  // Asks each host at once. One that does not answer is left out, and named in `problems`.
+  std::map<std::string, wire::FromAttacher> ask(const std::map<std::string, wire::ToAttacher>& requests);
+
+  // After an attach or a resume, each attacher has one more answer, which comes when its ranks end or `release` is
+  // called. Returns once all have come, at the deadline, or when one of `others` can be read.
+  void await_last_answers(double deadline_s, const std::vector<int>& others);
+  [[nodiscard]] bool have_all_answered() const;
+  void release();
+  std::map<std::string, wire::FromAttacher> take_answers();
+
+  std::vector<std::string> problems;
+
+ private:
+  struct Link {
+    Descriptor to;
+    Descriptor from;
+    Descriptor errors;
+    std::unique_ptr<Child> process;
+    Unframer stream;
+    std::string complaint;  // what it has printed, while it has not yet answered
+    std::optional<wire::FromAttacher> answer;
+    bool is_asked = false;
+    bool has_answered = false;
+  };
+
+  Link& link_to(const std::string& host);
+  static void hear(Link& link, bool output, bool errors);
+
+  std::string rsh_;
+  std::map<std::string, Link> links_;
+};
+
+}  // namespace memtrace

@@ -1,0 +1,52 @@
+#include <fmt/core.h>
+
+#include "agent/text/units.h"
+#include "launcher/views/phrases.h"
+#include "launcher/views/views.h"
+
+namespace memtrace {
+namespace {
+
+constexpr std::size_t kRows = 12;
+
+std::string change_phrase(const Site& site, const Estimate& before, const Estimate& after) {
+  const std::int64_t change = after.value - before.value;
+  return change == 0 ? "0" : (change > 0 ? "+" : "-") + amount_phrase(site, {std::abs(change), 0});
+}
+
+}  // namespace
+
+std::string diff_text(const Comparison& comparison) {
+  const Diff& diff = comparison.diff;
+  std::string text =
+      fmt::format("{} {}: {}, then {}{}\n", diff.regression ? "Regression" : "No regression", comparison.title,
+                  size_phrase(diff.before), size_phrase(diff.after), comparison.of_moments ? "" : " at the peak");
+  TextTable table("rrrrlllll");
+  table.add({"before", "after", "change", comparison.of_moments ? "" : "at the end", "kind", "site"});
+  std::size_t left_out = 0;
+  for (const Change& change : diff.changes) {
+    const Site& site = *change.site;
+    const bool is_mpis = site.component == kMpiComponent && !change.regression;
+    if (!comparison.after.all && (table.rows() > kRows || is_mpis)) {
+      ++left_out;
+      continue;
+    }
+    table.add({amount_phrase(site, change.before), amount_phrase(site, change.after),
+               change_phrase(site, change.before, change.after),
+               comparison.of_moments ? "" : change_phrase(site, change.live_before, change.live_after),
+               kMemoryKindNames[index_of(site.kind)], function_phrase(site.at), place_phrase(site.at),
+               origin_phrase(site), change.regression ? "<- regression" : ""});
+  }
+  if (table.rows() > 1) text += "\nSites that changed (bytes requested, summed over ranks)\n" + table.render(2);
+  if (left_out > 0) text += fmt::format("  --all shows {} more, smaller or MPI's own.\n", left_out);
+  std::vector<std::string> warnings = comparison.after.overview.warnings;
+  if (&comparison.before != &comparison.after) {
+    warnings.insert(warnings.end(), comparison.before.overview.warnings.begin(),
+                    comparison.before.overview.warnings.end());
+    if (comparison.before.job.ranks.size() != comparison.after.job.ranks.size())
+      warnings.emplace_back("the runs have different numbers of ranks");
+  }
+  return text + warning_lines(warnings);
+}
+
+}  // namespace memtrace

@@ -1,0 +1,35 @@
+// The pieces that the JSON views share. Users' scripts rely on their fields: add to them, but never rename or retype
+// one.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "launcher/views/views.h"
+
+namespace memtrace::json {
+
+using Json = nlohmann::ordered_json;
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+inline Json or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
+inline Json or_null(std::int64_t number) { return number == 0 ? Json() : Json(number); }
+
+// Sets the field and its error.
+void set(Json& object, const std::string& name, const Estimate& estimate, bool known = true);
+
+Json of_frames(const std::vector<NamedFrame>& frames);
+// Its kind, function, file, line, module, via and component.
+Json of_place(const Site& site);
+// The same, with its id, stack and figures.
+Json of_site(const Report& report, std::size_t id);
+// Each with `name` for its bytes.
+Json of_shares(const Report& report, const std::vector<Share>& shares, const char* name);
+Json of_nodes(const Report& report);
+
+// With its `schema`.
+std::string document(const Json& fields);
+
+}  // namespace memtrace::json

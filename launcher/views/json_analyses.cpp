@@ -1,0 +1,171 @@
+// The JSON of `peak`, `oom`, `diff`, `predict` and `stacks`.
+#include "launcher/views/json.h"
+
+namespace memtrace {
+namespace {
+
+using namespace json;
+
+constexpr std::size_t kSites = 100;
+
+Json of_process(const Report& report, const ProcessAtPeak& each) {
+  const ProcessFacts& facts = each.process->facts;
+  return {{"rank", each.rank},
+          {"pid", facts.pid},
+          {"command", facts.command},
+          {"count", facts.count},
+          {"rss", or_null(facts.peak_rss)},
+          {"at_tree_peak", facts.at_tree_peak},
+          {"sites", of_shares(report, each.sites, "bytes")}};
+}
+
+Json peak_of_rank(int number, const Rank& rank) {
+  Json object{{"rank", number},
+              {"host", rank.host},
+              {"peak", or_null(rank.facts.tree_pss.bytes)},
+              {"peak_at_s", rank.facts.tree_pss.at_s}};
+  const std::vector<Breakdown>& readings = rank.main().notes.breakdown;
+  const bool known = !readings.empty();
+  const Breakdown parts = known ? readings.front() : Breakdown();
+  const auto if_known = [known](auto value) { return known ? Json(value) : Json(); };
+  Json derived = Json::array();
+  for (const PartOfPeak& part : kPartsOfPeak) {
+    object["parts"][part.name] = if_known(parts.*part.bytes);
+    if (part.is_derived) derived.push_back(part.name);
+  }
+  object.update({{"derived_parts", derived},
+                 {"parts_total", if_known(total_of(parts))},
+                 {"parts_at_s", if_known(parts.time_s)},
+                 {"parts_below_peak", if_known(std::max<Bytes>(0, rank.facts.tree_pss.bytes - total_of(parts)))},
+                 {"swap", if_known(parts.swap)},
+                 {"huge_pages", if_known(parts.huge_pages)},
+                 {"page_cache", or_null(rank.limits().page_cache)}});
+  return object;
+}
+
+Json size_of(const Failure& failure) {
+  return failure.size < 0x1p64 ? Json(static_cast<std::uint64_t>(failure.size)) : Json(UINT64_MAX);
+}
+
+Json of_failure(const Report& report, const FailedAllocation& failed) {
+  const Failure& failure = *failed.failure;
+  Json object{{"rank", failed.rank},
+              {"time_s", failure.time_s},
+              {"call", failure.call},
+              {"size", size_of(failure)},
+              {"absurd", failed.is_absurd}};
+  object.update(of_place(failed.site));
+  object.update({{"stack", of_frames(name_stack(report.job, failure.stack).frames)},
+                 {"heap", failure.heap},
+                 {"rss", failure.rss},
+                 {"virtual", failure.virtual_size}});
+  return object;
+}
+
+}  // namespace
+
+std::string peak_json(const Report& report, const PeakStory& story) {
+  Json ranks = Json::array();
+  for (const auto& [number, rank] : report.job.ranks) ranks.push_back(peak_of_rank(number, rank));
+
+  Json sites = Json::array();
+  for (const auto& [id, bytes] : sites_at_peak(report.sites, report.all ? SIZE_MAX : kSites)) {
+    sites.emplace_back(of_site(report, id))["resident"] = or_null(story.resident_at(id, bytes));
+  }
+  Json tree = Json::array();
+  for (const ProcessAtPeak& each : story.tree) tree.push_back(of_process(report, each));
+  const OtherTools& tools = story.other_tools;
+  return document({{"nodes", of_nodes(report)},
+                   {"recommended_mem", or_null(story.recommended_mem)},
+                   {"ranks", std::move(ranks)},
+                   {"largest_process", story.process ? of_process(report, *story.process) : Json()},
+                   {"processes_at_peak", std::move(tree)},
+                   {"sites", std::move(sites)},
+                   {"other_tools",
+                    {{"time", or_null(tools.time)},
+                     {"massif", or_null(tools.massif)},
+                     {"top", or_null(tools.top)},
+                     {"slurm", or_null(tools.slurm)}}},
+                   {"warnings", report.overview.warnings}});
+}
+
+std::string oom_json(const Report& report) {
+  const Oom& oom = report.oom;
+  Json components = Json::object();
+  for (const auto& [component, bytes] : oom.components) components[std::string(component)] = bytes;
+  Json survived = Json::array();
+  for (const FailedAllocation& failed : oom.survived) survived.push_back(of_failure(report, failed));
+  Json outsiders = Json::array();
+  for (const Neighbour& each : oom.outsiders)
+    outsiders.push_back({{"pid", each.pid}, {"command", each.command}, {"anonymous", each.anonymous}});
+  return document({{"verdict", Oom::kVerdictNames[static_cast<std::size_t>(oom.verdict)]},
+                   {"rank", or_null(oom.rank)},
+                   {"ended_by_launcher", oom.ended_by_launcher},
+                   {"limit", or_null(oom.limit)},
+                   {"limit_source", or_null(oom.limit_source)},
+                   {"used", or_null(oom.used)},
+                   {"requested", oom.fatal ? size_of(*oom.fatal->failure) : Json()},
+                   {"failure", oom.fatal ? of_failure(report, *oom.fatal) : Json()},
+                   {"survived", std::move(survived)},
+                   {"components", std::move(components)},
+                   {"sites", of_shares(report, oom.sites, "bytes")},
+                   {"recent_growth", of_shares(report, oom.recent_growth, "grown")},
+                   {"overhead", oom.rank ? Json(oom.own) : Json()},
+                   {"other_processes", std::move(outsiders)},
+                   {"warnings", report.overview.warnings}});
+}
+
+std::string diff_json(const Comparison& comparison) {
+  const Diff& diff = comparison.diff;
+  Json sites = Json::array();
+  for (const Change& change : diff.changes) {
+    if (!comparison.after.all && sites.size() == 10 * kSites) break;
+    Json& site = sites.emplace_back(of_place(*change.site));
+    set(site, "before", change.before);
+    set(site, "after", change.after);
+    set(site, "live_before", change.live_before);
+    set(site, "live_after", change.live_after);
+    site["regression"] = change.regression;
+  }
+  Json fields{{"regression", diff.regression}};
+  set(fields, "before", diff.before);
+  set(fields, "after", diff.after);
+  fields["sites"] = std::move(sites);
+  return document(fields);
+}
+
+std::string prediction_json(const Prediction& prediction, const Question& question) {
+  Json sites = Json::array();
+  for (const Term& term : prediction.terms) {
+    if (sites.size() == kSites) break;
+    const Run::Holder site = term.site.value_or(Run::Holder());
+    sites.push_back({{"function", or_null(site.function)},
+                     {"file", or_null(site.file)},
+                     {"line", or_null(site.line)},
+                     {"model", term.model},
+                     {"bytes", term.bytes}});
+  }
+  return document({{"param", question.parameter},
+                   {"model", prediction.model},
+                   {"at", prediction.at.size},
+                   {"size", prediction.at.ranks},
+                   {"peak", prediction.peak},
+                   {"low", prediction.low},
+                   {"high", prediction.high},
+                   {"limit", or_null(prediction.limit)},
+                   {"largest_that_fits", or_null(prediction.largest_that_fits)},
+                   {"sites", std::move(sites)}});
+}
+
+std::string stacks_json(const std::vector<ThreadGroup>& groups) {
+  Json list = Json::array();
+  for (const ThreadGroup& group : groups) {
+    list.push_back({{"ranks", group.ranks},
+                    {"main", group.is_main},
+                    {"threads", group.threads},
+                    {"stack", of_frames(group.frames)}});
+  }
+  return document({{"stacks", std::move(list)}});
+}
+
+}  // namespace memtrace

@@ -1,0 +1,177 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "agent/text/printable.h"
+#include "agent/text/rank_list.h"
+#include "agent/text/units.h"
+#include "launcher/views/phrases.h"
+#include "launcher/views/views.h"
+
+namespace memtrace {
+namespace {
+
+constexpr std::size_t kLeaks = 5;
+constexpr std::size_t kFrames = 8;
+constexpr std::size_t kSummaryFrames = 3;
+constexpr std::size_t kListed = 10;
+constexpr std::size_t kHosts = 4;
+
+bool is_of_objects(const Report& report, const Leak& leak) {
+  return leak.site && !report.sites[*leak.site].is_in_bytes();
+}
+
+std::string rate_phrase(const Report& report, const Leak& leak) {
+  // In whichever unit of time gives a figure that can be read.
+  const double per_s = is_of_objects(report, leak) ? leak.count_per_s : leak.bytes_per_s / 1024;
+  const auto [seconds, unit] = per_s >= 10    ? std::pair(1, "s")
+                               : per_s >= 0.2 ? std::pair(60, "min")
+                                              : std::pair(3600, "h");
+  const std::string amount = is_of_objects(report, leak)
+                                 ? counted(std::llround(leak.count_per_s * seconds), "MPI object")
+                                 : format_size(std::llround(leak.bytes_per_s * seconds));
+  return fmt::format("+{}/{}{}", amount, unit, leak.ranks.size() > 1 ? " each" : "");
+}
+
+std::string where_phrase(const Report& report, const Leak& leak) {
+  if (report.job.facts.size == 1) return "";
+  if (std::ssize(leak.ranks) == report.job.facts.size)
+    return leak.ranks.size() == 2 ? " on both ranks"
+                                  : fmt::format(" on all {} ranks", format_count(std::ssize(leak.ranks)));
+  const bool says_more = leak.ranks.size() > 1 && !leak.pattern.common.empty();
+  return fmt::format(" on {}{}{}", ranks_phrase(leak.ranks),
+                     leak.ranks.size() == 1 && report.job.ranks.size() > 1 ? " only" : "",
+                     says_more ? " (" + printable(leak.pattern.common) + ")" : "");
+}
+
+std::string forecast_phrase(const Leak& leak) {
+  if (!leak.forecast) return "";
+  const std::string limit = limit_phrase(leak.forecast->limit, leak.forecast->source);
+  if (leak.forecast->seconds < 1) return ", and is at " + limit;
+  constexpr double kDayS = 86400;
+  const double seconds = leak.forecast->seconds;
+  const std::string time = seconds > 365 * kDayS ? "more than a year"
+                           : seconds > 3 * kDayS ? fmt::format("about {:.0f} days", seconds / kDayS)
+                                                 : "about " + format_time(seconds);
+  return fmt::format(", reaches {} in {}", limit, time);
+}
+
+std::string held_phrase(const Report& report, const Leak& leak) {
+  if (is_of_objects(report, leak))
+    return fmt::format("{}, holding {}", counted(leak.count, "object"), size_phrase(leak.live));
+  if (leak.count == 0) return size_phrase(leak.live);
+  return fmt::format("{} in {}{}", size_phrase(leak.live), counted(leak.count, "block"),
+                     leak.count > 1 ? " of " + format_size(leak.live.value / leak.count) : "");
+}
+
+std::string leak_lines(const Report& report, const Leak& leak, const std::string& title, std::size_t frames) {
+  std::string text = fmt::format("  {}{}: {}{}\n", title, where_phrase(report, leak), rate_phrase(report, leak),
+                                 forecast_phrase(leak));
+  if (!leak.site)
+    return text +
+           wrapped(fmt::format("{} of resident memory that no site explains: {}.", size_phrase(leak.live), leak.note),
+                   4);
+  TextTable table("lll");
+  add_call_path(table, leak.stack, report.sites[*leak.site], frames);
+  table.extend(0, held_phrase(report, leak));
+  return text + table.render(4) + (leak.note.empty() ? "" : wrapped(fmt::format("This is {}.", leak.note), 4));
+}
+
+std::string facts_line(const Report& report, const Leak& leak) {
+  std::vector<std::string> facts;
+  if (leak.site) {
+    const Site& site = report.sites[*leak.site];
+    const std::string origin = origin_phrase(site);
+    facts.push_back(kMemoryKindNames[index_of(site.kind)] + (origin.empty() ? "" : " " + origin));
+  }
+  const std::size_t shown = report.all ? leak.hosts.size() : std::min(kHosts, leak.hosts.size());
+  facts.push_back(
+      printable(fmt::format(
+          "on {}", fmt::join(leak.hosts.begin(), leak.hosts.begin() + static_cast<std::ptrdiff_t>(shown), ", "))) +
+      (shown < leak.hosts.size() ? fmt::format(" and {} more", leak.hosts.size() - shown) : ""));
+  facts.push_back(leak.pattern.name +
+                  (leak.ranks.size() == 1 && !leak.pattern.common.empty() ? " (" + leak.pattern.common + ")" : ""));
+  facts.emplace_back(leak.is_sure ? "high confidence" : "medium confidence");
+  return fmt::format("    {}\n", fmt::join(facts, "; "));
+}
+
+std::string verdict_line(const Report& report) {
+  const Leaks& leaks = report.leaks;
+  if (leaks.verdict == Leaks::Verdict::too_short) {
+    return fmt::format(
+        "Too short to tell: {} was recorded between start-up and teardown, and a verdict needs {:g} s.\n",
+        format_time(leaks.longest_s), LeakCriteria::kShortestS);
+  }
+  const std::string suppressed = leaks.suppressed > 0 ? fmt::format(", and {} suppressed", leaks.suppressed) : "";
+  const std::string found = leaks.found.empty() ? "No leak" : counted(std::ssize(leaks.found), "leak");
+  return fmt::format("{}{}, judged from {} to {}.\n", found, suppressed, format_time(leaks.window_s->first),
+                     format_time(leaks.window_s->second));
+}
+
+template <typename Cells>
+std::string list_section(const Report& report, const char* title, std::vector<std::string> heads,
+                         const std::vector<std::size_t>& ids, Cells cells) {
+  TextTable table("rrlllll");
+  heads.insert(heads.end(), {"kind", "ranks", "site"});
+  table.add(std::move(heads));
+  for (const std::size_t id : ids) {
+    const Site& site = report.sites[id];
+    if (!report.all && (table.rows() > kListed || (site.component == kMpiComponent && site.is_in_bytes()))) continue;
+    std::vector<std::string> row = cells(site);
+    row.insert(row.end(), {kMemoryKindNames[index_of(site.kind)], printable(format_rank_list(site.ranks), 16),
+                           function_phrase(site.at), place_phrase(site.at), origin_phrase(site)});
+    table.add(std::move(row));
+  }
+  return fmt::format("\n{}\n{}", title, table.rows() > 1 ? table.render(2) : "  None.\n");
+}
+
+}  // namespace
+
+std::string worst_leak_lines(const Report& report) {
+  const std::vector<Leak>& found = report.leaks.found;
+  if (found.empty()) return "";
+  const std::string others = found.size() > 1 ? fmt::format("  And {} more.\n", found.size() - 1) : "";
+  return leak_lines(report, found.front(), found.front().site ? "Leak" : "Growth", kSummaryFrames) + others;
+}
+
+std::string imbalance_lines(const Report& report) {
+  const auto imbalance = find_imbalance(report.job, report.sites, report.leaks);
+  if (!imbalance) return "";
+  return fmt::format(
+      "\nImbalance: apart from any leak, rank {} asks for {} at its peak, and the median rank ({}) for {}\n{}",
+      imbalance->rank, format_size(imbalance->peak), imbalance->median_rank, format_size(imbalance->median_peak),
+      share_lines(report.sites, imbalance->extra, 2, "+"));
+}
+
+std::string leaks_text(const Report& report, const LeakLists& lists) {
+  std::string text = verdict_line(report) + headline(report) + "\n" + failure_line(report.job);
+  const std::vector<Leak>& found = report.leaks.found;
+  std::vector<Site> sites;
+  for (std::size_t index = 0; index < found.size() && (report.all || index < kLeaks); ++index) {
+    const std::string title = fmt::format("{}. {}", index + 1, found[index].site ? "Leak" : "Growth");
+    text += "\n" + leak_lines(report, found[index], title, report.all ? SIZE_MAX : kFrames) +
+            facts_line(report, found[index]);
+    if (found[index].site) sites.push_back(report.sites[*found[index].site]);
+  }
+  if (!report.all && found.size() > kLeaks) text += fmt::format("\n  --all shows {} more.\n", found.size() - kLeaks);
+  text += imbalance_lines(report);
+  if (lists.unfreed) {
+    text += list_section(
+        report, "Never freed, but not growing", {"at end", "blocks"}, unfreed_sites(report.sites, report.leaks),
+        [](const Site& site) {
+          return std::vector{amount_phrase(site, site.usage.live()), count_phrase(site.usage.live_blocks())};
+        });
+  }
+  if (lists.churn) {
+    text += list_section(
+        report, "Most often allocated and freed again", {"allocations", "in all"}, churning_sites(report.sites),
+        [](const Site& site) {
+          return std::vector{count_phrase(site.usage.allocations()), amount_phrase(site, site.usage.allocated())};
+        });
+  }
+  const std::string warnings =
+      warning_lines(report.overview.warnings) + warning_lines(naming_warnings(report.job, sites));
+  return text + (warnings.empty() ? "" : "\n" + warnings);
+}
+
+}  // namespace memtrace

@@ -1,0 +1,173 @@
+#include <fmt/core.h>
+
+#include "agent/text/printable.h"
+#include "agent/text/rank_list.h"
+#include "agent/text/units.h"
+#include "launcher/views/phrases.h"
+#include "launcher/views/views.h"
+
+namespace memtrace {
+namespace {
+
+using Evidence = Oom::Evidence;
+using Verdict = Oom::Verdict;
+
+constexpr std::size_t kRows = 5;
+constexpr std::size_t kFrames = 6;
+
+std::string requested_phrase(const Failure& failure) {
+  return failure.size < 0x1p62 ? format_size(static_cast<Bytes>(failure.size))
+                               : fmt::format("{:.3g} bytes", failure.size);
+}
+
+std::string who(const Report& report) {
+  const Oom& oom = report.oom;
+  const Rank& rank = report.job.ranks.at(*oom.rank);
+  const std::string name =
+      report.job.facts.size == 1 ? "the program" : fmt::format("rank {} on {}", *oom.rank, printable(rank.host));
+  return oom.process == &rank.main() ? name
+                                     : fmt::format("{}, a process of {},", printable(oom.process->facts.command), name);
+}
+
+std::string limit_of(const Oom& oom) {
+  return oom.limit ? limit_phrase(*oom.limit, oom.limit_source) : "an unknown limit";
+}
+
+std::string cause_sentence(const Report& report) {
+  const Oom& oom = report.oom;
+  if (oom.evidence == Evidence::refused) {
+    const Failure& failure = *oom.fatal->failure;
+    const std::string start = fmt::format("{} asked {} for {} after {}", who(report), printable(failure.call),
+                                          requested_phrase(failure), format_time(failure.time_s));
+    return start + (oom.fatal->is_absurd ? ", which no machine has."
+                                         : fmt::format(", and was refused under {}.", limit_of(oom)));
+  }
+  const std::string when = format_time(oom.process->facts.end_s);
+  if (oom.evidence == Evidence::bus_error)
+    return fmt::format("{} died of SIGBUS after {}, having filled {}.", who(report), when, limit_of(oom));
+  return fmt::format("the kernel killed {} after {}, under {}. The job had {} there.", who(report), when, limit_of(oom),
+                     size_phrase(oom.used));
+}
+
+std::string doubt_sentence(const Report& report) {
+  const Oom& oom = report.oom;
+  if (oom.evidence == Evidence::no_failure) return "No out-of-memory death: no rank failed.";
+  if (oom.evidence == Evidence::unfinished)
+    return "Unknown: no rank has failed in this data. The job is still running, or memtrace was killed with it.";
+  if (oom.evidence == Evidence::other_failure)
+    return fmt::format(
+        "No out-of-memory death: {} failed, but no allocation had just been refused, and the kernel did not kill it.",
+        who(report));
+  const std::string use = fmt::format("The job had {} there, under {}.", size_phrase(oom.used), limit_of(oom));
+  if (oom.evidence == Evidence::kill_no_counter) {
+    return fmt::format(
+        "Unknown: {} was killed or lost, and the kernel's count of OOM kills could not be read afterwards. {} Look in "
+        "dmesg, or at the job's state in sacct.",
+        who(report), use);
+  }
+  return fmt::format("{}: {} was killed, but the kernel counted no OOM kill. {} {}",
+                     oom.verdict == Verdict::none ? "No out-of-memory death" : "Unknown", who(report), use,
+                     oom.verdict == Verdict::none
+                         ? "Look for a time limit, scancel or a kill by hand."
+                         : "That is near the limit, so a scheduler or a daemon may have killed it for its memory.");
+}
+
+std::string next_step(const Report& report) {
+  const Oom& oom = report.oom;
+  if (oom.fatal && oom.fatal->is_absurd) {
+    return "That size is a bug: a negative number, an overflow, or a value that was never set. Build with "
+           "-fsanitize=address,undefined (AddressSanitizer) to find where it comes from.";
+  }
+  if (oom.verdict == Verdict::other_process)
+    return "Ask for the node alone (--exclusive), or for memory that is enforced (--mem), or end that process.";
+  if (oom.limit_source == "max_map_count")
+    return "Map fewer, larger pieces, or ask an administrator to raise vm.max_map_count.";
+  if (oom.limit_source == "dev_shm")
+    return "Make the shared windows smaller, clear old files out of /dev/shm, or have it enlarged (in Docker, "
+           "--shm-size).";
+  if (!report.leaks.found.empty())
+    return "Memory kept growing, so more of it would only delay this. `memtrace leaks` names the line.";
+  if (oom.limit_source.starts_with("rlimit"))
+    return "Raise the ulimit, which counts memory that is never touched too, or shrink the sites above.";
+  return "Ask for more memory, run fewer ranks on each node, or shrink the sites above. `memtrace predict` tells how "
+         "much a size needs.";
+}
+
+std::string account_section(const Report& report) {
+  const Oom& oom = report.oom;
+  TextTable components("rl");
+  for (const auto& [component, bytes] : oom.components) {
+    if (report.all || components.rows() < kRows) components.add({format_size(bytes), printable(component)});
+  }
+  components.add({format_size(oom.own), "memtrace itself"});
+  const auto few = [&](std::vector<Share> shares) {
+    shares.resize(report.all ? shares.size() : std::min(shares.size(), kRows));
+    return shares;
+  };
+  std::string text =
+      fmt::format("\nWhat {} had asked for, by component\n{}",
+                  report.job.facts.size == 1 ? "it" : ranks_phrase(oom.ranks_counted), components.render(2));
+  if (!oom.sites.empty()) text += "\nBy site\n" + share_lines(report.sites, few(oom.sites), 2);
+  if (!oom.recent_growth.empty())
+    text += fmt::format("\nWhat grew in the last {}\n{}", format_time(oom.recent_s),
+                        share_lines(report.sites, few(oom.recent_growth), 2, "+"));
+  TextTable outsiders("rl");
+  for (const Neighbour& each : oom.outsiders) {
+    if (report.all || outsiders.rows() < kRows)
+      outsiders.add({format_size(each.anonymous), fmt::format("{} (pid {})", printable(each.command), each.pid)});
+  }
+  return text + (oom.outsiders.empty() ? "" : "\nOther processes under the same limit\n" + outsiders.render(2));
+}
+
+std::string survived_section(const Report& report) {
+  const Oom& oom = report.oom;
+  if (oom.survived.empty()) return "";
+  TextTable table("rrllll");
+  bool any_absurd = false;
+  for (const FailedAllocation& failed : oom.survived) {
+    any_absurd |= failed.is_absurd;
+    if (!report.all && table.rows() == kRows) continue;
+    table.add({format_time(failed.failure->time_s), requested_phrase(*failed.failure), printable(failed.failure->call),
+               fmt::format("rank {}", failed.rank), function_phrase(failed.site.at), place_phrase(failed.site.at)});
+  }
+  return fmt::format("\nNote: {} failed, and the program went on\n{}{}",
+                     counted(oom.failures - (oom.fatal ? 1 : 0), "allocation"), table.render(2),
+                     any_absurd ? "  A size that no machine has suggests a bug. AddressSanitizer can find it.\n" : "");
+}
+
+std::string verdict_lines(const Report& report, std::size_t frames) {
+  const Oom& oom = report.oom;
+  const char* what = oom.verdict == Verdict::other_process ? "taken by another process"
+                     : oom.verdict == Verdict::host_heap   ? "host heap"
+                                                           : "host mappings";
+  std::string text = wrapped(fmt::format("Out of memory ({}): {}", what, cause_sentence(report)), 2);
+  if (oom.verdict == Verdict::other_process) {
+    const Neighbour& taker = oom.outsiders.front();
+    return text + fmt::format("    {} (pid {}), which is not part of the job, held {}.\n", printable(taker.command),
+                              taker.pid, format_size(taker.anonymous));
+  }
+  if (!oom.fatal)
+    return text + share_lines(report.sites, {oom.sites.begin(), oom.sites.begin() + (oom.sites.empty() ? 0 : 1)}, 4);
+  TextTable table("ll");
+  add_call_path(table, name_stack(report.job, oom.fatal->failure->stack), oom.fatal->site, frames);
+  return text + table.render(4);
+}
+
+}  // namespace
+
+std::string oom_verdict_lines(const Report& report) { return report.oom.ran_out() ? verdict_lines(report, 2) : ""; }
+
+std::string oom_text(const Report& report) {
+  const Oom& oom = report.oom;
+  std::string text = oom.ran_out() ? verdict_lines(report, report.all ? SIZE_MAX : kFrames)
+                                   : wrapped(doubt_sentence(report), 0) + failure_line(report.job);
+  if (oom.ran_out()) text.erase(0, 2);
+  if (!oom.ended_by_launcher.empty())
+    text += fmt::format("  The launcher then ended {}.\n", ranks_phrase(oom.ended_by_launcher));
+  if (oom.rank && oom.verdict != Verdict::none) text += account_section(report);
+  text += survived_section(report);
+  if (oom.ran_out()) text += "\n" + wrapped("Next: " + next_step(report), 0);
+  return text + warning_lines(report.overview.warnings);
+}
+
+}  // namespace memtrace

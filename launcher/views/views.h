@@ -1,0 +1,51 @@
+// Each command's result, as text for a terminal and as JSON.
+#pragma once
+
+#include "aggregator/analysis/hang.h"
+#include "aggregator/analysis/peak.h"
+#include "aggregator/analysis/predict.h"
+#include "launcher/views/report.h"
+
+namespace memtrace {
+
+std::string report_text(const Report& report);
+std::string report_json(const Report& report);
+
+// The few lines that end a job.
+std::string summary_text(const Report& report, const std::string& path, Bytes file_size);
+
+struct LeakLists {
+  bool unfreed = false;
+  bool churn = false;
+};
+std::string leaks_text(const Report& report, const LeakLists& lists);
+std::string leaks_json(const Report& report, const LeakLists& lists);
+
+std::string peak_text(const Report& report, const PeakStory& story);
+std::string peak_json(const Report& report, const PeakStory& story);
+
+std::string oom_text(const Report& report);
+std::string oom_json(const Report& report);
+
+struct Comparison {
+  const Report& before;
+  const Report& after;
+  std::string title;
+  bool of_moments;  // so that there is no peak apart from what is live
+  Diff diff;
+};
+std::string diff_text(const Comparison& comparison);
+std::string diff_json(const Comparison& comparison);
+
+std::string prediction_text(const Prediction& prediction, const Question& question);
+std::string prediction_json(const Prediction& prediction, const Question& question);
+
+std::string stacks_text(const std::vector<ThreadGroup>& groups, bool all);
+std::string stacks_json(const std::vector<ThreadGroup>& groups);
+
+// What leads the summary and the report. Each is empty if there is nothing to say.
+std::string worst_leak_lines(const Report& report);
+std::string oom_verdict_lines(const Report& report);
+std::string imbalance_lines(const Report& report);
+
+}  // namespace memtrace

@@ -1,0 +1,159 @@
+#include "runtime/mpi/wrappers.h"
+
+#include <sys/statvfs.h>
+
+#include <cstring>
+
+#include "runtime/bind/loaded_modules.h"
+#include "runtime/bind/rebind.h"
+#include "runtime/mpi/lifecycle.h"
+#include "runtime/mpi/object_calls.h"
+#include "runtime/record/failures.h"
+#include "runtime/record/objects.h"
+
+namespace memtrace::runtime {
+namespace {
+
+using Word = std::uintptr_t;
+template <std::size_t>
+using Argument = Word;
+
+enum Row : std::uint8_t {
+#define MEMTRACE_ROW(name, ...) name,
+  MEMTRACE_MPI_OBJECT_CALLS(MEMTRACE_ROW) Pcontrol,
+#undef MEMTRACE_ROW
+  Finalize,
+  kRows
+};
+
+std::array<void*, kRows> real;
+LoadedMpi wrapped;
+std::size_t wrapped_rows = 0;
+std::array<void*, 4> predefined;
+
+// MPI makes objects for its own use through these same calls, and ends them through others.
+bool is_mpi_itself(void* caller) {
+  const char* path = module_at(caller).name;
+  if (path == nullptr) return false;
+  const char* slash = std::strrchr(path, '/');
+  const char* name = slash == nullptr ? path : slash + 1;
+  return std::ranges::any_of(wrapped.known->own_modules,
+                             [name](const char* start) { return std::strncmp(name, start, std::strlen(start)) == 0; });
+}
+
+[[gnu::noinline]] void note_made(Row row, Word place, float weight, void* caller) {
+  void* const handle = *reinterpret_cast<void**>(place);
+  if (weight == 0 || std::ranges::count(predefined, handle) != 0 || is_mpi_itself(caller)) return;
+  record_handle(reinterpret_cast<Word>(handle), weight, real[row], caller);
+}
+
+// Before the call, since MPI aborts the job when the window does not fit.
+[[gnu::noinline]] void check_shm_room(Row row, Word size, void* caller) {
+  struct statvfs shm {};
+  if (statvfs("/dev/shm", &shm) != 0 || shm.f_blocks == 0 || size <= shm.f_bavail * shm.f_frsize) return;
+  record_failure(MemoryKind::shared, "MPI_Win_allocate_shared", size, ENOSPC, caller, real[row]);
+}
+
+template <typename... Words>
+[[gnu::noinline]] int make(Row row, float weight, std::size_t place, void* caller, Words... words) {
+  const int result = reinterpret_cast<int (*)(Words...)>(real[row])(words...);
+  if (result == 0) note_made(row, std::array{words...}[place], weight, caller);
+  return result;
+}
+
+template <typename... Words>
+[[gnu::noinline]] int end(Row row, std::span<const Word> handles, Words... words) {
+  std::array<Word, 64> few;
+  const PageArray<Word> many = handles.size() > few.size() ? PageArray<Word>(handles.size()) : PageArray<Word>();
+  Word* before = many.size() != 0 ? many.begin() : few.data();
+  if (many.size() == 0) handles = handles.first(std::min(handles.size(), few.size()));
+  std::ranges::copy(handles, before);
+  const int result = reinterpret_cast<int (*)(Words...)>(real[row])(words...);
+  for (std::size_t i = 0; i < handles.size(); ++i) {
+    if (handles[i] != before[i]) record_handle_release(before[i]);
+  }
+  return result;
+}
+
+// Unless it has something to record, it only tests and jumps.
+template <Row kRow, MpiRole kRole, typename... Words>
+int wrapper(Words... words) {
+  constexpr std::size_t kLast = sizeof...(Words) - 1;
+  const std::array all{words...};
+  if constexpr (kRole == MpiRole::starts) {
+    if (!skips_request()) [[unlikely]]
+      return make(kRow, weigh_request(), kLast, __builtin_return_address(0), words...);
+  } else if constexpr (kRole == MpiRole::ends || kRole == MpiRole::ends_some) {
+    const auto* first = reinterpret_cast<const Word*>(all[kRole == MpiRole::ends ? 0 : 1]);
+    const int count = first == nullptr ? 0 : kRole == MpiRole::ends ? 1 : static_cast<int>(all[0]);
+    for (int i = 0; i < count; ++i) {
+      if (filters[Table::handles].first_passes(first[i])) [[unlikely]]
+        return end(kRow, {first, static_cast<std::size_t>(count)}, words...);
+    }
+  } else if constexpr (kRole == MpiRole::ends_by_value) {
+    record_handle_release(all[0]);
+  } else {
+    if (kRole == MpiRole::makes_in_shm) check_shm_room(kRow, all[0], __builtin_return_address(0));
+    return make(kRow, 1, kLast - (kRole == MpiRole::makes_before_last ? 1 : 0), __builtin_return_address(0), words...);
+  }
+  return reinterpret_cast<int (*)(Words...)>(real[kRow])(words...);
+}
+
+template <Row kRow, MpiRole kRole, std::size_t... kIndexes>
+void* wrapper_of(std::index_sequence<kIndexes...> /*arguments*/) {
+  return reinterpret_cast<void*>(&wrapper<kRow, kRole, Argument<kIndexes>...>);
+}
+
+// MPI's own does nothing with the further arguments.
+int control(int level) {
+  if (level == 0 || level == 1) set_paused(level == 0);
+  return reinterpret_cast<int (*)(int, ...)>(real[Pcontrol])(level);
+}
+
+int finalize() { return hooks::finalize_through(real[Finalize], __builtin_return_address(0)); }
+
+struct Wrapped {
+  const char* name;  // without its first letter, the name that programs call
+  void* wrapper;
+};
+
+std::array<Wrapped, kRows> all_wrappers() {
+#define MEMTRACE_WRAP(name, count, role) \
+  {"PMPI_" #name, wrapper_of<name, MpiRole::role>(std::make_index_sequence<count>())},
+  return {{MEMTRACE_MPI_OBJECT_CALLS(MEMTRACE_WRAP){"PMPI_Pcontrol", reinterpret_cast<void*>(control)},
+           {"PMPI_Finalize", reinterpret_cast<void*>(finalize)}}};
+#undef MEMTRACE_WRAP
+}
+
+void swap_all(bool wrapping) {
+  std::array<Swap, kRows> swaps{};
+  std::size_t count = 0;
+  const auto wrappers = all_wrappers();
+  for (std::size_t row = 0; row < wrapped_rows; ++row) {
+    const auto [name, ours] = wrappers[row];
+    if (wrapping) real[row] = definition_in(wrapped.module, name);
+    if (real[row] == nullptr) continue;
+    swaps[count] = wrapping ? Swap{real[row], ours} : Swap{ours, real[row]};
+    for (const char* either : {name, name + 1}) redefine(wrapped.module, either, swaps[count]);
+    ++count;
+  }
+  rebind_imports(std::span(swaps).first(count));
+}
+
+}  // namespace
+
+void wrap_mpi(const LoadedMpi& mpi, bool finalize) {
+  if (mpi.known == nullptr || wrapped_rows != 0) return;
+  wrapped = mpi;
+  wrapped_rows = finalize ? kRows : Finalize;
+  std::ranges::transform(mpi.known->predefined, predefined.begin(),
+                         [&](const char* name) { return mpi.variable(name); });
+  swap_all(true);
+}
+
+void unwrap_mpi() {
+  if (wrapped_rows != 0) swap_all(false);
+  wrapped_rows = 0;
+}
+
+}  // namespace memtrace::runtime

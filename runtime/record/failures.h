@@ -1,0 +1,17 @@
+// Records an allocation that was refused, with the state of the process at that moment: it may be about to die of it.
+#pragma once
+
+#include <cstddef>
+
+#include "runtime/layout/memory_kind.h"
+
+namespace memtrace::runtime {
+
+// Also during a pause. `error` is an errno value. If `function` is given, the stack begins inside that.
+[[gnu::cold]] void record_failure(MemoryKind kind, const char* call, std::size_t size, int error, void* caller,
+                                  void* function = nullptr);
+
+// Whether the kernel may refuse even a small allocation, as it does under a limit or without overcommit.
+bool memory_is_limited();
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,124 @@
+// This process's ledger with its lock, and the two ways to change it. Only this room's files include it.
+#pragma once
+
+#include <atomic>
+
+#include "runtime/record/budget.h"
+#include "runtime/record/python.h"
+#include "runtime/record/session.h"
+#include "runtime/record/side_stack.h"
+#include "runtime/record/spin_lock.h"
+
+namespace memtrace::runtime {
+
+// All zero is its starting state, and a fork of any kind zeroes it: the child has no ledger, and no lock is held.
+struct Process {
+  SpinLock lock;
+  std::atomic<Ledger*> ledger;
+  std::atomic<bool> closed;  // or it could not be opened
+  std::int32_t pid;
+  alignas(Ledger) std::array<std::byte, sizeof(Ledger)> ledger_storage;
+  Budget budget;
+  SideStacks side_stacks;
+};
+
+#pragma GCC visibility push(hidden)
+extern std::atomic<Process*> the_process;
+extern layout::Orders orders;
+extern Unwinder unwinder;
+extern Python python;
+#pragma GCC visibility pop
+
+class Lock {
+ public:
+  explicit Lock(Process& process) : lock_(process.lock) {
+    this_thread.holds_lock = true;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    lock_.lock();
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() {
+    lock_.unlock();
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    this_thread.holds_lock = false;
+  }
+
+ private:
+  SpinLock& lock_;
+};
+
+std::uint64_t fresh_seed();
+
+// Null if there is no ledger. A forked child makes its own here, and one that is told to stop closes it.
+Ledger* open_ledger();
+
+// The same, and null during a pause.
+inline Ledger* recording_ledger() {
+  Ledger* ledger = open_ledger();
+  return ledger == nullptr || __atomic_load_n(&ledger->header().switches.paused, __ATOMIC_RELAXED) != 0 ? nullptr
+                                                                                                        : ledger;
+}
+
+// Changes the ledger, if there is one, unless a signal handler has interrupted such a change.
+template <typename Change>
+[[gnu::always_inline]] inline void with_ledger(Change change) {
+  Process* process = the_process.load(std::memory_order_acquire);
+  if (process == nullptr || process->ledger == nullptr || this_thread.holds_lock) return;
+  const OwnWork own_work;
+  const Lock lock(*process);
+  if (Ledger* ledger = process->ledger) change(*process, *ledger);
+}
+
+void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns);
+
+// Takes the lock. Null if the ledger has been closed.
+std::optional<StackId> add_stack(Process& process, const RawStack& stack, MemoryKind kind, std::optional<Lock>& lock);
+
+// The stack from `caller` outward. If `function` is given, the stack begins inside that.
+[[gnu::always_inline]] inline RawStack capture(UnwindCache& cache, StackBuffer& buffer, void* caller, void* function) {
+  RawStack stack = unwinder.capture(cache, buffer.native, caller);
+  if (function != nullptr) {
+    // The slot before `caller` held a frame of ours.
+    const std::size_t first = stack.addresses.data() - buffer.native.data() - 1;
+    buffer.native[first] = static_cast<char*>(function) + 1;
+    stack.addresses = {&buffer.native[first], stack.addresses.size() + 1};
+  }
+  python.capture(buffer.script, stack);
+  return stack;
+}
+
+// Unwinds outside the lock, then calls `enter` under it with the stack's id. Call only once there has been a ledger.
+template <typename Enter>
+[[gnu::always_inline]] inline void record_with_stack(MemoryKind kind, void* caller, void* function, Enter enter) {
+  // Reading the clock would cost as much as a recorded free does, so that is charged at a measured flat rate.
+  constexpr std::int64_t kRecordedFreeNs = 40;
+  // A record that took longer was descheduled, which cost no CPU time.
+  constexpr std::int64_t kLongestRecordNs = 500'000;
+
+  const OwnWork own_work;
+  Process& process = *the_process.load();
+  const bool timed = orders.sampling == layout::Sampling::automatic;
+  const std::int64_t began_ns = timed ? kernel::clock_ns() : 0;
+  const bool had_room = process.side_stacks.run(
+      this_thread.side_stack, [&](UnwindCache & cache) __attribute__((always_inline)) {
+        StackBuffer buffer;
+        const RawStack stack =
+            this_thread.charge_to != nullptr ? *this_thread.charge_to : capture(cache, buffer, caller, function);
+        const std::uint64_t key = stack.key(kind);
+        std::optional<Lock> lock(process);
+        if (process.ledger == nullptr) return;
+        std::optional<StackId> id = process.ledger.load()->find_stack(key);
+        if (!id) id = add_stack(process, stack, kind, lock);
+        if (!id) return;
+        Ledger& ledger = *process.ledger.load();
+        enter(ledger, *id);
+        if (!timed) return;
+        const std::int64_t now_ns = kernel::clock_ns();
+        process.budget.charge_recording(std::min(now_ns - began_ns, kLongestRecordNs) + kRecordedFreeNs);
+        review_budget(process, ledger, now_ns);
+      });
+  if (!had_room) count_loss(layout::Loss::no_room_for_block);
+}
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,146 @@
+#include "runtime/record/session.h"
+
+#include <cstring>
+#include <new>
+
+#include "runtime/record/recording.h"
+
+namespace memtrace::runtime {
+namespace {
+
+// Just under the load at which the table would double: 3 MiB and 768 MiB.
+constexpr std::size_t kSampledBlockLimit = (3U << 15) - 1;
+constexpr std::size_t kExactBlockLimit = (3U << 23) - 1;
+
+constexpr int kWipeOnFork = 18;  // MADV_WIPEONFORK, which old headers lack
+
+const char* ledger_folder;  // null between recordings
+bool has_unwinder;
+bool knows_python;
+bool had_ledger;
+void (*dormant_call)(const void*);
+
+void create_ledger(Process& process) {
+  const Lock lock(process);
+  if (process.ledger != nullptr || process.closed) return;
+  LedgerFile file;
+  process.pid = getpid();
+  process.closed = ledger_folder == nullptr || !file.create(ledger_folder);
+  if (process.closed) return;
+  layout::Header& header = file.header();
+  header.forked = std::exchange(had_ledger, true) ? 1 : 0;
+  header.switches.paused = static_cast<std::int32_t>(orders.paused);
+  if (orders.leased != 0) header.switches.lease_until_ns = header.started_ns + layout::kLeaseNs;
+  if (!has_unwinder) header.count(layout::Loss::no_unwinder);
+  if (!knows_python) header.count(layout::Loss::unknown_python);
+  const std::size_t limit = orders.sampling == layout::Sampling::exact ? kExactBlockLimit : kSampledBlockLimit;
+  auto* ledger = new (process.ledger_storage.data()) Ledger(file, filters, limit, Random(fresh_seed()));
+  ledger->set_interval(orders.interval);
+  process.budget = Budget(kernel::clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+  process.closed = !ledger->publish();
+  if (!process.closed) process.ledger = ledger;
+}
+
+[[gnu::noinline]] Ledger* create_ledger_aside(Process& process) {
+  const OwnWork own_work;
+  process.side_stacks.run(this_thread.side_stack, [&process](UnwindCache&) { create_ledger(process); });
+  return process.ledger;
+}
+
+bool must_stop(const layout::Switches& switches) {
+  const std::int64_t lease_ns = __atomic_load_n(&switches.lease_until_ns, __ATOMIC_RELAXED);
+  return __atomic_load_n(&switches.stopped, __ATOMIC_RELAXED) != 0 ||
+         (lease_ns != 0 && kernel::clock_ns(CLOCK_MONOTONIC_COARSE) > lease_ns);
+}
+
+}  // namespace
+
+Ledger* open_ledger() {
+  Process* process = the_process.load(std::memory_order_acquire);
+  if (process == nullptr) return nullptr;
+  Ledger* ledger = process->ledger;
+  if (ledger == nullptr) return process->closed || this_thread.holds_lock ? nullptr : create_ledger_aside(*process);
+  if (!must_stop(ledger->header().switches)) [[likely]]
+    return ledger;
+  end_recording();
+  return nullptr;
+}
+
+void prepare_stacks() {
+  const OwnWork own_work;
+  has_unwinder = unwinder.load();
+  knows_python = python.load();
+}
+
+void begin_recording(const char* folder, const layout::Orders& given) {
+  const OwnWork own_work;
+  end_recording();
+  if (the_process == nullptr) {
+    void* pages = kernel::map(sizeof(Process), MAP_PRIVATE | MAP_ANONYMOUS);
+    if (pages == nullptr) return;
+    syscall(SYS_madvise, pages, sizeof(Process), kWipeOnFork);
+    static_cast<Process*>(pages)->closed = true;
+    the_process.store(static_cast<Process*>(pages), std::memory_order_release);
+  }
+  orders = given;
+  had_ledger = false;
+  ledger_folder = folder;
+  the_process.load()->closed = false;
+  open_ledger();
+  this_thread.sampler = {};
+  this_thread.seeded_for_pid = 0;
+}
+
+[[gnu::noinline]] void end_recording() {
+  with_ledger([](Process& process, Ledger& ledger) {
+    ledger_folder = nullptr;
+    process.closed = true;
+    process.ledger = nullptr;
+    ledger.header().switches.stopped = 1;
+    ledger.close();
+  });
+}
+
+void set_paused(bool paused) {
+  Ledger* ledger = open_ledger();
+  if (ledger == nullptr) return;
+  orders.paused = paused ? 1 : 0;
+  __atomic_store_n(&ledger->header().switches.paused, orders.paused, __ATOMIC_RELAXED);
+  this_thread.sampler.idle(0);
+  this_thread.seeded_for_pid = 0;
+  this_thread.requests_until_sample = 0;
+}
+
+void when_dormant(void (*call)(const void*)) { dormant_call = call; }
+
+void leave_parents_ledger() {
+  Process* process = the_process.load();
+  if (process == nullptr) return;
+  if (process->pid != 0 && process->pid != getpid()) std::memset(static_cast<void*>(process), 0, sizeof(Process));
+  this_thread.sampler = {};
+  this_thread.seeded_for_pid = 0;
+}
+
+layout::Header* ledger_header() {
+  const Process* process = the_process.load(std::memory_order_acquire);
+  const Ledger* ledger = process == nullptr ? nullptr : process->ledger.load();
+  return ledger == nullptr ? nullptr : &ledger->header();
+}
+
+void count_loss(layout::Loss loss) {
+  if (layout::Header* header = ledger_header()) header->count(loss);
+}
+
+// A thread that allocates fast looks rarely, which costs nothing. One that allocates slowly looks each time.
+void rest(const void* caller) {
+  constexpr std::uint32_t kLongest = kAlwaysRecorded / 2;
+  ThreadState& thread = this_thread;
+  const auto now_ms = static_cast<std::uint32_t>(kernel::clock_ns(CLOCK_MONOTONIC_COARSE) >> 20);
+  const std::uint32_t passed_ms = now_ms - std::exchange(thread.idle_at_ms, now_ms);
+  thread.idle_bytes = passed_ms == 0 ? std::min(thread.idle_bytes * 2 + 32, kLongest) : thread.idle_bytes / passed_ms;
+  thread.sampler.idle(thread.idle_bytes);
+  thread.seeded_for_pid = 0;
+  if (passed_ms != 0 && dormant_call != nullptr && ledger_header() == nullptr) dormant_call(caller);
+}
+
+}  // namespace memtrace::runtime

@@ -1,0 +1,41 @@
+// Begins, pauses and ends recording in this process. It can begin again after it has ended.
+#pragma once
+
+#include "runtime/layout/rank_folder.h"
+#include "runtime/ledger/ledger.h"
+#include "runtime/record/python.h"
+#include "runtime/record/unwinder.h"
+
+namespace memtrace::runtime {
+
+[[gnu::visibility("hidden")]] extern Filters filters;
+
+struct StackBuffer {
+  Unwinder::Buffer native;
+  Python::Buffer script;
+};
+
+// Loads what reading a stack needs. Call it outside the loader, and again if Python may have been loaded since.
+void prepare_stacks();
+
+// Until this is called, nothing is recorded. `folder` must stay valid.
+void begin_recording(const char* folder, const layout::Orders& orders);
+void end_recording();
+
+// Blocks that were recorded before a pause are still followed to their free.
+void set_paused(bool paused);
+
+// Called by a thread that allocates while the process has no ledger, about once a millisecond at most.
+void when_dormant(void (*call)(const void* caller));
+
+// For kernels that cannot wipe memory on fork.
+void leave_parents_ledger();
+
+// Null if this process has no ledger.
+layout::Header* ledger_header();
+void count_loss(layout::Loss loss);
+
+// For a thread that has found nothing to record into: decides when it looks again.
+void rest(const void* caller);
+
+}  // namespace memtrace::runtime

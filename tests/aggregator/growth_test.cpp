@@ -1,0 +1,167 @@
+// Seeded series of many shapes, so that the judge's thresholds are not fitted to the scored suite.
+#include "aggregator/analysis/growth.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <functional>
+#include <random>
+
+namespace memtrace {
+namespace {
+
+constexpr int kTrials = 1000;
+constexpr double kMiB = 1 << 20;
+
+class Dice {
+ public:
+  explicit Dice(int seed) : random_(seed) {}
+  double between(double low, double high) { return low + (high - low) * static_cast<double>(random_()) / 0x1p32; }
+  double size() { return kMiB * std::exp2(between(2, 14)); }
+
+ private:
+  std::mt19937 random_;
+};
+
+// A figure as a function of the part of the run that is over.
+using Shape = std::function<double(double)>;
+
+std::optional<Growth> judge(const Shape& shape, bool never_freed) {
+  Curve curve(kCells, INFINITY);
+  for (std::size_t reading = 0; reading < kCells * 4; ++reading) {
+    curve[reading / 4] = std::min(curve[reading / 4], shape(static_cast<double>(reading) / (kCells * 4)));
+  }
+  return find_growth(curve, {.cell_s = 1.0 / kCells, .floor = kMiB, .never_freed = never_freed});
+}
+
+int growths_among(const std::function<Shape(Dice&)>& make, bool never_freed = true) {
+  int found = 0;
+  for (int seed = 0; seed < kTrials; ++seed) {
+    Dice dice(seed);
+    found += judge(make(dice), never_freed) ? 1 : 0;
+  }
+  return found;
+}
+
+TEST(Growth, GivesTheRateOfASteadyLeakWhateverItStandsOnAndWheneverItStarts) {
+  for (int seed = 0; seed < kTrials; ++seed) {
+    Dice dice(seed);
+    const double base = dice.size(), rate = 4 * dice.size(), start = dice.between(0, 0.75);
+    const auto growth = judge([&](double t) { return base + rate * std::max(0.0, t - start); }, true);
+    ASSERT_TRUE(growth) << seed;
+    EXPECT_NEAR(growth->per_s, rate, rate / 20) << seed;
+  }
+}
+
+TEST(Growth, IsFoundThoughItIsFreedAtTheEnd) {
+  EXPECT_EQ(growths_among([](Dice& dice) -> Shape {
+              return [rate = dice.size(), end = dice.between(0.8, 0.99)](double t) { return t < end ? rate * t : 0; };
+            }),
+            kTrials);
+}
+
+TEST(Growth, IsFoundAfterASteepStart) {
+  EXPECT_EQ(growths_among([](Dice& dice) -> Shape {
+              return [rate = dice.size(), ramp = 100 * dice.size(), end = dice.between(0.01, 0.45)](double t) {
+                return rate * t + ramp * std::min(t / end, 1.0);
+              };
+            }),
+            kTrials);
+}
+
+TEST(Growth, IsFoundInRegularBursts) {
+  EXPECT_GE(growths_among([](Dice& dice) -> Shape {
+              return [size = dice.size(), count = dice.between(4, 40), phase = dice.between(0, 1)](double t) {
+                return size * std::floor(t * count + phase);
+              };
+            }),
+            kTrials * 99 / 100);
+}
+
+TEST(Growth, IsFoundInAVectorThatGrowsByAFactor) {
+  EXPECT_GE(growths_among(
+                [](Dice& dice) -> Shape {
+                  return [rate = dice.size(), factor = dice.between(0, 1) < 0.5 ? 1.5 : 2](double t) {
+                    return std::pow(factor, std::ceil(std::log(rate * t + 1) / std::log(factor)));
+                  };
+                },
+                false),
+            kTrials * 99 / 100);
+}
+
+TEST(Growth, IsFoundUnderAFastSawtoothOfAnySize) {
+  EXPECT_GE(growths_among(
+                [](Dice& dice) -> Shape {
+                  return [rate = dice.size(), height = dice.between(0.1, 2), teeth = dice.between(12, 40)](double t) {
+                    return rate * (t + height * std::fmod(t * teeth, 1));
+                  };
+                },
+                false),
+            kTrials * 9 / 10);
+}
+
+TEST(NoGrowth, InARampThatEnds) {
+  EXPECT_EQ(growths_among([](Dice& dice) -> Shape {
+              return [size = dice.size(), end = dice.between(0.01, 0.85)](double t) {
+                return size * std::min(t / end, 1.0);
+              };
+            }),
+            0);
+}
+
+TEST(NoGrowth, InACacheThatIsNineTenthsFullOrMore) {
+  EXPECT_EQ(growths_among([](Dice& dice) -> Shape {
+              return [size = dice.size(), time = dice.between(0.02, 0.33)](double t) {
+                return size * -std::expm1(-t / time);
+              };
+            }),
+            0);
+}
+
+TEST(NoGrowth, InASawtoothOfAnyPeriodAndPhase) {
+  EXPECT_EQ(growths_among(
+                [](Dice& dice) -> Shape {
+                  return [size = dice.size(), teeth = dice.between(2.2, 60), phase = dice.between(0, 1)](double t) {
+                    return size * std::fmod(t * teeth + phase, 1);
+                  };
+                },
+                false),
+            0);
+}
+
+TEST(NoGrowth, InUpToFivePhasesOfAnySize) {
+  EXPECT_LE(growths_among(
+                [](Dice& dice) -> Shape {
+                  std::vector<double> sizes(static_cast<std::size_t>(dice.between(1, 6)));
+                  for (double& size : sizes) size = dice.size();
+                  return [sizes](double t) {
+                    return sizes[static_cast<std::size_t>(t * static_cast<double>(sizes.size()))];
+                  };
+                },
+                false),
+            0);
+}
+
+TEST(NoGrowth, InARandomWalkWithinBounds) {
+  EXPECT_LE(growths_among(
+                [](Dice& dice) -> Shape {
+                  return [&dice, bound = dice.size(), step = dice.between(0.005, 0.3),
+                          level = dice.between(0, 1)](double) mutable {
+                    level = std::clamp(level + dice.between(-step, step), 0.0, 1.0);
+                    return bound * level;
+                  };
+                },
+                false),
+            1);
+}
+
+TEST(NoGrowth, BelowTheFloorOrWithinTheSamplingError) {
+  Curve curve;
+  for (std::size_t cell = 0; cell < kCells; ++cell) curve.push_back(static_cast<double>(cell) * kMiB / 64);
+  EXPECT_TRUE(find_growth(curve, {.floor = kMiB}));
+  EXPECT_FALSE(find_growth(curve, {.floor = 3 * kMiB}));
+  EXPECT_FALSE(find_growth(curve, {.floor = kMiB, .error = 2 * kMiB}));
+}
+
+}  // namespace
+}  // namespace memtrace

@@ -1,0 +1,108 @@
+"""`memtrace leaks`, on some of the scored suite's programs. tests/suite/score.py runs them all."""
+import sys
+from pathlib import Path
+
+import pytest
+from cases import CASES
+from harness import MIB, OUTPUT, PROGRAMS, Report, Running, ask, go, memtrace, mpirun, profile, report_when, run, show
+
+BY_NAME = {case.name: case for case in CASES}
+
+
+def leaks_of(name, *options, status=0):
+    case = BY_NAME[name]
+    job = run(*mpirun(case.ranks, *memtrace(*options, *case.command(Path()))), status=status)
+    result = ask("leaks")
+    assert case.mistake_in(result) is None
+    return result, job
+
+
+@pytest.mark.parametrize("name", ["history_vector", "recursion", "python_objects", "sawtooth", "moves_between_sites"])
+def test_the_verdict_is_right(name):
+    result, _ = leaks_of(name)
+    assert result["verdict"] == ("leak" if BY_NAME[name].leaking else "none")
+    assert len(result["leaks"]) <= 1
+
+
+def test_a_leak_has_its_figures_and_leads_every_view_and_can_be_checked_and_suppressed():
+    result, job = leaks_of("even_ranks", "--mem-limit", "2G")
+    (leak,) = result["leaks"]
+    report = Report()
+    assert report["leaks"] == [leak] and report.sites[leak["site"]]["line"] == leak["line"]
+    assert (leak["pattern"], leak["common"], leak["confidence"]) == ("subset", "the even ranks", "high")
+    assert (leak["live"], leak["count"], leak["block_size"]) == (500 * 32768, 500, 32768)
+    assert leak["hosts"] == [report.ranks[0]["host"]] and leak["stack"][-1]["function"] == "main"
+    begin, end = result["window_s"]
+    assert leak["bytes_per_s"] == pytest.approx(250 * 32768 / (end - begin), rel=0.2)
+    room = 2048 * MIB - report["nodes"][0]["peak"]
+    assert leak["seconds_to_limit"] == pytest.approx(room / (2 * leak["bytes_per_s"]), rel=0.05)
+    for text in (job.stderr, show("report"), show("leaks")):
+        assert "Leak on ranks 0,2 (the even ranks): +" in text and "reaches the limit of 2.0 GiB in about" in text
+
+    show("leaks", OUTPUT, "--check", status=1)
+    assert "No leak" in show("leaks", OUTPUT, "--check", "--threshold", "100 MB")
+    assert "No leak" in show("leaks", OUTPUT, "--check", "--ranks", "1,3")
+    Path("lsan.supp").write_bytes(b"# known\r\n\r\n  leak: even_ranks.c \r\n")
+    assert "No leak, and 1 suppressed" in show("leaks", OUTPUT, "--check", "--suppressions", "lsan.supp")
+    Path("lsan.supp").write_text("leak:a\nrace:b\n")
+    assert "lsan.supp:2: 'race:b'" in show("leaks", OUTPUT, "--suppressions", "lsan.supp", status=2)
+    assert "cannot read gone.supp" in show("leaks", OUTPUT, "--suppressions", "gone.supp", status=2)
+    assert "no rank 9" in show("leaks", OUTPUT, "--ranks", "9", status=2)
+
+
+def test_a_killed_job_names_its_leak_in_the_summary():
+    result, job = leaks_of("killed", status=None)
+    assert result["leaks"][0]["pattern"] == "outlier" and "Leak on rank 2 only" in job.stderr
+
+
+def test_a_running_job_is_too_short_to_tell_at_first_and_then_judged():
+    job = Running(*memtrace(PROGRAMS / "resident", "grow"))
+    report_when(lambda report: report["leaks"])
+    assert ask("leaks")["leaks"][0]["function"] == "hold_heap" and not Report().job["complete"]
+    go()
+    job.wait()
+    profile("--force", PROGRAMS / "resident", "hold", "1")
+    assert ask("leaks") | {"verdict": "too_short", "window_s": None, "leaks": []} == ask("leaks")
+    assert "Too short to tell" in show("leaks", OUTPUT, "--check", status=3)
+
+
+def test_leaked_communicators_are_forecast_by_their_count():
+    (leak,) = leaks_of("communicator_leak")[0]["leaks"]
+    assert (leak["via"], leak["count"], leak["limit_source"]) == ("MPI_Comm_dup", 4 * 450, "communicators")
+    assert leak["seconds_to_limit"] == pytest.approx((65535 - 450) / leak["count_per_s"]) and leak["bytes_per_s"] > 0
+
+
+def test_a_backlog_of_messages_is_mpis_own_pool_and_blames_no_call():
+    (leak,) = leaks_of("backlog")[0]["leaks"]
+    assert leak["component"] == "mpi" and "unexpected messages" in leak["note"]
+    assert not [frame for frame in leak["stack"] if frame["module"] == "backlog"]
+
+
+def test_imbalance_and_blocks_that_did_not_grow_are_listed_apart():
+    result, _ = leaks_of("rank_0_holds_more")
+    (extra,) = result["imbalance"]["sites"]
+    assert (result["imbalance"]["rank"], extra["extra"], extra["ranks"]) == (
+        0,
+        96 * MIB,
+        [0],
+    ) and "unfreed" not in result
+    assert [site["live"] for site in ask("leaks", OUTPUT, "--unfreed")["unfreed"][:2]] == [96 * MIB, 16 * MIB]
+    assert "Imbalance" in show("leaks")
+
+
+def test_the_sites_with_the_most_short_lived_blocks_are_listed_on_request():
+    profile("--exact", sys.executable, "-c", "for i in range(50000):\n bytes(1000)")
+    first = ask("leaks", OUTPUT, "--churn")["churn"][0]
+    assert (first["line"], first["allocations"], first["count"]) == (2, 50000, 0)
+
+
+def test_resident_growth_that_no_site_explains_is_reported_with_a_cause():
+    script = "import ctypes, time\nlibc = ctypes.CDLL(None)\nlibc.sbrk.restype = ctypes.c_void_p\n"
+    profile(
+        sys.executable,
+        "-c",
+        script + "for _ in range(200):\n ctypes.memset(libc.sbrk(1 << 18), 1, 1 << 18); time.sleep(0.02)",
+    )
+    (leak,) = ask("leaks")["leaks"]
+    assert (leak["kind"], leak["site"], leak["function"]) == ("resident", None, None) and "brk" in leak["note"]
+    assert leak["live"] == pytest.approx(50 * MIB, rel=0.2)

@@ -1,0 +1,67 @@
+"""Python's frames, woven into native stacks. MEMTRACE_PYTHONS names further interpreters, apart by colons."""
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import MIB, SOURCE, Report, memtrace, mpirun, profile, run
+
+PYTHONS = [sys.executable, *filter(None, os.environ.get("MEMTRACE_PYTHONS", "").split(":"))]
+SCRIPT = """import threading
+kept = []
+class Grid:
+    def größe(self, count):
+        kept.append(bytearray(count))
+def key(item):
+    Grid().größe(3_000_000)
+def produce():
+    yield bytearray(5_000_000)
+def work():
+    kept.extend(produce())
+def nest(depth):
+    return nest(depth - 1) if depth else bytearray(7_000_000)
+sorted([1], key=key)
+thread = threading.Thread(target=work)
+thread.start()
+thread.join()
+kept.append(nest(400))
+small = [(i, str(i)) for i in range(200_000)]
+for i in range(300):
+    exec(compile(f"def made_{i}():\\n return bytearray(600_000)\\nmade_{i}()", f"made{i}.py", "exec"), {})
+"""
+
+
+@pytest.mark.parametrize("python", PYTHONS)
+def test_each_block_has_its_function_file_and_line(python):
+    Path("prög.py").write_text(SCRIPT)
+    report = profile(python, "prög.py")
+    minor = int(subprocess.check_output([python, "-c", "import sys; print(sys.version_info.minor)"]))
+    if not 11 <= minor <= 14:
+        assert "cannot read" in report.warnings and "3.11 to 3.14" in report.warnings
+        return
+
+    def largest(function):
+        site = max(report.sites_in(function), key=lambda site: site["allocated"])
+        return site, [(frame["function"], frame["line"]) for frame in site["stack"] if frame["module"] == "prög.py"]
+
+    site, path = largest("Grid.größe")
+    assert path == [("Grid.größe", 5), ("key", 7), ("<module>", 14)] and site["allocated"] // 1000 == 3000
+    # sorted() is native code between two groups of Python's frames.
+    functions = [frame["function"] for frame in site["stack"]]
+    assert functions.index("key") == functions.index("Grid.größe") + 1 < functions.index("<module>") - 2
+    assert largest("produce")[1] == [("produce", 9), ("work", 11)]
+    site, path = largest("nest")
+    assert site["stack_cut"] and set(path) == {("nest", 13)}
+    arenas = [site for site in report.sites if site["line"] == 19 and site["kind"] == "mapped"]
+    assert sum(site["at_peak"] for site in arenas) > 10 * MIB and all("arenas" in site["note"] for site in arenas)
+    assert all(report.site(f"made_{i}")["file"] == f"made{i}.py" for i in range(300)) and not report.warnings
+
+
+def test_three_lines_with_one_native_stack_are_three_sites():
+    run(*mpirun(2, *memtrace(sys.executable, SOURCE / "examples/numpy_leak.py")))
+    report = Report()
+    (leak,) = report["leaks"]
+    assert (leak["function"], leak["component"], leak["ranks"], leak["count"] // 250) == ("remember", "numpy", [1], 1)
+    assert report.totals("make_table.<locals>.<listcomp>")[1] // 131072 == 2 * 200
+    assert report.totals("relax")[1] == pytest.approx(2 * 250 * 131072, rel=0.2)

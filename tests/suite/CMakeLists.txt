@@ -1,0 +1,8 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(suite_${name} ${source})
+  set_target_properties(suite_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_compile_options(suite_${name} PRIVATE -g)
+  target_link_libraries(suite_${name} MPI::MPI_C)
+endforeach()
