@@ -11,6 +11,7 @@ add_custom_command(
 add_library(agent_wire STATIC ${generated}/agent/protocol/wire.pb.cc)
 target_include_directories(agent_wire SYSTEM PUBLIC ${generated})
 target_link_libraries(agent_wire PUBLIC protobuf::libprotobuf-lite PRIVATE memtrace_sanitizers)
+set_target_properties(agent_wire PROPERTIES UNITY_BUILD OFF)
 
 memtrace_room(protocol SOURCES codec.cpp settings.cpp USES agent_wire agent_profile agent_os)
 memtrace_room(transport SOURCES sockets.cpp USES agent_protocol PkgConfig::ZMQ)

@@ -1,3 +1,5 @@
+set(CMAKE_UNITY_BUILD OFF)
+
 function(example source)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})

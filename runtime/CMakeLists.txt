@@ -5,6 +5,7 @@ target_compile_options(runtime_options INTERFACE
   -fvisibility=hidden -ftls-model=initial-exec -ffunction-sections)
 target_link_options(runtime_options INTERFACE LINKER:-z,now,-z,defs,-z,nodelete,--gc-sections)
 set(ROOM_OPTIONS runtime_options)
+set(CMAKE_UNITY_BUILD OFF)  # some of its files have options of their own
 
 # Recording crosses several files, and inlining across them saves a fifth of its time.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
@@ -40,6 +41,7 @@ set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 add_library(memtrace_runtime SHARED preload/exports.cpp)
 set_target_properties(memtrace_runtime PROPERTIES OUTPUT_NAME memtrace)
 set_property(SOURCE preload/exports.cpp machine/machine.cpp PROPERTY COMPILE_OPTIONS -fno-lto)  # they hold assembly
+set_property(SOURCE hooks/heap_hooks.cpp PROPERTY COMPILE_OPTIONS -fno-omit-frame-pointer)  # a sanitizer unwinds by it
 target_link_libraries(memtrace_runtime PRIVATE runtime_hooks runtime_mpi)
 target_link_options(memtrace_runtime PRIVATE LINKER:--hash-style=both)  # withdraw_exports counts symbols by it
 target_link_options(memtrace_runtime PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map)

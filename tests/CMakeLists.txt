@@ -19,6 +19,7 @@ unit_tests(aggregator SOURCES analysis_test.cpp growth_test.cpp serving_test.cpp
 unit_tests(fuzz SOURCES replay_test.cpp USES fuzz_targets)
 target_compile_definitions(fuzz_tests PRIVATE CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
 
+set(CMAKE_UNITY_BUILD OFF)  # these programs have one file each
 add_subdirectory(programs)
 add_subdirectory(suite)
 add_subdirectory(bench)

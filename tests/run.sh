@@ -2,6 +2,11 @@
 # Usage: tests/run.sh [--full [PART...]]
 # Installs what is missing, builds, and runs the tests. --full adds the slow parts, or runs only those named:
 #   programs    CPython's test suite, a parallel make and HPCC, with and without memtrace
+#   soak        500 attaches to one job
+#   predict     LAMMPS with a growing box
+#   suite       the scored suite of leaks, with heaptrack and valgrind beside memtrace
+#   pythons     other versions of CPython, from conda-forge through micromamba
+#   cross       the runtime for AArch64, under qemu
 #   sanitizers  the tests under ASan and UBSan, and the ledger's under TSan
 #   fuzz        each libFuzzer target for FUZZ_SECONDS (default 60)
 #   bench       the benchmarks
@@ -16,14 +21,52 @@ build() {
   cmake --build --preset "$preset" --parallel "$(nproc)" "$@"
 }
 
+# Installed, the package would enable a service. Without it, the one test that needs it skips.
+unpack_sshd() {
+  [ -x /usr/sbin/sshd ] || [ -d build/sshd ] || [ "$(id -u)" != 0 ] ||
+    (cd build && apt-get download -qq openssh-server && dpkg -x openssh-server_*.deb sshd) || true
+}
+
 routine() {
   build release
+  unpack_sshd
   ctest --test-dir build --verbose
 }
 
 programs() {
   build release
-  "$python" -B -m pytest -m full tests/jobs
+  "$python" -B -m pytest -m full tests/jobs/test_real_programs.py
+}
+
+soak() {
+  build release
+  "$python" -B -m pytest -m full -s tests/jobs/test_attach_mpi.py
+}
+
+predict() {
+  build release
+  "$python" -B -m pytest -m full -s tests/jobs/test_peak.py
+}
+
+suite() {
+  build release
+  "$python" -B tests/suite/score.py --peers
+}
+
+pythons() {
+  build release
+  local interpreters=
+  for version in 3.10 3.12 3.13 3.14; do
+    [ -d "build/python$version" ] || micromamba create -q -y -p "$PWD/build/python$version" -c conda-forge "python=$version"
+    interpreters+=:$PWD/build/python$version/bin/python3
+  done
+  MEMTRACE_PYTHONS=$interpreters "$python" -B -m pytest tests/jobs/test_python.py
+}
+
+cross() {
+  build release
+  build aarch64
+  "$python" -B -m pytest -m full tests/jobs/test_installation.py
 }
 
 sanitizers() {
@@ -33,7 +76,7 @@ sanitizers() {
   local logs=$PWD/build-sanitizers/reports
   rm -rf "$logs" && mkdir "$logs"
   ASAN_OPTIONS=log_path=$logs/asan:verify_asan_link_order=0 UBSAN_OPTIONS=log_path=$logs/ubsan \
-    MEMTRACE_BUILD=$PWD/build-sanitizers "$python" -B -m pytest tests/jobs/test_{faults,hosts,mpi,processes,symbols}.py
+    MEMTRACE_BUILD=$PWD/build-sanitizers "$python" -B -m pytest tests/jobs/test_{attach_mpi,faults,hosts,leaks,mpi,oom,processes,symbols}.py -m "not full"
   if grep -r "" "$logs"; then return 1; fi
   build threads --target runtime_tests
   setarch -R build-threads/tests/runtime_tests --gtest_filter='Ledger.CanBeRead*'
@@ -54,18 +97,19 @@ bench() {
   "$python" -B tests/bench/bench.py build
 }
 
+all=(routine programs soak predict suite pythons cross sanitizers fuzz bench)
 parts=(routine)
 packages=(build test)
 if [ "${1:-}" = --full ]; then
   shift
   packages+=(full)
   parts=("$@")
-  [ $# -gt 0 ] || parts=(routine programs sanitizers fuzz bench)
+  [ $# -gt 0 ] || parts=("${all[@]}")
 elif [ $# -gt 0 ]; then
   parts=(usage)
 fi
 for part in "${parts[@]}"; do
-  [[ $part =~ ^(routine|programs|sanitizers|fuzz|bench)$ ]] || { sed -n '2,7s/^# //p' tests/run.sh >&2 && exit 2; }
+  [[ " ${all[*]} " == *" $part "* ]] || { sed -n '2,12s/^# //p' tests/run.sh >&2 && exit 2; }
 done
 share/packaging/debian-packages.sh "${packages[@]}"
 for part in "${parts[@]}"; do "$part"; done

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "agent/inject/refusal.h"
@@ -132,6 +133,9 @@ std::vector<int> search_processes(const wire::Search& search) {
     if (search.name().empty() ? identity_of(pid).key == search.job_key() : is_named(pid, search.name()))
       matches.insert(pid);
   }
+  // Hosts that are containers on one machine may see each other's processes.
+  const auto is_on_this_host = [](int pid) { return link_of(pid, "ns/uts") == link_of(getpid(), "ns/uts"); };
+  if (std::ranges::any_of(matches, is_on_this_host)) std::erase_if(matches, std::not_fn(is_on_this_host));
   std::vector<int> topmost;
   for (const int pid : matches) {
     int ancestor = parent_of(pid);

@@ -74,7 +74,7 @@ void ProcessWatch::mark(const std::string& name, double now_s) {
   if (!level_notes_.add_mark(record_, {name, now_s}, levels)) rank_.warn("there was no room for more marks");
 }
 
-void ProcessWatch::read_breakdown(double now_s, Bytes others) {
+Bytes ProcessWatch::read_breakdown(double now_s, Bytes others) {
   const std::vector<Area> areas = parse_areas(probe_.read("smaps"));
   read_ledger(now_s, true);
   LedgerView view;
@@ -90,11 +90,14 @@ void ProcessWatch::read_breakdown(double now_s, Bytes others) {
       divide(areas, view, [&](std::uint64_t start, std::uint64_t end) { return resident_in(pagemap, start, end); });
   // It may have ended meanwhile, or let go of what made this its peak.
   const auto after = probe_.status().memory;
-  if (areas.empty() || !after || !status_.memory || after->rss < status_.memory->rss / 10 * 9) return;
+  if (areas.empty() || !after || !status_.memory || after->rss < status_.memory->rss / 10 * 9) return 0;
   parts.breakdown.time_s = now_s;
   parts.breakdown.others = others;
   record_.notes.breakdown = {parts.breakdown};
   record_.notes.residency = std::move(parts.residency);
+  Bytes pss = 0;
+  for (const Area& area : areas) pss += area.pss;
+  return pss;
 }
 
 bool ProcessWatch::is_same_process(const layout::Header& other) const {
@@ -219,7 +222,8 @@ Resident ProcessWatch::take_last_words(double now_s) {
   if (!status.memory) return {};
   const Resident last = take_resident(*status.memory, parse_pss(text_in(words.smaps_rollup)), now_s);
   // Its share of the shared pages has already passed to those that live on.
-  return {.spike = parse_private(text_in(words.smaps_rollup)).value_or(last.pss) + last.spike};
+  private_at_end_ = parse_private(text_in(words.smaps_rollup)).value_or(last.pss);
+  return {.spike = private_at_end_ + last.spike};
 }
 
 }  // namespace memtrace

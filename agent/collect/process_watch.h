@@ -28,8 +28,8 @@ class ProcessWatch {
   // Its successor has the pid now, so /proc no longer speaks of it.
   void note_exec(double at_s);
 
-  // Slow: see ProcessProbe::pss. `others` is the PSS of the rank's other processes.
-  void read_breakdown(double now_s, Bytes others);
+  // Slow: see ProcessProbe::pss. `others` is the PSS of the rank's other processes. Returns its own, or 0.
+  Bytes read_breakdown(double now_s, Bytes others);
   // The next reading takes its stacks, whatever that costs.
   void hurry() { next_ledger_s_ = 0; }
   void mark(const std::string& name, double now_s);
@@ -41,6 +41,7 @@ class ProcessWatch {
 
   [[nodiscard]] std::uint32_t id() const { return id_; }
   [[nodiscard]] Bytes pss() const { return pss_; }
+  [[nodiscard]] Bytes private_at_end() const { return private_at_end_; }
   [[nodiscard]] ProcessFacts& facts() const { return record_.facts; }
   [[nodiscard]] const ProcessProbe& probe() const { return probe_; }
   [[nodiscard]] const layout::Header* header() const { return ledger_ ? &ledger_->header() : nullptr; }
@@ -61,6 +62,7 @@ class ProcessWatch {
   ProcessStatus status_;
   Bytes peak_anonymous_ = 0;
   Bytes pss_ = 0;
+  Bytes private_at_end_ = 0;
   Bytes earlier_virtual_peak_ = 0;
   bool was_running_ = false;
   LevelNotes level_notes_;

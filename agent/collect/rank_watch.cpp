@@ -30,6 +30,24 @@ End end_from(int wait_status) {
                                   : End{EndKind::exit, WEXITSTATUS(wait_status)};
 }
 
+// Of processes that ended between the same two readings, the most that one held together with its ancestors,
+// which as a rule were waiting for it.
+Bytes held_together(const std::vector<const ProcessWatch*>& ended) {
+  Bytes most = 0;
+  for (const ProcessWatch* process : ended) {
+    Bytes sum = process->private_at_end();
+    for (std::size_t depth = 0; depth < ended.size(); ++depth) {
+      const auto parent = std::ranges::find(ended, process->facts().parent_pid,
+                                            [](const ProcessWatch* each) { return each->facts().pid; });
+      if (parent == ended.end()) break;
+      process = *parent;
+      sum += process->private_at_end();
+    }
+    most = std::max(most, sum);
+  }
+  return most;
+}
+
 }  // namespace
 
 RankWatch::RankWatch(const wire::Launch& launch, fs::path folder)
@@ -62,18 +80,26 @@ Resident RankWatch::read(double now_s) {
   }
 
   // All processes have their PSS read together, since a fork moves shares between them.
-  const bool with_pss = now_s >= next_pss_s_;
+  // Files and shared memory show only in PSS, so it is read sooner once they have moved.
+  const bool with_pss = now_s >= (shared_has_moved_ ? soonest_pss_s_ : next_pss_s_);
   const double began_s = with_pss ? thread_cpu_s() : 0;
   Resident tree;
+  std::vector<const ProcessWatch*> ended;
   for (ProcessWatch& watch : watches_) {
     if (watch.facts().end.kind != EndKind::running) continue;
     tree.add(watch.read(now_s, with_pss));
     follow_mpi(watch);
+    if (watch.facts().end.kind != EndKind::running) ended.push_back(&watch);
   }
+  tree.spike = std::max(tree.spike, held_together(ended));
   if (with_pss) {
     pss_read_s_ = now_s;
-    next_pss_s_ = now_s + pacing * (thread_cpu_s() - began_s);
+    const double cost_s = thread_cpu_s() - began_s;
+    next_pss_s_ = now_s + pacing * cost_s;
+    soonest_pss_s_ = now_s + kYoungPacing / 2 * cost_s;
+    shared_at_pss_ = tree.shared_rss;
   }
+  shared_has_moved_ = std::abs(tree.shared_rss - shared_at_pss_) > std::max<Bytes>(4 << 20, tree.pss / 50);
   tree.pss_read_s = pss_read_s_;
 
   record_.facts.end_s = now_s;
@@ -106,7 +132,10 @@ void RankWatch::read_breakdown_if_due(const Resident& tree, double now_s) {
   const auto main = std::ranges::find(watches_, record_.facts.main_process, &ProcessWatch::id);
   if (main == watches_.end() || main->facts().end.kind != EndKind::running) return;
   const double began_s = thread_cpu_s();
-  main->read_breakdown(now_s, std::max<Bytes>(0, tree.pss - main->pss()));
+  const Bytes others = std::max<Bytes>(0, tree.pss - main->pss());
+  const Bytes own = main->read_breakdown(now_s, others);
+  // It is a true reading, where the gauge may lag behind files and shared memory.
+  if (own > main->pss() + main->pss() / 50) next_pss_s_ = soonest_pss_s_ = 0;
   breakdown_cost_s_ += thread_cpu_s() - began_s;
   pss_at_breakdown_ = tree.pss;
 }

@@ -61,6 +61,9 @@ class RankWatch {
   double last_reading_s_ = 0;
   double pss_read_s_ = 0;
   double next_pss_s_ = 0;
+  double soonest_pss_s_ = 0;
+  Bytes shared_at_pss_ = 0;
+  bool shared_has_moved_ = false;
   double next_child_search_s_ = 0;
 };
 

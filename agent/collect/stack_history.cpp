@@ -6,7 +6,6 @@ namespace memtrace {
 namespace {
 
 constexpr Bytes kSmallestListed = 16 << 10;
-constexpr Bytes kBytesPerObject = 2048;  // what an MPI object counts as here
 constexpr Bytes kGrowthWeight = 16;
 
 }  // namespace

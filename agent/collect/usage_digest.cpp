@@ -8,7 +8,6 @@ namespace {
 
 double weight_of(const Usage& usage) {
   constexpr double kBytesPerAllocation = 16;
-  constexpr double kBytesPerObject = 1024;
   const auto held = static_cast<double>(std::max(usage.live, usage.at_peak));
   return held * (usage.kind == MemoryKind::mpi_object ? kBytesPerObject : 1) + usage.allocations * kBytesPerAllocation;
 }

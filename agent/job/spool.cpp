@@ -12,7 +12,7 @@
 namespace memtrace {
 namespace {
 
-constexpr std::string_view kMagic = "memtrace spool\n";
+constexpr std::string_view kSpoolMagic = "memtrace spool\n";
 
 fs::path output_folder(const wire::Launch& launch) { return fs::path(launch.settings().output()).parent_path(); }
 
@@ -25,7 +25,7 @@ void Spool::write(const wire::Update& whole) {
   message.set_memory(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   message.set_clock_offset_s(-launch_.started_s());
   message.set_update(whole.SerializeAsString());
-  const std::string bytes = std::string(kMagic) + message.SerializeAsString();
+  const std::string bytes = std::string(kSpoolMagic) + message.SerializeAsString();
 
   for (const fs::path& parent : {output_folder(launch_), fs::path(environment_value("TMPDIR").value_or("/tmp"))}) {
     const fs::path folder = parent / fmt::format("memtrace.{}.spool", launch_.job().key());
@@ -70,8 +70,8 @@ std::string Spool::advice() const {
 
 wire::FromNode read_spool(const fs::path& file) {
   const auto bytes = read_file(file, kMaxMessageBytes);
-  const auto message = bytes && bytes->starts_with(kMagic)
-                           ? parse<wire::FromNode>(std::string_view(*bytes).substr(kMagic.size()))
+  const auto message = bytes && bytes->starts_with(kSpoolMagic)
+                           ? parse<wire::FromNode>(std::string_view(*bytes).substr(kSpoolMagic.size()))
                            : std::nullopt;
   if (!message || message->protocol() != kProtocolVersion) {
     throw UserError(fmt::format("{} is not a whole spool file of this version of memtrace", printable(file.string())),

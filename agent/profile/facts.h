@@ -28,6 +28,9 @@ struct Usage {
   bool operator==(const Usage&) const = default;
 };
 
+// What an MPI object weighs, where it is ranked among bytes.
+constexpr Bytes kBytesPerObject = 2048;
+
 // What a series measures. Of one kind of memory, the `stack`, `caller` and `other` series add up to the `total`.
 enum class Subject : std::uint8_t { rss, pss, swap, virtual_size, tree_pss, total, stack, caller, other, anonymous };
 inline constexpr std::array kSubjectNames{"rss",   "pss",   "swap",   "virtual", "tree_pss",

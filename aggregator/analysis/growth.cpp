@@ -17,6 +17,18 @@ constexpr std::size_t kLongestLull = kCells / 10;  // of a steady leak, at the e
 constexpr std::size_t kSameBurst = 4;              // rises this close belong together
 constexpr double kRiseSteps = 50;                  // a rise counts from this part of the whole
 constexpr std::size_t kWindows = 8;
+constexpr std::size_t kLongestSpike = 5;
+
+// Flattens every brief peak, such as the moment in which a vector holds both its old block and its new one.
+Curve without_spikes(const Curve& curve) {
+  Curve kept(curve.size(), -INFINITY);
+  for (std::size_t first = 0; first < curve.size(); ++first) {
+    const std::size_t end = std::min(first + kLongestSpike + 1, curve.size());
+    const double lowest = std::ranges::min(Levels(curve).subspan(first, end - first));
+    for (std::size_t cell = first; cell < end; ++cell) kept[cell] = std::max(kept[cell], lowest);
+  }
+  return kept;
+}
 
 // Memory that is freed as the program ends has leaked all the same.
 Levels without_teardown(Levels levels) {
@@ -98,11 +110,12 @@ class Judge {
     return Growth{first, end_, rise_from(first), slope / rules_.cell_s, rise_from(first) > 3 * rules_.error};
   }
 
-  [[nodiscard]] std::optional<Growth> in_bursts() const {
+  [[nodiscard]] std::optional<Growth> in_bursts(bool only_geometric) const {
     if (!is_clean_from(kStartUp)) return std::nullopt;
     const double least = rise_from(kStartUp) / kRiseSteps;
     std::vector<Burst> bursts = bursts_in(envelope_, 0, least);
     const bool geometric = is_geometric(bursts);
+    if (!geometric && only_geometric) return std::nullopt;
     if (!geometric) bursts = bursts_in(envelope_, kStartUp, least);
     if (bursts.size() < (geometric || rules_.never_freed ? 3 : 5)) return std::nullopt;
     const std::size_t first = bursts.front().first - 1;
@@ -124,6 +137,7 @@ class Judge {
 
   // Under memory that comes and goes, the troughs must climb in a straight line, as a random walk's do not.
   [[nodiscard]] std::optional<Growth> under_noise() const {
+    if (is_clean_from(kStartUp)) return std::nullopt;
     const std::size_t width = (levels_.size() - kStartUp) / kWindows;
     const std::size_t first = levels_.size() - width * kWindows;
     std::array<double, kWindows> troughs{};
@@ -136,14 +150,16 @@ class Judge {
     }
     const double rise = troughs.back() - troughs.front();
     const double slope = rise / (cells.back() - cells.front());
+    const double crest = std::ranges::max(levels_.subspan(first, width));
+    // Readings seldom meet the very bottom of a deep trough.
+    const double leeway = 0.05 * rise + 0.04 * (crest - troughs.front());
     if (rise * kWindows / (kWindows - 1) <= rules_.floor || rise <= rules_.error) return std::nullopt;
     for (std::size_t window = 1; window < kWindows; ++window) {
       const double off = troughs[window] - troughs.front() - slope * (cells[window] - cells.front());
-      if (troughs[window] <= troughs[window - 1] || std::abs(off) > 0.06 * rise) return std::nullopt;
+      if (troughs[window] <= troughs[window - 1] || std::abs(off) > leeway) return std::nullopt;
     }
     // Readings that beat against a regular saw move its troughs a little, and never its crests with them.
-    const Levels earliest = levels_.subspan(first, width);
-    const double crest = std::ranges::max(earliest);
+
     if (std::ranges::max(levels_.last(width)) - crest < rise / 2 || rise < (crest - troughs.front()) / 4)
       return std::nullopt;
     return Growth{first, end_, rise, slope / rules_.cell_s, false};
@@ -188,7 +204,9 @@ std::optional<Growth> find_growth(const Curve& curve, const GrowthRules& rules) 
     if (auto growth = judge.steady_from(from, least_pace)) return growth;
   }
   if (rules.only_steady) return std::nullopt;
-  if (auto growth = judge.in_bursts()) return growth;
+  if (auto growth = judge.in_bursts(false)) return growth;
+  const Curve calm = without_spikes(curve);
+  if (auto growth = Judge(without_teardown(calm), rules).in_bursts(true)) return growth;
   return judge.under_noise();
 }
 

@@ -183,12 +183,8 @@ class Inquest {
         }
       }
     }
-    // Each rank maps MPI's segments whole, and touches little of them.
-    std::erase_if(held, [this](const auto& entry) {
-      const Site& site = sites_[entry.first];
-      if (oom_.limit_source == "dev_shm") return site.kind != MemoryKind::shared;
-      return site.kind == MemoryKind::shared && site.via && site.via->function.starts_with("MPI_Init");
-    });
+    if (oom_.limit_source == "dev_shm")
+      std::erase_if(held, [this](const auto& entry) { return sites_[entry.first].kind != MemoryKind::shared; });
     std::map<std::string_view, Bytes> components;
     for (const auto& [site, bytes] : held) components[sites_[site].component] += bytes;
     oom_.components.assign(components.begin(), components.end());

@@ -76,7 +76,7 @@ double require_good_fit(const std::vector<Model>& models, const std::vector<Run>
   return worst;
 }
 
-Bytes whole(double bytes) { return std::llround(std::clamp(bytes, 0.0, 0x1p62)); }
+Bytes whole_bytes(double bytes) { return std::llround(std::clamp(bytes, 0.0, 0x1p62)); }
 
 }  // namespace
 
@@ -129,7 +129,7 @@ Prediction predict(const std::vector<Run>& runs, const Question& question) {
   Prediction result;
   result.at = scale_at(question.at.value_or(2 * largest.scale.size));
   result.ranks_on_node = std::min(largest.ranks_on_node, result.at.ranks);
-  const auto on_node = [&](double bytes) { return whole(bytes * result.ranks_on_node); };
+  const auto on_node = [&](double bytes) { return whole_bytes(bytes * result.ranks_on_node); };
   double low = 0;
   double high = 0;
   double most_growth = 0;

@@ -224,21 +224,21 @@ int merge(const Arguments& arguments) {
   return parse(app, arguments) ? merge_command(merge) : 0;
 }
 
-struct Command {
+struct Subcommand {
   std::string_view name;
   int (*main)(const Arguments&);
 };
-constexpr std::array<Command, 11> kCommands{{{"run", run},
-                                             {"report", report},
-                                             {"leaks", leaks},
-                                             {"peak", peak},
-                                             {"oom", oom},
-                                             {"diff", diff},
-                                             {"predict", predict},
-                                             {"attach", attach},
-                                             {"ctl", control},
-                                             {"symbolize", symbolize},
-                                             {"merge", merge}}};
+constexpr std::array<Subcommand, 11> kCommands{{{"run", run},
+                                                {"report", report},
+                                                {"leaks", leaks},
+                                                {"peak", peak},
+                                                {"oom", oom},
+                                                {"diff", diff},
+                                                {"predict", predict},
+                                                {"attach", attach},
+                                                {"ctl", control},
+                                                {"symbolize", symbolize},
+                                                {"merge", merge}}};
 
 }  // namespace
 
@@ -248,7 +248,7 @@ int dispatch(Arguments arguments) {
     throw UserError(fmt::format("`memtrace {}` is not in this release", first),
                     fmt::format("write `memtrace run {}` if you meant a program of that name", first));
   }
-  const auto* command = std::ranges::find(kCommands, first, &Command::name);
+  const auto* command = std::ranges::find(kCommands, first, &Subcommand::name);
   if (command == kCommands.end()) return run(arguments);
   arguments.erase(arguments.begin());
   return command->main(arguments);

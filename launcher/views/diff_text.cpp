@@ -7,7 +7,7 @@
 namespace memtrace {
 namespace {
 
-constexpr std::size_t kRows = 12;
+constexpr std::size_t kChanges = 12;
 
 std::string change_phrase(const Site& site, const Estimate& before, const Estimate& after) {
   const std::int64_t change = after.value - before.value;
@@ -27,7 +27,7 @@ std::string diff_text(const Comparison& comparison) {
   for (const Change& change : diff.changes) {
     const Site& site = *change.site;
     const bool is_mpis = site.component == kMpiComponent && !change.regression;
-    if (!comparison.after.all && (table.rows() > kRows || is_mpis)) {
+    if (!comparison.after.all && (table.rows() > kChanges || is_mpis)) {
       ++left_out;
       continue;
     }

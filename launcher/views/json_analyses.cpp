@@ -6,7 +6,7 @@ namespace {
 
 using namespace json;
 
-constexpr std::size_t kSites = 100;
+constexpr std::size_t kAnalysisSites = 100;
 
 Json of_process(const Report& report, const ProcessAtPeak& each) {
   const ProcessFacts& facts = each.process->facts;
@@ -69,7 +69,7 @@ std::string peak_json(const Report& report, const PeakStory& story) {
   for (const auto& [number, rank] : report.job.ranks) ranks.push_back(peak_of_rank(number, rank));
 
   Json sites = Json::array();
-  for (const auto& [id, bytes] : sites_at_peak(report.sites, report.all ? SIZE_MAX : kSites)) {
+  for (const auto& [id, bytes] : sites_at_peak(report.sites, report.all ? SIZE_MAX : kAnalysisSites)) {
     sites.emplace_back(of_site(report, id))["resident"] = or_null(story.resident_at(id, bytes));
   }
   Json tree = Json::array();
@@ -119,7 +119,7 @@ std::string diff_json(const Comparison& comparison) {
   const Diff& diff = comparison.diff;
   Json sites = Json::array();
   for (const Change& change : diff.changes) {
-    if (!comparison.after.all && sites.size() == 10 * kSites) break;
+    if (!comparison.after.all && sites.size() == 10 * kAnalysisSites) break;
     Json& site = sites.emplace_back(of_place(*change.site));
     set(site, "before", change.before);
     set(site, "after", change.after);
@@ -137,7 +137,7 @@ std::string diff_json(const Comparison& comparison) {
 std::string prediction_json(const Prediction& prediction, const Question& question) {
   Json sites = Json::array();
   for (const Term& term : prediction.terms) {
-    if (sites.size() == kSites) break;
+    if (sites.size() == kAnalysisSites) break;
     const Run::Holder site = term.site.value_or(Run::Holder());
     sites.push_back({{"function", or_null(site.function)},
                      {"file", or_null(site.file)},

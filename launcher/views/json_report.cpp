@@ -6,8 +6,8 @@ namespace json {
 namespace {
 
 constexpr int kSchema = 1;
-constexpr std::size_t kSites = 1000;
-constexpr std::size_t kListed = 20;
+constexpr std::size_t kReportSites = 1000;
+constexpr std::size_t kListedInJson = 20;
 
 Json to_json(const End& end, bool by_launcher = false) {
   return {{"kind", kEndKindNames[static_cast<std::size_t>(end.kind)]},
@@ -115,8 +115,8 @@ Json imbalance_of(const Report& report) {
 Json list_of(const Report& report, const std::vector<std::size_t>& ids) {
   Json sites = Json::array();
   for (const std::size_t id : ids) {
-    if (report.all ||
-        (sites.size() < kListed && (report.sites[id].component != kMpiComponent || !report.sites[id].is_in_bytes())))
+    if (report.all || (sites.size() < kListedInJson &&
+                       (report.sites[id].component != kMpiComponent || !report.sites[id].is_in_bytes())))
       sites.push_back(of_site(report, id));
   }
   return sites;
@@ -215,8 +215,9 @@ std::string report_json(const Report& report) {
     ranks.push_back(to_json(number, rank, was_ended_by_launcher(report.job, number, first)));
   Json sites = Json::array();
   for (std::size_t id = 0; id < report.sites.all().size(); ++id) {
-    const bool leaks = id >= kSites && std::ranges::count(report.leaks.found, std::optional(id), &Leak::site) != 0;
-    if (report.all || id < kSites || leaks) sites.push_back(of_site(report, id));
+    const bool leaks =
+        id >= kReportSites && std::ranges::count(report.leaks.found, std::optional(id), &Leak::site) != 0;
+    if (report.all || id < kReportSites || leaks) sites.push_back(of_site(report, id));
   }
   return document({{"job", job_json(report)},
                    {"nodes", of_nodes(report)},

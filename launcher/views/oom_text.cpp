@@ -12,8 +12,8 @@ namespace {
 using Evidence = Oom::Evidence;
 using Verdict = Oom::Verdict;
 
-constexpr std::size_t kRows = 5;
-constexpr std::size_t kFrames = 6;
+constexpr std::size_t kOomRows = 5;
+constexpr std::size_t kFailureFrames = 6;
 
 std::string requested_phrase(const Failure& failure) {
   return failure.size < 0x1p62 ? format_size(static_cast<Bytes>(failure.size))
@@ -97,11 +97,11 @@ std::string account_section(const Report& report) {
   const Oom& oom = report.oom;
   TextTable components("rl");
   for (const auto& [component, bytes] : oom.components) {
-    if (report.all || components.rows() < kRows) components.add({format_size(bytes), printable(component)});
+    if (report.all || components.rows() < kOomRows) components.add({format_size(bytes), printable(component)});
   }
   components.add({format_size(oom.own), "memtrace itself"});
   const auto few = [&](std::vector<Share> shares) {
-    shares.resize(report.all ? shares.size() : std::min(shares.size(), kRows));
+    shares.resize(report.all ? shares.size() : std::min(shares.size(), kOomRows));
     return shares;
   };
   std::string text =
@@ -113,7 +113,7 @@ std::string account_section(const Report& report) {
                         share_lines(report.sites, few(oom.recent_growth), 2, "+"));
   TextTable outsiders("rl");
   for (const Neighbour& each : oom.outsiders) {
-    if (report.all || outsiders.rows() < kRows)
+    if (report.all || outsiders.rows() < kOomRows)
       outsiders.add({format_size(each.anonymous), fmt::format("{} (pid {})", printable(each.command), each.pid)});
   }
   return text + (oom.outsiders.empty() ? "" : "\nOther processes under the same limit\n" + outsiders.render(2));
@@ -126,7 +126,7 @@ std::string survived_section(const Report& report) {
   bool any_absurd = false;
   for (const FailedAllocation& failed : oom.survived) {
     any_absurd |= failed.is_absurd;
-    if (!report.all && table.rows() == kRows) continue;
+    if (!report.all && table.rows() == kOomRows) continue;
     table.add({format_time(failed.failure->time_s), requested_phrase(*failed.failure), printable(failed.failure->call),
                fmt::format("rank {}", failed.rank), function_phrase(failed.site.at), place_phrase(failed.site.at)});
   }
@@ -159,7 +159,7 @@ std::string oom_verdict_lines(const Report& report) { return report.oom.ran_out(
 
 std::string oom_text(const Report& report) {
   const Oom& oom = report.oom;
-  std::string text = oom.ran_out() ? verdict_lines(report, report.all ? SIZE_MAX : kFrames)
+  std::string text = oom.ran_out() ? verdict_lines(report, report.all ? SIZE_MAX : kFailureFrames)
                                    : wrapped(doubt_sentence(report), 0) + failure_line(report.job);
   if (oom.ran_out()) text.erase(0, 2);
   if (!oom.ended_by_launcher.empty())

@@ -11,8 +11,8 @@
 namespace memtrace {
 namespace {
 
-constexpr std::size_t kRows = 8;
-constexpr std::size_t kSites = 10;
+constexpr std::size_t kPeakRows = 8;
+constexpr std::size_t kPeakSites = 10;
 
 std::string lead(const Report& report, const PeakStory& story) {
   const NodeOverview& node = *story.node;
@@ -34,7 +34,7 @@ std::string lead(const Report& report, const PeakStory& story) {
 template <typename Item, typename Size, typename Row>
 std::string largest_rows(const Report& report, std::vector<Item> items, Size size, TextTable table, Row row) {
   std::ranges::stable_sort(items, std::greater(), size);
-  const std::size_t shown = report.all ? items.size() : std::min(items.size(), kRows);
+  const std::size_t shown = report.all ? items.size() : std::min(items.size(), kPeakRows);
   for (std::size_t index = 0; index < shown; ++index) table.add(row(items[index]));
   return "\n" + table.render(2) +
          (shown < items.size() ? fmt::format("  --all shows {} smaller.\n", items.size() - shown) : "");
@@ -106,7 +106,7 @@ std::string processes_section(const Report& report, const PeakStory& story) {
       size_phrase(largest.peak_rss), format_size(report.job.ranks.at(story.rank).facts.tree_pss.bytes));
   TextTable table("rllll");
   for (const ProcessAtPeak& each : story.tree) {
-    if (!report.all && table.rows() == kRows) break;
+    if (!report.all && table.rows() == kPeakRows) break;
     table.add({format_size(each.process->facts.at_tree_peak), name(each.process->facts)});
     if (each.sites.empty()) continue;
     const Site& site = report.sites[each.sites.front().site];
@@ -120,7 +120,7 @@ std::string sites_section(const Report& report, const PeakStory& story) {
   TextTable table("rrlllll");
   table.add({"requested", "resident", "kind", "ranks", "site"});
   std::vector<Site> shown;
-  for (const auto& [id, bytes] : sites_at_peak(report.sites, report.all ? SIZE_MAX : kSites)) {
+  for (const auto& [id, bytes] : sites_at_peak(report.sites, report.all ? SIZE_MAX : kPeakSites)) {
     if (!report.all && report.sites[id].component == kMpiComponent && bytes < 1 << 20) continue;
     const Site& site = shown.emplace_back(report.sites[id]);
     const auto resident = story.resident_at(id, bytes);

@@ -9,14 +9,14 @@
 namespace memtrace {
 
 std::string summary_text(const Report& report, const std::string& path, Bytes file_size) {
-  constexpr std::size_t kSites = 3;
+  constexpr std::size_t kSummarySites = 3;
   std::string text = fmt::format("memtrace: {}\n", headline(report));
   const std::string death = oom_verdict_lines(report);
   const std::string leak = worst_leak_lines(report);
   text += (death.empty() ? failure_line(report.job) : "\n" + death) + (leak.empty() ? "" : "\n" + leak);
 
   TextTable table("llrl");
-  for (const Site& site : report.top_sites(leak.empty() && death.empty() ? kSites : 0)) {
+  for (const Site& site : report.top_sites(leak.empty() && death.empty() ? kSummarySites : 0)) {
     if (site.usage.at_peak().value == 0) continue;
     table.add({function_phrase(site.at), place_phrase(site.at), size_phrase(site.usage.at_peak()),
                fmt::format("{}{}", kMemoryKindNames[index_of(site.kind)],

@@ -111,7 +111,7 @@ std::string mpi_line(const Report& report) {
   UsageSum mpi;
   std::int64_t count = 0;
   for (const Site& site : report.sites.all()) {
-    if (site.component != kMpiComponent || !site.is_in_bytes() || site.kind == MemoryKind::shared) continue;
+    if (site.component != kMpiComponent || !site.is_in_bytes()) continue;
     mpi.add(site.usage);
     ++count;
   }

@@ -9,6 +9,10 @@ namespace memtrace::runtime {
 // The loader's lock is a hazard inside malloc: its holder may be waiting for the thread that allocates.
 void prepare_module_lookup();
 
+// Keeps our failed dlsym from the program's next dlerror. Never call dlerror itself: it translates its message under
+// the locale's lock, which a thread holds if it has come here from an allocation in newlocale.
+void forget_failed_lookup();
+
 // The result has a null name if no module holds the address.
 LoadedModule module_at(std::uintptr_t address);
 

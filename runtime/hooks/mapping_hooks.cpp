@@ -17,6 +17,7 @@ bool is_the_programs(void* caller) { return !this_thread.busy && !is_in_allocato
 // A file that is not in RAM is the page cache's, which the kernel can take back.
 std::optional<MemoryKind> kind_of(int flags, int file) {
   if ((flags & MAP_ANONYMOUS) != 0) return MemoryKind::mapped;
+  if (this_thread.charge_to != nullptr) return std::nullopt;  // MPI's transport maps much, and touches little
   const OwnWork own_work;
   struct statfs system {};
   const bool in_ram = (flags & MAP_SHARED) != 0 && fstatfs(file, &system) == 0 && system.f_type == TMPFS_MAGIC;

@@ -10,7 +10,7 @@ constinit NextOperators next_operators{};
 bool allocator_has_operators(const void* plain_new) {
   // A sanitizer must see which of new and malloc made each block.
   const bool sanitized = dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") != nullptr;
-  dlerror();
+  forget_failed_lookup();
   return is_in_allocator(plain_new) && !sanitized;
 }
 
@@ -23,7 +23,7 @@ void resolve_operators() {
     MEMTRACE_DELETE_OPERATORS(MEMTRACE_LOOK_UP)
     next_operators.taken_over = allocator_has_operators(plain_new);
   }
-  dlerror();
+  forget_failed_lookup();
   if (!next_operators.taken_over) withdraw_exports(module_at(&next_operators), "_Z");
 }
 

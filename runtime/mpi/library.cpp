@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "runtime/bind/loaded_modules.h"
 #include "runtime/bind/rebind.h"
 
 namespace memtrace::runtime {
@@ -9,7 +10,7 @@ namespace memtrace::runtime {
 void* LoadedMpi::variable(const char* name) const {
   void* found = dlsym(RTLD_DEFAULT, name);
   if (found == nullptr) found = dlsym(handle, name);
-  dlerror();
+  forget_failed_lookup();
   return found;
 }
 

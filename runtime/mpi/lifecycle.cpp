@@ -37,7 +37,7 @@ void* find_through(const char* module, const char* name) {
 void* find_real(const char* name, void* caller) {
   const OwnWork own_work;
   if (void* function = dlsym(RTLD_NEXT, name)) return function;
-  dlerror();
+  forget_failed_lookup();
   if (void* function = find_through(module_at(caller).name, name)) return function;
   // After a tail call, the caller is not the module that links MPI.
   for (const link_map* map = _r_debug.r_map; map != nullptr; map = map->l_next) {
@@ -56,7 +56,7 @@ void call_shim(const LoadedMpi& mpi) {
   if (header == nullptr || mpi.known == nullptr || !installed_path(mpi.known->shim, path)) return;
   void* library = dlopen(path.data(), RTLD_NOW | RTLD_LOCAL);
   void* entry = library == nullptr ? nullptr : dlsym(library, shim::kEntryPoint);
-  dlerror();
+  forget_failed_lookup();
   if (entry == nullptr) return;
   std::snprintf(path.data(), path.size(), "%s/..", rank_folder());
   shim::Context context{mpi.handle, mpi.variable(mpi.known->telltale),

@@ -54,7 +54,8 @@ layout::Failure describe(const char* call, std::size_t size, int error) {
 
 }  // namespace
 
-void record_failure(MemoryKind kind, const char* call, std::size_t size, int error, void* caller, void* function) {
+[[gnu::noinline]] void record_failure(MemoryKind kind, const char* call, std::size_t size, int error, void* caller,
+                                      void* function) {
   if (this_thread.busy || open_ledger() == nullptr) return;
   const OwnWork own_work;
   layout::Failure failure = describe(call, size, error);
@@ -68,7 +69,7 @@ void record_failure(MemoryKind kind, const char* call, std::size_t size, int err
   });
 }
 
-bool memory_is_limited() {
+[[gnu::noinline]] bool memory_is_limited() {
   const OwnWork own_work;
   static std::atomic<char> overcommit;
   if (char mode = '0'; overcommit == 0) {

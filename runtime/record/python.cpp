@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstring>
 
+#include "runtime/bind/loaded_modules.h"
+
 namespace memtrace::runtime {
 
 // Offsets in CPython's own structures, from the headers of each version.
@@ -97,7 +99,7 @@ bool Python::load() {
                       find(api.thread_state, "PyGILState_GetThisThreadState") &&
                       find(api.line_at, "PyCode_Addr2Line") && find(api.length_of, "PyUnicode_GetLength") &&
                       find(api.character_at, "PyUnicode_ReadChar") && find(api.code_type, "PyCode_Type");
-  dlerror();
+  forget_failed_lookup();
   if (!usable) return !present;
 
   Dl_info ignored;

@@ -132,7 +132,7 @@ void count_loss(layout::Loss loss) {
 }
 
 // A thread that allocates fast looks rarely, which costs nothing. One that allocates slowly looks each time.
-void rest(const void* caller) {
+[[gnu::noinline]] void rest(const void* caller) {
   constexpr std::uint32_t kLongest = kAlwaysRecorded / 2;
   ThreadState& thread = this_thread;
   const auto now_ms = static_cast<std::uint32_t>(kernel::clock_ns(CLOCK_MONOTONIC_COARSE) >> 20);

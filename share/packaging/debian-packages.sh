@@ -8,8 +8,9 @@ declare -A groups=(
            libfmt-dev nlohmann-json3-dev libunwind-dev libdw-dev libiberty-dev libxxhash-dev libzmq3-dev cppzmq-dev
            libprotobuf-dev protobuf-compiler"
   [test]="gfortran libgtest-dev libgmock-dev python3-pytest python3-h5py python3-mpi4py python3-numpy hdf5-tools valgrind
-          strace iproute2 lammps lammps-examples libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0"
-  [full]="clang libclang-rt-dev heaptrack hpcc libpython3.11-testsuite"
+          strace iproute2 lammps lammps-examples libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0
+          time libdebuginfod1 openssh-client libwrap0"
+  [full]="clang libclang-rt-dev heaptrack gdb hpcc libpython3.11-testsuite g++-aarch64-linux-gnu qemu-user"
   [lint]="git clang-format clang-tidy shellcheck black flake8"
 )
 

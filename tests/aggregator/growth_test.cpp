@@ -78,6 +78,18 @@ TEST(Growth, IsFoundInRegularBursts) {
             kTrials * 99 / 100);
 }
 
+TEST(Growth, IsFoundInAVectorThatHoldsBothBlocksWhileItCopies) {
+  EXPECT_GE(growths_among(
+                [](Dice& dice) -> Shape {
+                  return [rate = dice.size(), copying = dice.between(0, 0.04)](double t) {
+                    const double capacity = std::exp2(std::ceil(std::log2(rate * t + 1)));
+                    return capacity * (rate * t < capacity / 2 * (1 + copying) ? 1.5 : 1);
+                  };
+                },
+                false),
+            kTrials * 99 / 100);
+}
+
 TEST(Growth, IsFoundInAVectorThatGrowsByAFactor) {
   EXPECT_GE(growths_among(
                 [](Dice& dice) -> Shape {

@@ -2,6 +2,12 @@ add_executable(loop loop.c)
 target_compile_options(loop PRIVATE -g)
 target_link_libraries(loop PRIVATE Threads::Threads memtrace_warnings)
 
+foreach(name gap large ping_pong)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE memtrace_warnings)
+endforeach()
+target_link_libraries(ping_pong PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
+
 add_library(pass_through MODULE pass_through.c)
 target_link_libraries(pass_through PRIVATE ${CMAKE_DL_LIBS} memtrace_warnings)
 

@@ -23,6 +23,10 @@ LOOP = BUILD / "tests/bench/loop"
 PROGRAMS = BUILD / "tests/programs"
 PYTHON = [sys.executable, HERE / "python_loop.py"]
 MIB = 1 << 20
+PASS_THROUGH = ["env", f"LD_PRELOAD={BUILD}/tests/bench/libpass_through.so"]
+DORMANT = ["env", f"LD_PRELOAD={BUILD}/lib/libmemtrace.so", "MEMTRACE_DORMANT=1"]
+ATTACH = [BUILD / "bin/memtrace", "attach", "--force", "-o", "bench.h5"]
+ATTACHED = ["sh", "-c", f'(sleep 0.05; exec {" ".join(map(str, ATTACH))} --pid $$ >&2) & exec "$@"', "-"]
 
 
 def say(work, result, target):
@@ -33,12 +37,12 @@ def report():
     return json.loads(subprocess.check_output([BUILD / "bin/memtrace", "report", "bench.h5", "--json"]))
 
 
-def side_by_side(work, command, cores, target):
+def side_by_side(work, command, cores, target, profiler=MEMTRACE):
     commands = {
         "none": command,
         "control": command,
-        "pass-through": ["env", f"LD_PRELOAD={BUILD}/tests/bench/libpass_through.so", *command],
-        "memtrace": [*MEMTRACE, *command],
+        "pass-through": [*PASS_THROUGH, *command],
+        "memtrace": [*profiler, *command],
     }
     ratios, base_ns = measure.paired_ratios(commands, cores)
     others = f"pass-through {ratios['pass-through']:.3f}x, control {ratios['control']:.3f}x, none {base_ns:.1f} ns"
@@ -63,6 +67,73 @@ def python():
     side_by_side("Python, credit spent", PYTHON, "0", "at most 1.05x")
     ratio, seconds = alternate([PYTHON, [*MEMTRACE, *PYTHON]], "10000\n")
     say("Python, whole run", f"{ratio:.2f}x of {seconds:.1f} s", "no target")
+
+
+def attached():
+    for kind in ("tight", "pool"):
+        side_by_side(f"Attached, {kind}", [LOOP, kind, 1, 0], "0", "at most 1.15x", ATTACHED)
+    side_by_side("Attached, Python, credit spent", PYTHON, "0", "at most 1.05x", ATTACHED)
+
+
+def resting():
+    ways = {"floor": PASS_THROUGH, "control": PASS_THROUGH, "paused": [*MEMTRACE, "--start-paused"], "dormant": DORMANT}
+    for kind in ("tight", "pool"):
+        ratios, _ = measure.paired_ratios({name: [*way, LOOP, kind, 1, 0] for name, way in ways.items()}, "0", lives=9)
+        result = ", ".join(f"{name} {ratios[name]:.3f}x" for name in ("paused", "dormant", "control"))
+        say(f"Against the pass-through, {kind}", result, "at most 1.03x")
+
+
+def attach_pause():
+    def longest_pause_ms(attach):
+        program = measure.Worker([BUILD / "tests/bench/gap"], "0,1")
+        program.turn(0)
+        profiler = measure.start([*attach, program.process.pid], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        time.sleep(3)
+        longest = program.turn(0)
+        program.process.stdin.close()
+        os.waitpid(profiler.pid, 0)
+        measure.reap_all()
+        return longest / 1e6
+
+    ways = ([*ATTACH, "--duration", "1", "--pid"], ["heaptrack", "-o", "peer", "-p"], ["echo"])
+    ours, peer, none = map(statistics.median, zip(*([longest_pause_ms(way) for way in ways] for _ in range(5))))
+    detail = f"{ours:.1f} ms, heaptrack {peer:.0f} ms, no profiler {none:.1f} ms"
+    say("Longest pause that the program sees", f"{ours / peer:.3f} ({detail})", "at most 0.1")
+
+
+def ping_pong():
+    command = [
+        "mpirun",
+        "-n",
+        "2",
+        "--mca",
+        "mpi_yield_when_idle",
+        "0",
+        *MEMTRACE,
+        "-q",
+        BUILD / "tests/bench/ping_pong",
+    ]
+    ratio, nanoseconds, wrapped = sorted(tuple(map(float, subprocess.check_output(command).split())) for _ in range(5))[
+        2
+    ]
+    measure.reap_all()
+    assert wrapped
+    say("MPI_Isend ping-pong, objects tracked", f"{ratio:.3f}x of {nanoseconds:.0f} ns", "at most 1.05x")
+
+
+def large_process():
+    program = BUILD / "tests/bench/large"
+    workers = [measure.Worker(command, "0,1") for command in ([program], [*MEMTRACE, program])]
+    rounds = min(worker.work_for(0.1) for worker in workers)
+    none, ours = map(sum, zip(*([worker.turn(rounds) for worker in workers] for _ in range(5000))))
+    for worker in workers:
+        worker.process.stdin.close()
+    cpu, _ = measure.reap_all()
+    say(
+        "8 GiB in 10,000 mappings, all turns summed",
+        f"{ours / none:.3f}x (agent {cpu['memtrace-agent']:.2f} CPU-s)",
+        "at most 1.02x",
+    )
 
 
 def exact():
@@ -153,13 +224,35 @@ def file_size():
     say("File size, 100 times the allocations", f"{sizes[1] / sizes[0]:.2f}x of {sizes[0]:,} bytes", "at most 1.2x")
 
 
-def scale():
-    if "CLUSTER_DIR" not in os.environ:
-        subprocess.run(
-            [HERE.parent / "cluster/two-hosts.sh", sys.executable, __file__, BUILD, "scale"],
-            check=True,
-            env=os.environ | {"CLUSTER_TIMEOUT": "400"},
+def moved_to_test_hosts(part):
+    """The load generator uses TCP, so its parts run again in a network of their own."""
+    if "CLUSTER_DIR" in os.environ:
+        return False
+    command = [HERE.parent / "cluster/two-hosts.sh", sys.executable, __file__, BUILD, part]
+    subprocess.run(command, check=True, env=os.environ | {"CLUSTER_TIMEOUT": "600"})
+    return True
+
+
+def analysis():
+    if moved_to_test_hosts("analysis"):
+        return
+    for ranks in (1000, 10000):
+        measure.start([BUILD / "libexec/memtrace/memtrace-load-generator", ranks, 1, f"{ranks}.h5", 2500])
+        measure.reap_all()
+        with open("leaks.json", "w") as output:
+            measure.start([BUILD / "bin/memtrace", "leaks", "--json", f"{ranks}.h5"], stdout=output)
+        cpu, rss = measure.reap_all()
+        found = [leak["ranks"] for leak in json.loads(Path("leaks.json").read_text())["leaks"]]
+        detail = f"file {Path(f'{ranks}.h5').stat().st_size / MIB:.0f} MiB, leaks on {found}"
+        say(
+            f"memtrace leaks, {ranks:,} ranks",
+            f"{cpu['memtrace']:.1f} CPU-s, {rss['memtrace'] / MIB:.0f} MiB ({detail})",
+            "linear; 1 GiB",
         )
+
+
+def scale():
+    if moved_to_test_hosts("scale"):
         return
     began = time.perf_counter()
     measure.start([BUILD / "libexec/memtrace/memtrace-load-generator", 1000, 120, "scale.h5"])
@@ -173,7 +266,25 @@ def scale():
     )
 
 
-PARTS = {part.__name__: part for part in (loops, python, exact, real_codes, empty_job, memory, file_size, scale)}
+PARTS = {
+    part.__name__: part
+    for part in (
+        loops,
+        python,
+        exact,
+        real_codes,
+        empty_job,
+        memory,
+        file_size,
+        scale,
+        analysis,
+        ping_pong,
+        attached,
+        resting,
+        attach_pause,
+        large_process,
+    )
+}
 
 if __name__ == "__main__":
     measure.adopt_orphans()

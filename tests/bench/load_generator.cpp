@@ -1,5 +1,6 @@
 // Plays a large job to the real aggregator, over the real protocol, with the agent's own encoder.
-// Usage: memtrace-load-generator RANKS SECONDS OUTPUT. It connects by TCP, so run it in a network namespace.
+// Usage: memtrace-load-generator RANKS SECONDS OUTPUT [HISTORY]. It connects by TCP, so run it in a network namespace.
+// With HISTORY, the ranks have already run for that many seconds. One rank leaks 2 KiB a second.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -25,12 +26,13 @@ constexpr int kDistinctRanks = 16;
 constexpr int kStacks = 4000;  // LAMMPS has about 3,500
 constexpr int kBusyStacks = 200;
 constexpr int kReadingsPerSend = 10;
+constexpr int kLeakingRank = 7;
 
 // The same code on every rank, with figures of its own.
 class SimulatedRank {
  public:
-  SimulatedRank(int seed, int ranks)
-      : random_(seed), record_(history_budget(ranks)), history_(history_budget(ranks).series) {
+  SimulatedRank(int seed, int ranks, bool leaks)
+      : leaks_(leaks), random_(seed), record_(history_budget(ranks)), history_(history_budget(ranks).series) {
     process_ = &record_.processes.at(record_.add_process());
     process_->facts.command = "simulated";
     process_->facts.has_ledger = true;
@@ -46,9 +48,11 @@ class SimulatedRank {
     }
   }
 
-  void advance(double from_s, double to_s) {
-    for (int reading = 1; reading <= kReadingsPerSend; ++reading) {
-      const double time_s = from_s + (to_s - from_s) * reading / kReadingsPerSend;
+  void advance(double from_s, double to_s, int readings) {
+    for (int reading = 1; reading <= readings; ++reading) {
+      const double time_s = from_s + (to_s - from_s) * reading / readings;
+      Usage& leak = process_->usage.back();
+      if (leaks_) leak.live = leak.at_peak = leak.allocated = static_cast<Bytes>(time_s * 2048);
       for (int stack = 0; stack < kBusyStacks; ++stack) allocate(process_->usage[stack], 1 << 20);
       history_.take_levels(*process_, record_.tree, time_s);
       history_.observe(*process_, time_s);
@@ -74,6 +78,7 @@ class SimulatedRank {
     ++usage.allocations;
   }
 
+  bool leaks_;
   std::mt19937 random_;
   RankRecord record_;
   ProcessRecord* process_;
@@ -104,19 +109,22 @@ wire::FromNode names_for(const wire::NameRequest& request, std::size_t node) {
 
 class Cluster {
  public:
-  Cluster(const wire::Launch& launch, const wire::Rendezvous& rendezvous) : launch_(launch) {
+  Cluster(const wire::Launch& launch, const wire::Rendezvous& rendezvous, double history_s)
+      : launch_(launch), history_s_(history_s) {
     for (int first = 0; first < launch.job().size(); first += kRanksPerNode) {
       nodes_.push_back(connect_to_aggregator(context_, rendezvous, rendezvous.endpoints(0)));
     }
-    for (int seed = 0; seed < kDistinctRanks; ++seed)
-      ranks_.push_back(std::make_unique<SimulatedRank>(seed, launch.job().size()));
+    for (int seed = 0; seed <= kDistinctRanks; ++seed) {
+      ranks_.push_back(std::make_unique<SimulatedRank>(seed, launch.job().size(), seed == kDistinctRanks));
+      if (history_s > 0) ranks_.back()->advance(0, history_s, 2 * Series::kBuckets);
+    }
   }
 
   // Spreads one update of each rank over the period.
   void send_round(double from_s, double to_s, bool is_last) {
     std::vector<std::string> updates;
     for (const auto& rank : ranks_) {
-      rank->advance(from_s, to_s);
+      rank->advance(history_s_ + from_s, history_s_ + to_s, kReadingsPerSend);
       if (is_last) rank->end();
       updates.push_back(rank->take_update(sequence_ == 0));
     }
@@ -127,7 +135,8 @@ class Cluster {
       own.set_sequence(sequence_);
       if (sequence_ == 1) *own.mutable_job() = launch_.job();
       wire::FromNode message = message_from(rank / kRanksPerNode);
-      message.set_update(updates[rank % kDistinctRanks] + own.SerializeAsString());  // joined messages merge
+      message.set_update(updates[rank == kLeakingRank ? kDistinctRanks : rank % kDistinctRanks] +
+                         own.SerializeAsString());  // joined messages merge
       if (!send(nodes_[rank / kRanksPerNode], message.SerializeAsString())) throw std::runtime_error("a queue is full");
       if (rank % kRanksPerNode == 0)
         listen(launch_.started_s() + from_s + (to_s - from_s) * rank / launch_.job().size());
@@ -150,6 +159,7 @@ class Cluster {
 
  private:
   const wire::Launch& launch_;
+  double history_s_;
   zmq::context_t context_;
   std::vector<zmq::socket_t> nodes_;
   std::vector<std::unique_ptr<SimulatedRank>> ranks_;
@@ -157,7 +167,7 @@ class Cluster {
   int stored_ = 0;
 };
 
-int generate(int ranks, double seconds, const std::string& output) {
+int generate(int ranks, double seconds, const std::string& output, double history_s) {
   Identity identity = identify(getpid());
   identity.size = ranks;
   identity.spans_nodes = true;
@@ -171,7 +181,7 @@ int generate(int ranks, double seconds, const std::string& output) {
 
   std::optional<wire::Rendezvous> rendezvous;
   for (int tries = 0; tries < 1000 && !(rendezvous = find_rendezvous(launch)); ++tries) usleep(10'000);
-  Cluster cluster(launch, rendezvous.value());
+  Cluster cluster(launch, rendezvous.value(), history_s);
   const double period_s = send_period_s(ranks);
   const int rounds = std::max(1, static_cast<int>(seconds / period_s));
   for (int round = 1; round <= rounds; ++round)
@@ -187,7 +197,7 @@ int generate(int ranks, double seconds, const std::string& output) {
 
 int main(int argc, char** argv) {
   return memtrace::guarded_main([&] {
-    if (argc != 4) throw memtrace::UserError("wrong arguments", "give RANKS SECONDS OUTPUT");
-    return memtrace::generate(std::stoi(argv[1]), std::stod(argv[2]), argv[3]);
+    if (argc != 4 && argc != 5) throw memtrace::UserError("wrong arguments", "give RANKS SECONDS OUTPUT [HISTORY]");
+    return memtrace::generate(std::stoi(argv[1]), std::stod(argv[2]), argv[3], argc == 5 ? std::stod(argv[4]) : 0);
   });
 }

@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+#include "clock.h"
 
 enum { kPoolBlocks = 16384, kFrames = 8, kMaxThreads = 8 };
 
@@ -20,12 +21,6 @@ static struct Worker workers[kMaxThreads];
 static pthread_barrier_t barrier;
 static long pairs;
 static int use_pool;
-
-static double now_ns(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
-}
 
 __attribute__((noinline)) static void tight(void) {
   for (long i = pairs; i > 0; --i) {
@@ -58,9 +53,9 @@ __attribute__((noinline)) static void descend(struct Worker* worker, int frames)
 
 static void take_turn(struct Worker* worker) {
   pthread_barrier_wait(&barrier);
-  const double began_ns = now_ns();
+  const long began_ns = now_ns();
   descend(worker, kFrames);
-  worker->elapsed_ns = now_ns() - began_ns;
+  worker->elapsed_ns = (double)(now_ns() - began_ns);
   pthread_barrier_wait(&barrier);
 }
 

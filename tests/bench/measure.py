@@ -106,7 +106,7 @@ def paired_ratios(commands, cores, lives=5, turns=60):
     for _ in range(lives):
         workers = {name: Worker(command, cores) for name, command in commands.items()}
         for name, worker in workers.items():
-            worker.work_for(1.5 if name == "memtrace" else 0.1)  # long enough to spend memtrace's starting credit
+            worker.work_for(2 if name == "memtrace" else 0.1)  # long enough to spend memtrace's starting credit
         rounds = next(iter(workers.values())).work_for(0.1)
         times = [[worker.turn(rounds) for worker in workers.values()] for _ in range(turns)]
         for column, name in enumerate(workers):

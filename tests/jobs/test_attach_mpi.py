@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from cases import MELT
 from harness import (
+    BUILD,
     EXAMPLES,
     MEMTRACE,
     OUTPUT,
@@ -154,17 +155,22 @@ def test_two_hosts_give_one_file_and_an_unreachable_one_is_named(namespaces):
 
 
 def test_through_a_real_sshd(namespaces, root):
+    sshd = next((path for path in (Path("/usr/sbin/sshd"), BUILD / "sshd/usr/sbin/sshd") if path.exists()), None)
+    if sshd is None:
+        pytest.skip("needs sshd, which tests/run.sh unpacks")
+    # The test hosts get accounts of their own.
+    Path("passwd").write_text("root:*:0:0::/:/bin/sh\nsshd:*:65533:65533::/:/bin/false\n")
+    Path("shadow").touch()
     for key in ("host", "user"):
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
     here = Path().resolve()
-    Path("sshd").write_text(
-        f"HostKey {here}/host\nAuthorizedKeysFile {here}/user.pub\nStrictModes no\nPidFile none\nUsePAM yes\n"
-    )
+    Path("sshd").write_text(f"HostKey {here}/host\nAuthorizedKeysFile {here}/user.pub\nStrictModes no\nPidFile none\n")
     Path("ssh").write_text(
         f"IdentityFile {here}/user\nStrictHostKeyChecking no\nUserKnownHostsFile /dev/null\nBatchMode yes\n"
     )
     script = f"""for host in node1 node2; do
-      $CLUSTER_RSH $host 'mount -t tmpfs tmpfs /run && mkdir /run/sshd && /usr/sbin/sshd -f {here}/sshd'
+      $CLUSTER_RSH $host 'for file in passwd shadow; do mount --bind {here}/$file /etc/$file; done
+        mount -t tmpfs tmpfs /run && mkdir /run/sshd && {sshd} -f {here}/sshd'
       for try in $(seq 100); do ssh -F ssh $host true && break; sleep 0.1; done
     done
     {MEMTRACE} attach --mpirun $job --rsh 'ssh -F ssh' --duration 0.5 -o {OUTPUT}"""

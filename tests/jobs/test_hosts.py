@@ -80,7 +80,7 @@ def test_when_rank_zeros_node_is_lost_the_others_data_is_merged():
         after lose
         node1=$(readlink "/proc/$(cat "$CLUSTER_DIR/node1.pid")/ns/uts")
         lost=$(for p in /proc/[0-9]*; do [ "$(readlink "$p/ns/uts")" != "$node1" ] || echo "${{p#/proc/}}"; done)
-        kill -STOP $lost; kill -KILL $lost; wait; after finish"""
+        kill -STOP $lost; kill -KILL $lost; after finish"""
     job = on_two_hosts(script, MEMTRACE, MPI_C)
     report_when(lambda report: [site["ranks"] for site in report.sites_in("hold_by_rank")] == [[0, 1, 2, 3]])
     Path("lose").touch()

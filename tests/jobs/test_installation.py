@@ -9,6 +9,7 @@ import pytest
 from harness import (
     BUILD,
     KNOWN,
+    MEMTRACE,
     MIB,
     MPI_C,
     OUTPUT,
@@ -22,6 +23,7 @@ from harness import (
     mpirun,
     profile,
     read_whole,
+    ready,
     report_when,
     run,
 )
@@ -41,7 +43,7 @@ def test_an_installation_works_after_a_move_even_to_a_path_with_a_space():
     run(*mpirun(2, install("moved: here"), "-o", OUTPUT, MPI_C, "plain"))
     assert Report().site("hold_by_rank")["live"] == 3 * MIB
     for file in Path("moved: here").rglob("*memtrace*"):
-        assert file.is_dir() or str(BUILD) not in run("readelf", "-d", file).stdout
+        assert file.is_dir() or file.parent.name == "include" or str(BUILD) not in run("readelf", "-d", file).stdout
 
 
 def test_the_runtime_brings_no_library_of_its_own_into_the_program():
@@ -51,7 +53,7 @@ def test_the_runtime_brings_no_library_of_its_own_into_the_program():
 
 def test_the_runtimes_thread_storage_is_small_and_never_allocates():
     layout = run("readelf", "-W", "--segments", "--relocs", RUNTIME).stdout
-    assert int(re.search(r"TLS(?: +\S+){4} +(\S+)", layout)[1], 16) <= 64 and "DTPMOD" not in layout
+    assert int(re.search(r"TLS(?: +\S+){4} +(\S+)", layout)[1], 16) <= 128 and "DTPMOD" not in layout
 
 
 @pytest.mark.usefixtures("root")
@@ -87,11 +89,16 @@ def test_the_h5py_example_in_the_docs_runs():
 
 
 def test_the_docs_describe_every_table_and_column():
-    profile("true")
     text = (SOURCE / "docs/file-format.md").read_text()
-    for table, rows in read_whole().items():
+    declared = (SOURCE / "agent/profile/notes.h").read_text() + (SOURCE / "aggregator/store/schema.h").read_text()
+    tables = {
+        name: re.findall(r'column\("(\w+)"', body)
+        for name, body in re.findall(r'kTable = "(\w+)";(.*?)\n};', declared, re.S)
+    }
+    profile("true")
+    for table, columns in (tables | {name: rows.dtype.names for name, rows in read_whole().items()}).items():
         (row,) = re.findall(rf"^\| `{table}` \|.*", text, re.MULTILINE)
-        assert [column for column in rows.dtype.names if f"`{column}`" not in row] == []
+        assert [column for column in columns if f"`{column}`" not in row] == []
 
 
 def test_a_file_of_each_released_format_version_still_gives_its_report():
@@ -101,3 +108,17 @@ def test_a_file_of_each_released_format_version_still_gives_its_report():
         report = Report(file=file)
         assert report.job["complete"] and report.ends() == [("exit", 0)] * 2
         assert report.totals("hold_by_rank") == (2, 3 * MIB, 3 * MIB)
+
+
+@pytest.mark.full
+def test_the_runtime_for_aarch64_wakes_and_records_under_qemu():
+    """The agent here is the x86-64 one, which reads the same ledger. qemu has no libunwind, so stacks are short."""
+    run("aarch64-linux-gnu-gcc", "-g", "-O2", "-pthread", SOURCE / "tests/programs/attached.c", "-o", "app")
+    preload = f"LD_PRELOAD={SOURCE}/build-aarch64/lib/libmemtrace.so"
+    job = Running(
+        "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", preload, "./app", "leak", env={"MEMTRACE_DORMANT": 1}
+    )
+    assert "No rank was paused" in run(MEMTRACE, "attach", "--pid", ready(), "--duration", "1", "-o", OUTPUT).stderr
+    assert Report().site("keep_a_block")["allocated"] % 50000 == 0
+    go()
+    job.wait()

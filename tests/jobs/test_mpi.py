@@ -80,7 +80,7 @@ def test_fortran_names_read_as_written(interface):
     assert_phases_in_order(report)
 
 
-MPI4PY = "from mpi4py import MPI; import numpy; a = numpy.ones(1 << 22); print(MPI.COMM_WORLD.allreduce(1))"
+MPI4PY = "from mpi4py import MPI; import numpy\na = numpy.ones(1 << 22)\nprint(MPI.COMM_WORLD.allreduce(1))"
 
 
 def test_mpi4py_loads_mpi_late_and_locally():

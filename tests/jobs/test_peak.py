@@ -32,7 +32,7 @@ def mebibytes(size):
     return pytest.approx(size * MIB, rel=0.05)
 
 
-def hold_until_read(*arguments, output=OUTPUT, waiters=1):
+def hold_until_read(*arguments, output=OUTPUT, waiters=1, at_least=0):
     """Runs a program that waits at its peak, until a reading of its parts is that high."""
     job = Running(MEMTRACE, "-o", output, *arguments)
     for number in range(waiters):
@@ -42,7 +42,7 @@ def hold_until_read(*arguments, output=OUTPUT, waiters=1):
     def is_read():
         show("ctl", "snapshot", output)
         rank = ask("peak", output)["ranks"][0]
-        return rank["parts_total"] and rank["parts_below_peak"] < rank["peak"] * 0.04
+        return (rank["parts_total"] or 0) > at_least and rank["parts_total"] == pytest.approx(rank["peak"], rel=0.04)
 
     wait_until(is_read)
     go()
@@ -53,7 +53,7 @@ def hold_until_read(*arguments, output=OUTPUT, waiters=1):
 
 def test_each_part_is_right_and_they_add_up():
     Path("input").write_bytes(bytes(64 * MIB))
-    hold_until_read(RESIDENT, "parts", waiters=2)
+    hold_until_read(RESIDENT, "parts", waiters=2, at_least=450 * MIB)
     result = ask("peak")
     (rank,) = result["ranks"]
     known = {
@@ -68,7 +68,7 @@ def test_each_part_is_right_and_they_add_up():
     }
     assert {name: rank["parts"][name] for name in known} == {name: mebibytes(size) for name, size in known.items()}
     assert 0 < rank["parts"]["memtrace"] < 8 * MIB and sum(rank["parts"].values()) == rank["parts_total"]
-    assert rank["peak"] == result["nodes"][0]["peak"] == mebibytes(sum(known.values()))
+    assert [rank["peak"], result["nodes"][0]["peak"]] == [mebibytes(sum(known.values()))] * 2
     assert rank["peak"] * 1.1 < result["recommended_mem"] < rank["peak"] * 1.4 and rank["swap"] == 0
     reserved = next(site for site in result["sites"] if site["function"] == "reserve_untouched")
     assert (reserved["at_peak"], reserved["resident"]) == (1024 * MIB, pytest.approx(16 * MIB, abs=2 * MIB))

@@ -62,6 +62,7 @@ def test_three_lines_with_one_native_stack_are_three_sites():
     run(*mpirun(2, *memtrace(sys.executable, SOURCE / "examples/numpy_leak.py")))
     report = Report()
     (leak,) = report["leaks"]
-    assert (leak["function"], leak["component"], leak["ranks"], leak["count"] // 250) == ("remember", "numpy", [1], 1)
+    assert (leak["function"], leak["component"], leak["ranks"]) == ("remember", "numpy", [1])
+    assert abs(leak["live"] - 250 * 131072) <= 3 * leak["live_error"] + MIB
     assert report.totals("make_table.<locals>.<listcomp>")[1] // 131072 == 2 * 200
     assert report.totals("relax")[1] == pytest.approx(2 * 250 * 131072, rel=0.2)

@@ -88,6 +88,7 @@ static void in_epoll(char** arguments) {
   CHECK(epoll_wait(set, &event, 1, -1) == 1);
 }
 
+#if defined(__x86_64__)
 static volatile sig_atomic_t signals;
 static void count_signal(int number) { (void)number, ++signals; }
 
@@ -121,6 +122,10 @@ static void registers(char** arguments) {
   sigprocmask(SIG_UNBLOCK, &blocked, &after);
   CHECK(signals == 1 && sigismember(&after, SIGUSR1) && !sigismember(&after, SIGTERM));
 }
+
+#else
+static void registers(char** arguments) { (void)arguments; }
+#endif
 
 static int wait_inside_loader(struct dl_phdr_info* module, size_t size, void* data) {
   (void)module, (void)size, (void)data;
