@@ -78,8 +78,8 @@ std::optional<std::int64_t> parse_private(std::string_view text) {
   return sum_of(text, {"Private_Clean", "Private_Dirty"});
 }
 
-ProcessProbe::ProcessProbe(std::int64_t pid)
-    : folder_(Descriptor::open(fmt::format("/proc/{}", pid), O_RDONLY | O_DIRECTORY)),
+ProcessProbe::ProcessProbe(std::int64_t pid, const fs::path& root)
+    : folder_(Descriptor::open(root / "proc" / std::to_string(pid), O_RDONLY | O_DIRECTORY)),
       status_(openat(folder_.get(), "status", O_RDONLY | O_CLOEXEC)) {}
 
 ProcessStatus ProcessProbe::status() const { return parse_status(status_.read_all(kMaxFileBytes).value_or("")); }

@@ -37,7 +37,8 @@ std::optional<std::int64_t> parse_private(std::string_view text);
 class ProcessProbe {
  public:
   ProcessProbe() = default;
-  explicit ProcessProbe(std::int64_t pid);
+  // `root` is where /proc is.
+  explicit ProcessProbe(std::int64_t pid, const std::filesystem::path& root = "/");
 
   // Cheap: about 15 µs.
   [[nodiscard]] ProcessStatus status() const;

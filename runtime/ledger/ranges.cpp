@@ -7,8 +7,20 @@
 namespace memtrace::runtime {
 
 std::size_t Ranges::first_starting_below(std::uintptr_t address) const {
-  const auto not_below = [address](const Range& range) { return range.start >= address; };
-  return std::partition_point(items_.begin(), items_.begin() + size_, not_below) - items_.begin();
+  std::size_t low = 0;
+  for (std::size_t high = size_; low < high;) {
+    const std::size_t middle = (low + high) / 2;
+    at(middle).start >= address ? low = middle + 1 : high = middle;
+  }
+  return low;
+}
+
+void Ranges::move_gap(std::size_t index) {
+  Range* items = items_.begin();
+  const std::size_t room = items_.size() - size_;
+  if (room != 0 && index < gap_) std::copy_backward(items + index, items + gap_, items + gap_ + room);
+  if (room != 0 && index > gap_) std::copy(items + gap_ + room, items + index + room, items + gap_);
+  gap_ = index;
 }
 
 void Ranges::account(const Range& range, int sign) {
@@ -26,10 +38,10 @@ void Ranges::insert(const Range& range) {
     }
     std::copy_n(items_.begin(), size_, larger.begin());
     items_.swap(larger);
+    gap_ = size_;
   }
-  Range* place = items_.begin() + first_starting_below(range.start);
-  std::copy_backward(place, items_.begin() + size_, items_.begin() + size_ + 1);
-  *place = range;
+  move_gap(first_starting_below(range.start));
+  items_[gap_++] = range;
   ++size_;
   account(range, 1);
 }
@@ -43,12 +55,12 @@ void Ranges::add(const Range& range) {
 std::optional<StackId> Ranges::remove(std::uintptr_t start, std::uintptr_t end) {
   const std::size_t first = first_starting_below(end);
   std::size_t last = first;
-  for (; last < size_ && items_[last].end > start; ++last) account(items_[last], -1);
+  for (; last < size_ && at(last).end > start; ++last) account(at(last), -1);
   if (first == last) return std::nullopt;
 
-  const Range highest = items_[first];
-  const Range lowest = items_[last - 1];
-  std::copy(items_.begin() + last, items_.begin() + size_, items_.begin() + first);
+  const Range highest = at(first);
+  const Range lowest = at(last - 1);
+  move_gap(first);
   size_ -= last - first;
   if (highest.end > end) insert({end, highest.end, highest.stack});
   if (lowest.start < start) insert({lowest.start, start, lowest.stack});

@@ -26,7 +26,7 @@ class Ranges {
 
   void close() {
     PageArray<Range>().swap(items_);
-    size_ = 0;
+    size_ = gap_ = 0;
   }
 
   [[nodiscard]] std::size_t bytes() const { return items_.bytes(); }
@@ -36,8 +36,15 @@ class Ranges {
   void insert(const Range& range);
   void account(const Range& range, int sign);
 
-  PageArray<Range> items_;  // highest first: the kernel hands out falling addresses, so most inserts append
+  [[nodiscard]] const Range& at(std::size_t index) const {
+    return items_[index < gap_ ? index : index + items_.size() - size_];
+  }
+  void move_gap(std::size_t index);
+
+  // Highest first. The unused room lies where the last change was, since the next is as a rule beside it.
+  PageArray<Range> items_;
   std::size_t size_ = 0;
+  std::size_t gap_ = 0;
   const CallTable& calls_;
   LargeBlocks& large_;
   layout::Header& header_;

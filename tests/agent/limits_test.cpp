@@ -9,6 +9,7 @@
 #include "agent/collect/breakdown.h"
 #include "agent/collect/usage_digest.h"
 #include "agent/inject/refusal.h"
+#include "agent/probes/proc.h"
 #include "agent/text/node_list.h"
 
 namespace memtrace {
@@ -81,6 +82,11 @@ TEST_F(Machine, AnOldKernelHasNoCounterAndNoEstimateOfWhatIsAvailable) {
   put("proc/meminfo", "MemTotal: 4096 kB\nMemFree: 1024 kB\nActive(file): 1024 kB\nInactive(file): 1024 kB\n");
   EXPECT_EQ(probe().oom_kills(), std::nullopt);
   EXPECT_EQ(std::pair(probe().read().oom_counter, probe().read().used), std::pair(""s, std::optional(kMiB)));
+}
+
+TEST_F(Machine, AnOldKernelsPssIsSummedFromSmaps) {
+  put("proc/7/smaps", "1000-2000 rw-p 0 0:0 0\nPss: 4 kB\n2000-9000 rw-p 0 0:0 0\nPss: 1020 kB\n");
+  EXPECT_EQ(ProcessProbe(7, root).pss(), kMiB);
 }
 
 TEST_F(Machine, SlurmsRequestAndTheUsersWordAreLimitsToo) {

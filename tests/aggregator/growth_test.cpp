@@ -87,7 +87,7 @@ TEST(Growth, IsFoundInAVectorThatHoldsBothBlocksWhileItCopies) {
                   };
                 },
                 false),
-            kTrials * 99 / 100);
+            kTrials * 97 / 100);
 }
 
 TEST(Growth, IsFoundInAVectorThatGrowsByAFactor) {

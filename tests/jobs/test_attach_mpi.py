@@ -160,7 +160,7 @@ def test_through_a_real_sshd(namespaces, root):
         pytest.skip("needs sshd, which tests/run.sh unpacks")
     # The test hosts get accounts of their own.
     Path("passwd").write_text("root:*:0:0::/:/bin/sh\nsshd:*:65533:65533::/:/bin/false\n")
-    Path("shadow").touch()
+    Path("shadow").write_text("root:*:1::::::\n")
     for key in ("host", "user"):
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
     here = Path().resolve()

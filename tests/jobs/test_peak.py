@@ -12,6 +12,7 @@ from harness import (
     MPI_C,
     OUTPUT,
     PROGRAMS,
+    RUNTIME,
     Report,
     Running,
     ask,
@@ -128,6 +129,13 @@ def test_a_shared_window_counts_once_on_its_node():
     result = ask("peak")
     assert result["nodes"][0]["peak"] < 100 * MIB and result["other_tools"]["top"] > 64 * MIB
     assert any(site["via"] == "MPI_Win_allocate_shared" and site["kind"] == "shared" for site in result["sites"])
+
+
+def test_without_pidfd_the_end_of_a_preloaded_rank_is_still_noticed():
+    old_kernel = ["strace", "-f", "-o", "trace", "-e", "trace=pidfd_open", "-e", "inject=pidfd_open:error=ENOSYS"]
+    run(*mpirun(1, *old_kernel, "-E", f"LD_PRELOAD={RUNTIME}", RESIDENT, "hold", 50), env={"MEMTRACE_OUTPUT": OUTPUT})
+    assert "ENOSYS" in Path("trace").read_text() and Report().ends() == [("exit", 0)]
+    assert ask("peak")["other_tools"]["time"] == pytest.approx(54 * MIB, rel=0.1)
 
 
 def scaled_runs(power, sizes=(500, 1000, 2000)):
