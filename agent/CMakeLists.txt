@@ -21,8 +21,8 @@ memtrace_room(job SOURCES attacher_link.cpp identity.cpp job_folder.cpp launch.c
 target_compile_definitions(agent_job PUBLIC MEMTRACE_VERSION="${PROJECT_VERSION}")
 memtrace_room(probes SOURCES areas.cpp limits.cpp proc.cpp USES agent_os agent_profile)
 memtrace_room(collect SOURCES breakdown.cpp ledger_reader.cpp level_notes.cpp limit_watch.cpp process_record.cpp
-                              process_watch.cpp rank_record.cpp rank_watch.cpp resident_gauge.cpp stack_history.cpp
-                              usage_digest.cpp
+                              process_watch.cpp rank_record.cpp rank_switches.cpp rank_watch.cpp reading_pace.cpp
+                              resident_gauge.cpp stack_history.cpp usage_digest.cpp
               USES agent_protocol agent_probes)
 memtrace_room(symbols SOURCES debug_info.cpp demangle.cpp elf_file.cpp symbolizer.cpp
               USES agent_protocol PkgConfig::DW ${IBERTY_LIBRARY})

@@ -9,7 +9,7 @@ static void* volatile kept;
 static void* xmalloc(size_t size) {
   void* block = malloc(size);
   if (block == NULL) MPI_Abort(MPI_COMM_WORLD, 1);
-  return memset(block, 1, size);
+  return block == NULL ? NULL : memset(block, 1, size);
 }
 
 static void read_potentials(void) { kept = xmalloc(64L << 20); }

@@ -65,9 +65,9 @@ std::optional<std::string> LimitWatch::foresee() const {
                        format_size(static_cast<Bytes>(own_rate)), what, format_size(limit), format_time(left_s));
   };
   const bool takes_part = own_rate * 256 > node_rate;
-  const auto for_node =
-      takes_part ? warn(limits.limit, std::max(now.node, limits.used.value_or(0)), node_rate, "its node's limit")
-                 : std::nullopt;
+  auto for_node = takes_part
+                      ? warn(limits.limit, std::max(now.node, limits.used.value_or(0)), node_rate, "its node's limit")
+                      : std::nullopt;
   if (for_node || !limits.address_limit) return for_node;
   return warn(*limits.address_limit, main.peak_virtual.value_or(0), own_rate, "its ulimit -v");
 }

@@ -5,25 +5,15 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "agent/os/clock.h"
-#include "agent/os/log.h"
 #include "agent/protocol/limits.h"
 #include "runtime/layout/rank_folder.h"
 
 namespace memtrace {
 namespace {
 
-// Costly readings wait this many times their own CPU time, so each takes at most 0.1% of a core.
-constexpr double kPacing = 1000;
-// While a run is young its memory moves fast, and a few readings cost little.
-constexpr double kYoungPacing = 100;
-constexpr double kYoungS = 3;
 constexpr int kMaxRounds = 4;
-// Breakdowns may take this much CPU time at the start, and then one part in kPacing.
-constexpr double kBreakdownCreditS = 0.15;
-constexpr std::size_t kMaxPauses = 256;
 
 End end_from(int wait_status) {
   return WIFSIGNALED(wait_status) ? End{EndKind::signal, WTERMSIG(wait_status)}
@@ -54,7 +44,7 @@ RankWatch::RankWatch(const wire::Launch& launch, fs::path folder)
     : launch_(launch),
       folder_(std::move(folder)),
       record_(history_budget(launch.job().size(), launch.settings().data_limit())),
-      paused_(launch.settings().start_paused()) {
+      switches_(launch, folder_, record_, watches_) {
   record_.facts.start_s = launch.started_s();
   ProcessWatch& root = add_watch(launch.pid(), true, launch.started_s());
   root.facts().command = fs::path(launch.job().command(0)).filename();
@@ -67,11 +57,11 @@ ProcessWatch& RankWatch::add_watch(std::int64_t pid, bool visible, double start_
 
 Resident RankWatch::read(double now_s) {
   const double age_s = now_s - record_.facts.start_s;
-  const double pacing = age_s < kYoungS ? kYoungPacing : kPacing;
+
   if (now_s >= next_child_search_s_) {
     const double began_s = thread_cpu_s();
     find_children_without_ledgers(now_s);
-    next_child_search_s_ = now_s + std::max(0.1, pacing * (thread_cpu_s() - began_s));
+    next_child_search_s_ = now_s + std::max(0.1, pacing_at(age_s) * (thread_cpu_s() - began_s));
   }
   // A process may make a ledger just before it ends, so ledgers are looked for after each look at the processes.
   for (int round = 0; round < kMaxRounds; ++round) {
@@ -80,8 +70,7 @@ Resident RankWatch::read(double now_s) {
   }
 
   // All processes have their PSS read together, since a fork moves shares between them.
-  // Files and shared memory show only in PSS, so it is read sooner once they have moved.
-  const bool with_pss = now_s >= (shared_has_moved_ ? soonest_pss_s_ : next_pss_s_);
+  const bool with_pss = pss_pace_.is_due(age_s);
   const double began_s = with_pss ? thread_cpu_s() : 0;
   Resident tree;
   std::vector<const ProcessWatch*> ended;
@@ -94,18 +83,15 @@ Resident RankWatch::read(double now_s) {
   tree.spike = std::max(tree.spike, held_together(ended));
   if (with_pss) {
     pss_read_s_ = now_s;
-    const double cost_s = thread_cpu_s() - began_s;
-    next_pss_s_ = now_s + pacing * cost_s;
-    soonest_pss_s_ = now_s + kYoungPacing / 2 * cost_s;
-    shared_at_pss_ = tree.shared_rss;
+    pss_pace_.note_reading(tree, age_s, thread_cpu_s() - began_s);
   }
-  shared_has_moved_ = std::abs(tree.shared_rss - shared_at_pss_) > std::max<Bytes>(4 << 20, tree.pss / 50);
+  pss_pace_.follow(tree);
   tree.pss_read_s = pss_read_s_;
 
   record_.facts.end_s = now_s;
   note_tree_peak(tree, now_s);
-  read_breakdown_if_due(tree, now_s);
-  follow_switches(now_s);
+  if (breakdown_pace_.is_due(tree.pss, age_s)) read_breakdown(tree, now_s);
+  switches_.follow(now_s);
   record_.tree_pss.observe(age_s, tree.pss + tree.spike);
   record_.tree_pss.observe(age_s, tree.pss);
   retire_ended();
@@ -122,59 +108,21 @@ void RankWatch::note_tree_peak(const Resident& tree, double now_s) {
   for (const ProcessWatch& watch : watches_) watch.facts().at_tree_peak = watch.pss();
 }
 
-// At each new high, once it has stopped rising or has risen far. The less credit is left, the higher it must be.
-void RankWatch::read_breakdown_if_due(const Resident& tree, double now_s) {
-  const bool has_settled = tree.pss <= std::exchange(last_pss_, tree.pss) + tree.pss / 200;
-  const double spent = breakdown_cost_s_ / (kBreakdownCreditS + (now_s - record_.facts.start_s) / kPacing);
-  const auto step = static_cast<Bytes>(static_cast<double>(pss_at_breakdown_) * (0.02 + spent * spent / 4));
-  if (tree.pss <= pss_at_breakdown_ + (has_settled ? step : std::max<Bytes>(pss_at_breakdown_, 32 << 20))) return;
-  if (spent > (has_settled ? 1 : 0.5)) return;
+void RankWatch::read_breakdown(const Resident& tree, double now_s) {
   const auto main = std::ranges::find(watches_, record_.facts.main_process, &ProcessWatch::id);
   if (main == watches_.end() || main->facts().end.kind != EndKind::running) return;
   const double began_s = thread_cpu_s();
   const Bytes others = std::max<Bytes>(0, tree.pss - main->pss());
   const Bytes own = main->read_breakdown(now_s, others);
   // It is a true reading, where the gauge may lag behind files and shared memory.
-  if (own > main->pss() + main->pss() / 50) next_pss_s_ = soonest_pss_s_ = 0;
-  breakdown_cost_s_ += thread_cpu_s() - began_s;
-  pss_at_breakdown_ = tree.pss;
-}
-
-// The program can pause itself, so the main process's ledger has the last word.
-void RankWatch::follow_switches(double now_s) {
-  const bool renews = launch_.attached() && now_s >= next_lease_s_;
-  if (renews) next_lease_s_ = now_s + 1;
-  for (ProcessWatch& watch : watches_) {
-    if (watch.ledger() == nullptr) continue;
-    if (renews) watch.ledger()->renew_lease(now_s + static_cast<double>(layout::kLeaseNs) * 1e-9);
-    if (watch.id() == record_.facts.main_process) paused_ = watch.header()->switches.paused != 0;
-    if (watch.header()->switches.stopped != 0) {
-      record_.warn("its agent was suspended for so long that the program stopped recording. Attach again");
-    }
-  }
-  std::vector<Pause>& pauses = record_.notes.pauses;
-  const bool goes_on = !pauses.empty() && pauses.back().to_s == last_reading_s_;
-  if (paused_ && (goes_on || pauses.size() == kMaxPauses)) {
-    if (goes_on) pauses.back().to_s = now_s;
-  } else if (paused_) {
-    pauses.push_back({std::max(last_reading_s_, record_.facts.start_s), now_s});
-  }
-  last_reading_s_ = now_s;
+  if (own > main->pss() + main->pss() / 50) pss_pace_.hurry();
+  breakdown_pace_.note_reading(tree.pss, thread_cpu_s() - began_s);
 }
 
 void RankWatch::set_paused(bool paused) {
-  paused_ = paused;
-  // For the processes that start from now on.
-  layout::Orders orders{};
-  const std::string bytes = read_file(folder_ / layout::kOrdersFile).value_or("");
-  std::memcpy(&orders, bytes.data(), std::min(bytes.size(), sizeof orders));
-  orders.paused = paused ? 1 : 0;
-  const auto file = Descriptor::open(folder_ / layout::kOrdersFile, O_WRONLY);
-  if (!file.write_all({reinterpret_cast<const char*>(&orders), sizeof orders})) log_debug("cannot change the orders");
+  switches_.order_new_processes(paused);
   adopt_new_ledgers();
-  for (ProcessWatch& watch : watches_) {
-    if (watch.ledger() != nullptr) watch.ledger()->set_paused(paused);
-  }
+  switches_.set_paused(paused);
 }
 
 void RankWatch::mark(const std::string& name, double now_s) {
@@ -258,11 +206,11 @@ void RankWatch::retire_ended() {
 }
 
 void RankWatch::finish(const std::optional<wire::ProgramEnded>& ended) {
-  discard(folder_ / layout::kOrdersFile);
+  switches_.refuse_new_processes();
   adopt_new_ledgers();
+  switches_.stop();
   for (ProcessWatch& watch : watches_) {
     if (watch.facts().end.kind == EndKind::running) watch.facts().end.kind = EndKind::detached;
-    if (watch.ledger() != nullptr) watch.ledger()->stop();
   }
   watches_.clear();
   ProcessFacts& root = record_.processes.at(root_).facts;

@@ -4,8 +4,8 @@
 #include <list>
 #include <set>
 
-#include "agent/collect/process_watch.h"
-#include "agent/os/files.h"
+#include "agent/collect/rank_switches.h"
+#include "agent/collect/reading_pace.h"
 
 namespace memtrace {
 
@@ -24,7 +24,7 @@ class RankWatch {
   void finish(const std::optional<wire::ProgramEnded>& ended);
 
   void set_paused(bool paused);
-  [[nodiscard]] bool is_paused() const { return paused_; }
+  [[nodiscard]] bool is_paused() const { return switches_.is_paused(); }
   void mark(const std::string& name, double now_s);
   // The next reading takes every stack, whatever that costs.
   void hurry();
@@ -39,9 +39,9 @@ class RankWatch {
   void find_children_without_ledgers(double now_s);
   void follow_mpi(const ProcessWatch& watch);
   void retire_ended();
-  void follow_switches(double now_s);
+
   void note_tree_peak(const Resident& tree, double now_s);
-  void read_breakdown_if_due(const Resident& tree, double now_s);
+  void read_breakdown(const Resident& tree, double now_s);
   ProcessWatch& add_watch(std::int64_t pid, bool visible, double start_s);
 
   const wire::Launch& launch_;
@@ -53,17 +53,10 @@ class RankWatch {
   std::uint32_t root_ = 0;
   std::optional<End> root_end_;
   bool main_called_mpi_ = false;
-  bool paused_;
-  Bytes last_pss_ = 0;
-  Bytes pss_at_breakdown_ = 0;
-  double breakdown_cost_s_ = 0;
-  double next_lease_s_ = 0;
-  double last_reading_s_ = 0;
+  RankSwitches switches_;
+  PssPace pss_pace_;
+  BreakdownPace breakdown_pace_;
   double pss_read_s_ = 0;
-  double next_pss_s_ = 0;
-  double soonest_pss_s_ = 0;
-  Bytes shared_at_pss_ = 0;
-  bool shared_has_moved_ = false;
   double next_child_search_s_ = 0;
 };
 

@@ -217,7 +217,10 @@ bool shrinks_gradually(const Curve& curve, std::size_t first, std::size_t last) 
     const auto cell = [&](std::size_t part) { return first + (last - first) * part / 4; };
     falling_quarters += curve[cell(quarter)] - curve[cell(quarter + 1)] > fall / 16 ? 1 : 0;
   }
-  return fall > 0 && falling_quarters >= 3;
+  // Among many figures that only wander, some end lower than they began.
+  double risen = 0;
+  for (std::size_t cell = first; cell < last; ++cell) risen += std::max(0.0, curve[cell + 1] - curve[cell]);
+  return fall > 2 * risen && falling_quarters >= 3;
 }
 
 }  // namespace memtrace

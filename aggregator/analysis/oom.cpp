@@ -56,9 +56,8 @@ class Inquest {
     const double lived_s = std::min(facts.end_s, job_.ranks.at(*oom_.rank).facts.end_s) - failure.time_s;
     // No program answers a refusal with these signals, but a launcher answers its MPI_Abort with them.
     const bool ended_from_outside =
-        facts.end.kind == EndKind::oom ||
-        (facts.end.kind == EndKind::signal &&
-         (facts.end.code == SIGKILL || facts.end.code == SIGTERM || facts.end.code == SIGINT));
+        facts.end.kind != EndKind::exit &&
+        std::ranges::count(std::array{SIGKILL, SIGTERM, SIGINT}, facts.end.code.value_or(0)) != 0;
     return lived_s < (!ended_from_outside ? kDyingS : job_.facts.size > 1 && facts.end.code == SIGTERM ? 1.5 : 0);
   }
 

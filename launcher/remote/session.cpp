@@ -28,9 +28,10 @@ using Targets = std::vector<wire::Target>;
 constexpr double kDetachS = 120;
 constexpr double kAggregatorStartS = 20;
 
-Targets targets_in(std::map<std::string, wire::FromAttacher> answers) {
+Targets targets_in(const std::map<std::string, wire::FromAttacher>& answers) {
   Targets targets;
-  for (auto& [host, answer] : answers) targets.insert(targets.end(), answer.targets().begin(), answer.targets().end());
+  for (const auto& [host, answer] : answers)
+    targets.insert(targets.end(), answer.targets().begin(), answer.targets().end());
   std::ranges::sort(targets, {}, &wire::Target::rank);
   return targets;
 }

@@ -38,7 +38,7 @@ LoadedModule search_with_lock(std::uintptr_t address) {
 
 }  // namespace
 
-void forget_failed_lookup() { dlsym(RTLD_DEFAULT, "getpid"); }
+void forget_failed_lookup() { static_cast<void>(dlsym(RTLD_DEFAULT, "getpid")); }
 
 void prepare_module_lookup() {
   find_object = reinterpret_cast<decltype(find_object)>(dlsym(RTLD_DEFAULT, "_dl_find_object"));

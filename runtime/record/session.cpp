@@ -25,8 +25,10 @@ void create_ledger(Process& process) {
   if (process.ledger != nullptr || process.closed) return;
   LedgerFile file;
   process.pid = getpid();
-  process.closed = ledger_folder == nullptr || !file.create(ledger_folder);
-  if (process.closed) return;
+  if (ledger_folder == nullptr || !file.create(ledger_folder)) {
+    process.closed = true;
+    return;
+  }
   layout::Header& header = file.header();
   header.forked = std::exchange(had_ledger, true) ? 1 : 0;
   header.switches.paused = static_cast<std::int32_t>(orders.paused);

@@ -167,6 +167,20 @@ TEST(NoGrowth, InARandomWalkWithinBounds) {
             1);
 }
 
+TEST(Shrinking, IsNotSeenInNoise) {
+  for (int seed = 0; seed < kTrials; ++seed) {
+    Dice dice(seed);
+    Curve noise;
+    Curve draining;
+    for (std::size_t cell = 0; cell < kCells; ++cell) {
+      noise.push_back(dice.between(0, kMiB));
+      draining.push_back(static_cast<double>(kCells - cell) * kMiB + noise.back());
+    }
+    ASSERT_FALSE(shrinks_gradually(noise, 16, kCells - 1));
+    ASSERT_TRUE(shrinks_gradually(draining, 16, kCells - 1));
+  }
+}
+
 TEST(NoGrowth, BelowTheFloorOrWithinTheSamplingError) {
   Curve curve;
   for (std::size_t cell = 0; cell < kCells; ++cell) curve.push_back(static_cast<double>(cell) * kMiB / 64);

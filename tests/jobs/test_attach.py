@@ -194,7 +194,7 @@ def test_a_dormant_runtime_is_woken_without_ptrace():
 
 
 def test_python_has_its_frames():
-    script = "import os, time\nkept = []\ndef remember():\n kept.append(bytes(9000))\nopen('ready.0', 'w').write(str(os.getpid()))\n"
+    script = "import time\nkept = []\ndef remember():\n kept.append(bytes(9000))\nopen('ready.0', 'w')\n"
     Path("leaky.py").write_text(script + "while True: remember(); time.sleep(0.01)")
     job = Running(sys.executable, "leaky.py")
     wait_until(Path("ready.0").exists)

@@ -96,9 +96,8 @@ def soak(rounds):
         pauses.append(float(re.search(r"longest pause was ([\d.]+)", errors)[1]))
         sizes.append(len(Path(f"/proc/{pids[0]}/maps").read_text().splitlines()))
     finish(job)
-    print(
-        f"{rounds} rounds; pauses in ms: median {sorted(pauses)[rounds // 2]}, longest {max(pauses)}; mappings {sizes[0]} to {sizes[-1]}"
-    )
+    print(f"{rounds} rounds; pauses in ms: median {sorted(pauses)[rounds // 2]}, longest {max(pauses)}")
+    print(f"mappings of rank 0: {sizes[0]} at first, {sizes[-1]} at last")
     assert sizes[-1] < sizes[0] + 50
 
 

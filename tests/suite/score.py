@@ -132,9 +132,8 @@ def main():
         leaks, healthy = (
             [row[column] for case, row in results if bool(case.leaking) == leaks] for leaks in (True, False)
         )
-        print(
-            f"{tool}: {leaks.count(None)} of {len(leaks)} leaks found first, {len(healthy) - healthy.count(None)} false alarms in {len(healthy)}"
-        )
+        alarms = len(healthy) - healthy.count(None)
+        print(f"{tool}: {leaks.count(None)} of {len(leaks)} leaks found first, {alarms} false alarms in {len(healthy)}")
     return any(row[0] for _, row in results)
 
 

@@ -1,0 +1,67 @@
+#include "agent/collect/rank_switches.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "agent/os/log.h"
+#include "runtime/layout/rank_folder.h"
+
+namespace memtrace {
+namespace {
+
+constexpr std::size_t kMaxPauses = 256;
+
+}  // namespace
+
+RankSwitches::RankSwitches(const wire::Launch& launch, const fs::path& folder, RankRecord& record,
+                           std::list<ProcessWatch>& watches)
+    : orders_(folder / layout::kOrdersFile),
+      record_(record),
+      watches_(watches),
+      leased_(launch.attached()),
+      paused_(launch.settings().start_paused()) {}
+
+// The program can pause itself, so the main process's ledger has the last word.
+void RankSwitches::follow(double now_s) {
+  const bool renews = leased_ && now_s >= next_lease_s_;
+  if (renews) next_lease_s_ = now_s + 1;
+  for (ProcessWatch& watch : watches_) {
+    if (watch.ledger() == nullptr) continue;
+    if (renews) watch.ledger()->renew_lease(now_s + static_cast<double>(layout::kLeaseNs) * 1e-9);
+    if (watch.id() == record_.facts.main_process) paused_ = watch.header()->switches.paused != 0;
+    if (watch.header()->switches.stopped != 0) {
+      record_.warn("its agent was suspended for so long that the program stopped recording. Attach again");
+    }
+  }
+  std::vector<Pause>& pauses = record_.notes.pauses;
+  if (paused_ && !pauses.empty() && pauses.back().to_s == last_reading_s_) {
+    pauses.back().to_s = now_s;
+  } else if (paused_ && pauses.size() < kMaxPauses) {
+    pauses.push_back({std::max(last_reading_s_, record_.facts.start_s), now_s});
+  }
+  last_reading_s_ = now_s;
+}
+
+void RankSwitches::order_new_processes(bool paused) const {
+  const decltype(layout::Orders::paused) value = paused ? 1 : 0;
+  const auto file = Descriptor::open(orders_, O_WRONLY);
+  if (pwrite(file.get(), &value, sizeof value, offsetof(layout::Orders, paused)) < 0)
+    log_debug("cannot change the orders");
+}
+
+void RankSwitches::set_paused(bool paused) {
+  paused_ = paused;
+  for (ProcessWatch& watch : watches_) {
+    if (watch.ledger() != nullptr) watch.ledger()->set_paused(paused);
+  }
+}
+
+void RankSwitches::stop() {
+  for (ProcessWatch& watch : watches_) {
+    if (watch.ledger() != nullptr) watch.ledger()->stop();
+  }
+}
+
+}  // namespace memtrace
