@@ -1,6 +1,7 @@
 #include "agent/collect/stack_history.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace memtrace {
 namespace {
@@ -22,6 +23,7 @@ void StackHistory::Shortlist::review(ProcessRecord& record) {
   std::vector<std::size_t> contenders;
   for (std::size_t index = 0; index < all.size(); ++index) {
     Candidate& candidate = all[index];
+    candidate.high_so_far = std::max(candidate.high_so_far, candidate.live);
     candidate.highest = std::max(candidate.listed ? candidate.highest : 0, candidate.live);
     if (!candidate.listed && candidate.live >= kSmallestListed / candidate.scale()) contenders.push_back(index);
   }
@@ -56,7 +58,8 @@ void StackHistory::take_levels(ProcessRecord& record, CallTree& tree, double tim
   if (time_s >= next_baseline_s_) {
     next_baseline_s_ = time_s * 2;
     for (Shortlist* list : {&stacks_, &callers_}) {
-      for (Candidate& candidate : list->all) candidate.baseline = candidate.live;
+      for (Candidate& candidate : list->all)
+        candidate.baseline = std::exchange(candidate.high_at_checkpoint, candidate.high_so_far);
     }
   }
   totals_ = other_ = {};

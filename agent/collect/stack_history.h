@@ -21,7 +21,10 @@ class StackHistory {
   struct Candidate {
     SeriesKey key;
     Bytes live = 0;
-    Bytes baseline = 0;  // what it held when the run was about half its age
+    // Growth counts above an earlier high, not an earlier level, or a stack that only wanders would have much.
+    Bytes high_so_far = 0;
+    Bytes high_at_checkpoint = 0;
+    Bytes baseline = 0;  // its high at the checkpoint before that, when the run was under half its age
     Bytes highest = 0;
     bool listed = false;
 

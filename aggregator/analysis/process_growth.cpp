@@ -97,9 +97,14 @@ class KindJudge {
     all.reserve(parts.size());
     for (const Part& part : parts) all.push_back(&part);
     if (auto whole = judge(all)) return whole;
+    std::vector<Part> alone = parts;
     std::vector<const Part*> growing;
-    for (const Part* part : all) {
-      if (all.size() > 1 && judge({part})) growing.push_back(part);
+    for (Part& part : alone) {
+      // A stack may have been given its series late, and then only seems to jump from nothing.
+      const auto first = std::ranges::find_if(part.curve, [](double level) { return level > 0; });
+      const bool grows = all.size() > 1 && judge({&part});
+      if (!grows && first != part.curve.end()) std::fill(part.curve.begin(), first, *first);
+      if (grows || judge({&part}, true)) growing.push_back(&part);
     }
     if (auto some = growing.empty() ? std::nullopt : judge(growing)) return some;
     return near_miss(all);

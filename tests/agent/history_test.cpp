@@ -95,6 +95,18 @@ TEST(StackHistory, FindsRoomForASmallLeakAmongLargerStableStacks) {
   EXPECT_TRUE(stacks.record.series.contains({Subject::stack, MemoryKind::heap, stacks.record.usage[99].stack}));
 }
 
+TEST(StackHistory, ListsASmallLeakEarlyAmongStacksThatWander) {
+  std::mt19937 random(4);
+  Stacks stacks(200, 200);
+  for (int second = 0; second < 1000; second += 5) {
+    for (Usage& usage : stacks.record.usage) usage.live = static_cast<Bytes>(random() % (1 << 20));
+    stacks.record.usage[199].live = second * 2048L;
+    stacks.read(second);
+  }
+  const Series& leak = stacks.record.series.at({Subject::stack, MemoryKind::heap, stacks.record.usage[199].stack});
+  EXPECT_LT(leak.points().front().bucket * leak.step_s(), 300);
+}
+
 TEST(RankRecord, StaysBoundedHoweverManyProcessesComeAndGo) {
   RankRecord rank;
   for (int i = 0; i < 5000; ++i) {
