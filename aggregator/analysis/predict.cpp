@@ -16,6 +16,7 @@ constexpr std::size_t kLeastSizes = 3;
 constexpr double kPage = 4096;
 constexpr double kResidentNoise = 1.5 * (1 << 20);
 constexpr double kWorstMisfit = 0.1;
+constexpr Bytes kWidestRange = 3;
 constexpr double kLargestSize = 1e18;
 
 struct Model {
@@ -148,6 +149,13 @@ Prediction predict(const std::vector<Run>& runs, const Question& question) {
   result.peak = on_node(total_at(models, result.at));
   result.low = on_node(low * std::max(0.0, 1 - doubt));
   result.high = on_node(high * (1 + doubt));
+
+  if (result.high / kWidestRange > result.low) {
+    throw UserError(
+        fmt::format("the runs fit no model well enough: at {}={:g} those that fit are more than {} times apart",
+                    printable(question.parameter), result.at.size, kWidestRange),
+        "add runs at larger sizes. Memory that grows in steps, or only a little, hides its shape in small ones");
+  }
 
   result.limit = question.limit.value_or(largest.limit);
   const auto fits = [&](double size) { return on_node(total_at(models, scale_at(size))) <= result.limit; };

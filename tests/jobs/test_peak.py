@@ -164,16 +164,18 @@ def test_too_few_runs_a_missing_tag_or_a_poor_fit_gets_a_message_and_no_number()
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("parameter, sides, far", [("atoms", (20, 25, 32, 40), 80), ("side", (8, 11, 14, 16), 128)])
-def test_lammps_with_a_growing_box(parameter, sides, far):
-    def size_of(side):
-        return 4 * side**3 if parameter == "atoms" else side
-
-    for side in (*sides, far):
+def test_lammps_with_a_growing_box():
+    for side in (8, 11, 14, 16, 20, 25, 32, 40, 80, 128):
         command = lammps("melt", r"0 10 0 10 0 10", f"0 {side} " * 3)(Path())
         Path("in.lammps").write_text(re.sub(r"run\s+250", "run 25", Path("in.lammps").read_text()))
-        run(*mpirun(2, MEMTRACE, "-o", f"{side}.h5", "--tag", f"{parameter}={size_of(side)}", *command), timeout=600)
-    result = ask("predict", *(f"{side}.h5" for side in sides), "--param", parameter, "--at", size_of(far))
-    truth = Report(file=f"{far}.h5")["nodes"][0]["peak"]
-    print(f"{parameter}: predicted {result['peak']} ({result['low']} to {result['high']}), measured {truth}")
-    assert result["peak"] == pytest.approx(truth, rel=0.1)
+        tags = ["--tag", f"side={side}", "--tag", f"atoms={4 * side**3}"]
+        run(*mpirun(2, MEMTRACE, "-o", f"{side}.h5", *tags, *command), timeout=600)
+    for parameter, at, side in (("atoms", 4 * 80**3, 80), ("side", 128, 128)):
+        result = ask("predict", "20.h5", "25.h5", "32.h5", "40.h5", "--param", parameter, "--at", at)
+        truth = Report(file=f"{side}.h5")["nodes"][0]["peak"]
+        print(f"{parameter}: predicted {result['peak']} ({result['low']} to {result['high']}), measured {truth}")
+        assert result["peak"] == pytest.approx(truth, rel=0.1)
+    # LAMMPS makes room for 16,384 atoms at a time, so these small boxes show no trend.
+    assert "fit no model" in show(
+        "predict", "8.h5", "11.h5", "14.h5", "16.h5", "--param", "side", "--at", 128, status=2
+    )

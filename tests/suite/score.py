@@ -70,15 +70,15 @@ def heaptrack_leaks(case, folder):
     """The bytes and the lines of each leak that it reports."""
     with_peer(case, folder, f"heaptrack -o {folder}/peer")
     files = sorted(folder.glob("peer.*"))
-    options = ["-l1", "-p0", "-a0", "-T0", "-m0", "-n", "1"]
-    text = subprocess.run(
-        ["heaptrack_print", *options, *files[:1]], capture_output=True, text=True, errors="replace"
-    ).stdout
-    found = re.search(r"^([\d.]+)([BKMG]) leaked over.*?\n\n", text, re.M | re.S)
-    if not found:
-        return []
-    lines = {(Path(file).name, int(line)) for file, line in re.findall(r"at (\S+):(\d+)", found[0])}
-    return [(float(found[1]) * 1000 ** "BKMG".index(found[2]), lines)]
+    size, lines = 0, set()
+    # Its first entry counts, whether stacks are merged by their innermost frame or not.
+    for merging in ("-m1", "-m0"):
+        command = ["heaptrack_print", "-l1", "-p0", "-a0", "-T0", merging, "-n", "1", *files[:1]]
+        text = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
+        if found := re.search(r"^([\d.]+)([BKMG]) leaked over.*?\n\n", text, re.M | re.S):
+            size = float(found[1]) * 1000 ** "BKMG".index(found[2])
+            lines |= {(Path(file).name, int(line)) for file, line in re.findall(r"at (\S+):(\d+)", found[0])}
+    return [(size, lines)]
 
 
 def valgrind_leaks(case, folder):
