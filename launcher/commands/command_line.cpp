@@ -180,6 +180,7 @@ int attach(const Arguments& arguments) {
   AttachArguments attach;
   app.add_option("--pid,--target-pid", attach.pids, "These processes")->type_name("PID,...");
   app.add_option("--mpirun", attach.launcher, "The ranks of this mpirun or srun, on every node")->type_name("PID");
+  app.add_option("--job", attach.job, "The tasks of this Slurm job or step")->type_name("ID[.STEP]");
   app.add_option("--name", attach.name, "The job with processes of this name, here or on --nodes")->type_name("NAME");
   app.add_option("--rsh", attach.rsh, "Reach other nodes with `COMMAND HOST WORDS` (default: ssh)")
       ->type_name("COMMAND");

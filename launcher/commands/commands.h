@@ -63,6 +63,7 @@ int predict_command(const PredictArguments& arguments);
 struct AttachArguments {
   Words pids;
   std::string launcher;
+  std::string job;
   std::string name;
   std::string rsh;
   bool stacks = false;

@@ -1,0 +1,2 @@
+# What is installed beside the programs.
+add_subdirectory(slurm)

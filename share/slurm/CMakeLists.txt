@@ -1,0 +1,1 @@
+# The scripts that Slurm runs around a task.
