@@ -25,6 +25,7 @@ Other commands, each with its own --help:
   memtrace predict FILE...         Memory at a problem size not yet run
   memtrace attach --mpirun PID     Join a running job
   memtrace ctl ORDER FILE          Pause, resume, mark or stop a live collection, or show its stacks
+  memtrace system                  Record a node, its devices or one process, with no program
   memtrace symbolize FILE          Name frames afterwards
   memtrace merge PART... -o FILE   Make or complete a job file from spools
 
@@ -34,7 +35,7 @@ Examples:
   memtrace report app.h5 --json)";
 
 // Never taken for programs, so that a script does not change its meaning when one becomes a command.
-constexpr std::array kReservedWords{"top", "export", "system", "doctor"};
+constexpr std::array kReservedWords{"top", "export", "doctor"};
 
 // False if it has printed the help or the version.
 bool parse(CLI::App& app, Arguments arguments) {
@@ -225,11 +226,18 @@ int merge(const Arguments& arguments) {
   return parse(app, arguments) ? merge_command(merge) : 0;
 }
 
+int record_system(const Arguments& arguments) {
+  CLI::App app("Records a node, its devices or one process, with no program.", "memtrace system");
+  GivenOptions given;
+  add_collection_options(app, given);
+  return parse(app, arguments) ? system_command(given) : 0;
+}
+
 struct Subcommand {
   std::string_view name;
   int (*main)(const Arguments&);
 };
-constexpr std::array<Subcommand, 11> kCommands{{{"run", run},
+constexpr std::array<Subcommand, 12> kCommands{{{"run", run},
                                                 {"report", report},
                                                 {"leaks", leaks},
                                                 {"peak", peak},
@@ -238,6 +246,7 @@ constexpr std::array<Subcommand, 11> kCommands{{{"run", run},
                                                 {"predict", predict},
                                                 {"attach", attach},
                                                 {"ctl", control},
+                                                {"system", record_system},
                                                 {"symbolize", symbolize},
                                                 {"merge", merge}}};
 

@@ -14,6 +14,7 @@ constexpr int kExitFound = 1;
 constexpr int kExitNotJudged = 3;
 
 int run_command(const Words& program, const GivenOptions& options);
+int system_command(const GivenOptions& options);
 
 // Says what is wrong with a `run` once on each node, however many ranks there are.
 void complain_once(const std::exception& error);

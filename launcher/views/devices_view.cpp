@@ -1,0 +1,1 @@
+// The devices, as text and as JSON.

@@ -1,0 +1,1 @@
+// The hosts' telemetry, as text and as JSON.
