@@ -13,7 +13,7 @@ target_include_directories(agent_wire SYSTEM PUBLIC ${generated})
 target_link_libraries(agent_wire PUBLIC protobuf::libprotobuf-lite PRIVATE memtrace_sanitizers)
 set_target_properties(agent_wire PROPERTIES UNITY_BUILD OFF)
 
-memtrace_room(protocol SOURCES codec.cpp settings.cpp USES agent_wire agent_profile agent_os)
+memtrace_room(protocol SOURCES codec.cpp probe_settings.cpp settings.cpp USES agent_wire agent_profile agent_os)
 memtrace_room(transport SOURCES sockets.cpp USES agent_protocol PkgConfig::ZMQ)
 target_include_directories(agent_transport SYSTEM PUBLIC ${CPPZMQ_INCLUDE_DIR})
 memtrace_room(job SOURCES attacher_link.cpp identity.cpp job_folder.cpp launch.cpp naming.cpp rendezvous.cpp spool.cpp

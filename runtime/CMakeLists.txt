@@ -16,15 +16,20 @@ memtrace_room(layout)
 target_include_directories(runtime_layout SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
 memtrace_room(machine SOURCES machine.cpp)
 memtrace_room(include)
-memtrace_room(ledger SOURCES blocks.cpp call_table.cpp ledger.cpp ledger_file.cpp marks.cpp ranges.cpp USES runtime_layout m)
+memtrace_room(ledger SOURCES blocks.cpp call_table.cpp device_blocks.cpp ledger.cpp ledger_file.cpp marks.cpp ranges.cpp
+              USES runtime_layout m)
 memtrace_room(bind SOURCES dynamic.cpp got.cpp loaded_modules.cpp rebind.cpp USES runtime_layout ${CMAKE_DL_LIBS})
-memtrace_room(record SOURCES budget.cpp failures.cpp objects.cpp python.cpp recorder.cpp recording.cpp session.cpp
-                             side_stack.cpp unwinder.cpp
+memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp objects.cpp os_call_timer.cpp python.cpp
+                             recorder.cpp recording.cpp session.cpp side_stack.cpp unwinder.cpp
               USES runtime_ledger runtime_bind runtime_machine Threads::Threads)
 memtrace_room(start SOURCES agent_start.cpp startup.cpp USES runtime_record)
 memtrace_room(hooks SOURCES heap_hooks.cpp mapping_hooks.cpp next.cpp operator_hooks.cpp program_calls.cpp
               USES runtime_start runtime_include)
 memtrace_room(mpi SOURCES library.cpp lifecycle.cpp wrappers.cpp USES runtime_start)
+
+memtrace_room(devices SOURCES ascend.cpp hip.cpp hooked.cpp USES runtime_record)
+include(devices/Toolkits.cmake)
+memtrace_room(optional SOURCES optional_hooks.cpp os_call_hooks.cpp USES runtime_devices)
 
 foreach(file memtrace.h memtrace.f90)
   configure_file(include/${file} ${PROJECT_BINARY_DIR}/include/${file} COPYONLY)
@@ -38,18 +43,18 @@ function(preloaded_library target)
 endfunction()
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 
-add_library(memtrace_runtime SHARED preload/exports.cpp)
+add_library(memtrace_runtime SHARED preload/exports.cpp optional/temporary_start.cpp)
 set_target_properties(memtrace_runtime PROPERTIES OUTPUT_NAME memtrace)
 set_property(SOURCE preload/exports.cpp machine/machine.cpp PROPERTY COMPILE_OPTIONS -fno-lto)  # they hold assembly
 set_property(SOURCE hooks/heap_hooks.cpp PROPERTY COMPILE_OPTIONS -fno-omit-frame-pointer)  # a sanitizer unwinds by it
-target_link_libraries(memtrace_runtime PRIVATE runtime_hooks runtime_mpi)
+target_link_libraries(memtrace_runtime PRIVATE runtime_hooks runtime_mpi runtime_optional)
 target_link_options(memtrace_runtime PRIVATE LINKER:--hash-style=both)  # withdraw_exports counts symbols by it
 target_link_options(memtrace_runtime PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map)
 target_link_options(memtrace_runtime PRIVATE LINKER:--undefined=memtrace_call)
 preloaded_library(memtrace_runtime)
 
 add_library(memtrace-attach MODULE attach/entry.cpp)
-target_link_libraries(memtrace-attach PRIVATE runtime_hooks runtime_mpi)
+target_link_libraries(memtrace-attach PRIVATE runtime_hooks runtime_mpi runtime_optional)
 target_link_options(memtrace-attach PRIVATE LINKER:--undefined=memtrace_call)
 preloaded_library(memtrace-attach)
 

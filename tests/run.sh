@@ -7,6 +7,7 @@
 #   suite       the scored suite of leaks, with heaptrack and valgrind beside memtrace
 #   pythons     other versions of CPython, from conda-forge through micromamba
 #   cross       the runtime for AArch64, under qemu
+#   viewing     the packages, a build from a clone, glibc 2.17, pprof and other readers
 #   sanitizers  the tests under ASan and UBSan, and the ledger's under TSan
 #   fuzz        each libFuzzer target for FUZZ_SECONDS (default 60)
 #   bench       the benchmarks
@@ -69,6 +70,11 @@ cross() {
   "$python" -B -m pytest -m full tests/jobs/test_installation.py
 }
 
+viewing() {
+  build release
+  "$python" -B -m pytest -m full tests/jobs/test_{export,packages,html}.py
+}
+
 sanitizers() {
   build sanitizers
   ctest --test-dir build-sanitizers --output-on-failure -E jobs
@@ -95,9 +101,10 @@ fuzz() {
 bench() {
   build release
   "$python" -B tests/bench/bench.py build
+  "$python" -B tests/bench/viewing_parts.py build
 }
 
-all=(routine programs soak predict suite pythons cross sanitizers fuzz bench)
+all=(routine programs soak predict suite pythons cross viewing sanitizers fuzz bench)
 parts=(routine)
 packages=(build test)
 if [ "${1:-}" = --full ]; then
@@ -109,7 +116,7 @@ elif [ $# -gt 0 ]; then
   parts=(usage)
 fi
 for part in "${parts[@]}"; do
-  [[ " ${all[*]} " == *" $part "* ]] || { sed -n '2,12s/^# //p' tests/run.sh >&2 && exit 2; }
+  [[ " ${all[*]} " == *" $part "* ]] || { sed -n '2,13s/^# //p' tests/run.sh >&2 && exit 2; }
 done
 share/packaging/debian-packages.sh "${packages[@]}"
 for part in "${parts[@]}"; do "$part"; done

@@ -21,6 +21,16 @@ constexpr std::array<const char*, layout::kLosses> kLossWarnings{
     "GIL",
     "made more marks than are kept: 256, and 16 of one name. The later ones are left out",
     "has an allocator linked into its executable, so an attach sees its mappings but not its heap",
+    "uses CUDA, but libcupti was not found, so its devices have the driver's totals and no sites. Set CUDA_HOME, or "
+    "put CUPTI's folder in LD_LIBRARY_PATH",
+    "uses CUDA, but CUPTI refused to start, so its devices have the driver's totals and no sites. Use the CUPTI of a "
+    "toolkit that the driver supports",
+    "has a CUDA profiler of its own, and CUPTI serves only one. From when that started, its devices have the driver's "
+    "totals, and its sites stand still",
+    "uses CUDA, but this memtrace was built without CUDA's headers, so its devices have the driver's totals and no "
+    "sites. Build it with CUDA_HOME set",
+    "has an MPI that is neither Open MPI nor of MPICH's ABI, or memtrace was built without that one's headers, so MPI "
+    "objects and MPI_Pcontrol are not followed. All else is recorded",
 };
 
 constexpr Bytes kNotableBytes = 32 << 20;

@@ -2,20 +2,10 @@
 // and the stream, the job file and `merge` all follow that list. A new table is a row type and a member below.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "agent/profile/call_tree.h"
+#include "agent/profile/device_notes.h"
+#include "agent/profile/telemetry_notes.h"
 
 namespace memtrace {
-
-using Bytes = std::int64_t;
-
-inline constexpr const char* kBytes = "bytes";
-inline constexpr const char* kBytesSquared = "bytes^2";
-// A column of these is a moment, and moves with its clock. Likewise, a column of type FrameId follows its tree.
-inline constexpr const char* kSeconds = "s";
 
 struct Mark {
   static constexpr const char* kTable = "marks";
@@ -61,6 +51,10 @@ struct Failure {
   std::optional<Bytes> address_limit;
   std::optional<Bytes> data_limit;
   std::int64_t mappings = 0;
+  std::string device{};  // with its figures then
+  std::optional<Bytes> device_live{};
+  std::optional<Bytes> device_free{};
+  std::optional<Bytes> device_total{};
   bool operator==(const Failure&) const = default;
   void columns(auto column) {
     column("time_s", time_s, kSeconds);
@@ -75,6 +69,10 @@ struct Failure {
     column("address_limit", address_limit, kBytes);
     column("data_limit", data_limit, kBytes);
     column("mappings", mappings);
+    column("device", device);
+    column("device_live", device_live, kBytes);
+    column("device_free", device_free, kBytes);
+    column("device_total", device_total, kBytes);
   }
 };
 
@@ -149,6 +147,13 @@ struct ProcessNotes {
   std::vector<Residency> residency;
   std::vector<Breakdown> breakdown;  // at most one
   std::vector<RecentGrowth> recent_growth;
+  std::vector<DeviceUse> device_uses;
+  std::vector<DeviceShare> device_shares;
+  std::vector<DriverComponent> driver_components;
+  std::vector<Copies> copies;
+  std::vector<CallEnd> call_ends;
+  std::vector<OsCalls> os_calls;
+  std::vector<SlowCall> slow_calls;
 
   static constexpr const char* kOwner = "process";
   static void tables(auto table) {
@@ -158,6 +163,13 @@ struct ProcessNotes {
     table(&ProcessNotes::residency);
     table(&ProcessNotes::breakdown);
     table(&ProcessNotes::recent_growth);
+    table(&ProcessNotes::device_uses);
+    table(&ProcessNotes::device_shares);
+    table(&ProcessNotes::driver_components);
+    table(&ProcessNotes::copies);
+    table(&ProcessNotes::call_ends);
+    table(&ProcessNotes::os_calls);
+    table(&ProcessNotes::slow_calls);
   }
 };
 
@@ -214,16 +226,45 @@ struct Neighbour {
   }
 };
 
+// The Slurm job that a rank ran in.
+struct SlurmFacts {
+  static constexpr const char* kTable = "slurm";
+  std::string job_id;
+  std::string nodes;               // the job's, as Slurm lists them
+  std::optional<Bytes> requested;  // on the rank's node
+  std::string end_cause;           // cancelled or time_limit, if that is why the rank ended
+  bool operator==(const SlurmFacts&) const = default;
+  void columns(auto column) {
+    column("job_id", job_id);
+    column("nodes", nodes);
+    column("requested", requested, kBytes);
+    column("end_cause", end_cause);
+  }
+};
+
 struct RankNotes {
   std::vector<Pause> pauses;
   std::vector<Limits> limits;  // at most one
   std::vector<Neighbour> neighbours;
+  std::vector<SlurmFacts> slurm;  // at most one
+  std::vector<Gauge> gauges;
+  std::vector<GaugeSample> gauge_samples;
+  // Of its node, for the time that its agent watched that.
+  std::vector<NodeDevice> devices;
+  std::vector<DeviceProcess> device_processes;
+  std::vector<NodeProcess> node_processes;
 
   static constexpr const char* kOwner = "rank";
   static void tables(auto table) {
     table(&RankNotes::pauses);
     table(&RankNotes::limits);
     table(&RankNotes::neighbours);
+    table(&RankNotes::slurm);
+    table(&RankNotes::gauges);
+    table(&RankNotes::gauge_samples);
+    table(&RankNotes::devices);
+    table(&RankNotes::device_processes);
+    table(&RankNotes::node_processes);
   }
 };
 

@@ -8,7 +8,7 @@
 
 #include "agent/os/files.h"
 #include "agent/os/process.h"
-#include "agent/protocol/wire.pb.h"
+#include "agent/protocol/probe_settings.h"
 #include "agent/text/node_list.h"
 #include "agent/text/printable.h"
 #include "agent/text/rank_list.h"
@@ -117,8 +117,12 @@ void apply_switch(wire::Settings& settings, std::string_view value) {
   (settings.*kSet)(parse_switch(value));
 }
 
+void apply_device_switch(wire::Settings& settings, std::string_view value) {
+  if (!parse_switch(value)) apply_devices(settings, "none");
+}
+
 // A new option is one more row, and a field of wire::Settings.
-constexpr std::array<Option, 16> kOptions{{
+constexpr auto kOptions = std::to_array<Option>({
     {"-o,--output", "MEMTRACE_OUTPUT", "FILE", 0, "The job file (default: memtrace.<program>.<job id>.h5)",
      apply_output},
     {"--sample", "MEMTRACE_SAMPLE", "auto|SIZE", 0, "Mean bytes between recorded blocks (default: auto)", apply_sample},
@@ -138,10 +142,24 @@ constexpr std::array<Option, 16> kOptions{{
      apply_data_limit},
     {"--mem-limit", "MEMTRACE_MEM_LIMIT", "SIZE", 0, "The memory that the job may use on each node",
      apply_memory_limit},
+    {"--devices", "MEMTRACE_DEVICES", "auto|none|LIST", 0,
+     "Drivers to follow, such as cuda,opencl, or devices to watch, such as 0,1", apply_devices},
+    {"--host-sys", "MEMTRACE_HOST_SYS", "LIST", 0, "Record each rank's cpu, mem, disk, network or osrt (OS calls)",
+     apply_host_probes},
+    {"--host-sys-usage", "MEMTRACE_HOST_SYS_USAGE", "LIST", 0,
+     "Record the cpu or mem of each node, and of every process on it", apply_node_probes},
+    {"--host-sys-usage-freq", "MEMTRACE_HOST_SYS_USAGE_FREQ", "HZ", 0,
+     "Readings a second for those two, 1 to 50 (default: 50)", apply_probe_frequency},
+    {"--host-sys-pid", "MEMTRACE_HOST_SYS_PID", "PID", 0, "Of the node's processes, only this one", apply_probed_pid},
+    {"--sys-devices", "MEMTRACE_SYS_DEVICES", "all|LIST", 0, "msprof's name for --devices", apply_devices},
+    {"--sys-period", "MEMTRACE_SYS_PERIOD", "TIME", 0, "msprof's name for --duration",
+     apply_time<&wire::Settings::set_duration_s>},
+    {"--sys-hardware-mem", "MEMTRACE_SYS_HARDWARE_MEM", "on|off", 0, "msprof's switch for device memory (default: on)",
+     apply_device_switch},
     {"--force", "MEMTRACE_FORCE", "", 0, "Overwrite the output", apply_switch<&wire::Settings::set_force>},
     {"-q,--quiet", "MEMTRACE_QUIET", "", 0, "Print no summary", apply_switch<&wire::Settings::set_quiet>},
     {"-v,--verbose", "MEMTRACE_VERBOSE", "", 0, "Log memtrace's own work", apply_switch<&wire::Settings::set_verbose>},
-}};
+});
 
 void apply(const Option& option, std::string_view source, std::string_view value, wire::Settings& settings) {
   try {

@@ -1,6 +1,7 @@
 // The collection options. One table gives the flags of `memtrace run` and the variables of a preloaded runtime.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <span>
 #include <string>
@@ -22,6 +23,10 @@ struct Option {
 };
 
 std::span<const Option> collection_options();
+
+// What --host-sys and --host-sys-usage ask for.
+enum class Probe : std::uint8_t { cpu, mem, disk, network, osrt, node_cpu, node_mem };
+bool asks_for(const wire::Settings& settings, Probe probe);
 
 // The values on a command line, by the option's `flags`.
 using GivenOptions = std::map<std::string_view, std::vector<std::string>>;

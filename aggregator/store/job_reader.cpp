@@ -73,7 +73,9 @@ template <typename Notes, typename NotesOf>
 void read_notes(hid_t file, const Job& job, NotesOf notes_of) {
   Notes::tables([&]<typename Row>(std::vector<Row> Notes::*member) {
     read_table_if_present<NoteRow<Notes, Row>>(file, [&](NoteRow<Notes, Row>& stored) {
-      if constexpr (requires { stored.row.stack; }) require(stored.row.stack < job.tree.frames().size());
+      stored.row.columns([&]<typename Value>(const char*, const Value& value, const char* = "") {
+        if constexpr (std::is_same_v<Value, FrameId>) require(value < job.tree.frames().size());
+      });
       (notes_of(stored.owner).*member).push_back(std::move(stored.row));
     });
   });

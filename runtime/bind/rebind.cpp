@@ -80,7 +80,12 @@ LoadedModule first_to_define(const char* function) {
 
 void* definition_in(const LoadedModule& module, const char* function) {
   void* found = nullptr;
-  for_each_definition(module, function, [&](const auto&, void* address) { found = address; });
+  const auto* symbols = dynamic_table<ElfW(Sym)>(module, DT_SYMTAB);
+  const auto* versions = dynamic_table<ElfW(Versym)>(module, DT_VERSYM);
+  for_each_definition(module, function, [&](const ElfW(Sym) & symbol, void* address) {
+    const bool is_superseded = versions != nullptr && (versions[&symbol - symbols] & 0x8000) != 0;
+    if (found == nullptr || !is_superseded) found = address;
+  });
   return found;
 }
 

@@ -4,7 +4,9 @@
 #include <sys/vfs.h>
 
 #include "runtime/hooks/next.h"
+#include "runtime/record/device_recorder.h"
 #include "runtime/record/failures.h"
+#include "runtime/record/os_call_timer.h"
 #include "runtime/record/recorder.h"
 
 namespace memtrace::runtime::hooks {
@@ -12,7 +14,12 @@ namespace {
 
 constexpr int kKeepOldMapping = 4;  // MREMAP_DONTUNMAP, which old headers lack
 
-bool is_the_programs(void* caller) { return !this_thread.busy && !is_in_allocator(caller); }
+bool is_the_programs(void* caller) { return !this_thread.busy && !is_in_allocator(caller) && !is_in_driver(caller); }
+
+template <typename Call>
+auto timed_as(layout::MappingCall which, Call call) {
+  return timed(static_cast<std::size_t>(which), call);
+}
 
 // A file that is not in RAM is the page cache's, which the kernel can take back.
 std::optional<MemoryKind> kind_of(int flags, int file) {
@@ -38,7 +45,8 @@ bool is_valid_range(void* address, std::size_t size) {
 }  // namespace
 
 void* mmap(void* address, std::size_t size, int protection, int flags, int file, off_t offset, void* caller) {
-  void* start = next.mmap(address, size, protection, flags, file, offset);
+  void* start =
+      timed_as(layout::MappingCall::mmap, [=] { return next.mmap(address, size, protection, flags, file, offset); });
   // A program that asks for huge pages or one place is as a rule only trying.
   if (start == MAP_FAILED) return (flags & (MAP_HUGETLB | MAP_FIXED)) != 0 ? start : refused("mmap", size, caller);
   if (const auto kind = is_the_programs(caller) ? kind_of(flags, file) : std::nullopt) {
@@ -51,13 +59,14 @@ void* mmap(void* address, std::size_t size, int protection, int flags, int file,
 
 int munmap(void* address, std::size_t size) {
   if (is_valid_range(address, size)) record_unmapping(address, size);
-  return next.munmap(address, size);
+  return timed_as(layout::MappingCall::munmap, [=] { return next.munmap(address, size); });
 }
 
 void* mremap(void* address, std::size_t size, std::size_t new_size, int flags, void* target, void* caller) {
   if ((flags & ~MREMAP_MAYMOVE) == 0) target = nullptr;
   const auto old = is_valid_range(address, size) ? record_unmapping(address, size) : std::nullopt;
-  void* start = next.mremap(address, size, new_size, flags, target);
+  void* start =
+      timed_as(layout::MappingCall::mremap, [=] { return next.mremap(address, size, new_size, flags, target); });
   if (old && (start == MAP_FAILED || (flags & kKeepOldMapping) != 0)) undo_unmapping(address, size, old->stack);
   if (start == MAP_FAILED) return (flags & MREMAP_MAYMOVE) != 0 ? refused("mremap", new_size, caller) : start;
   if (old && is_the_programs(caller)) {

@@ -6,12 +6,14 @@
 #include <bit>
 #include <cstdint>
 
+#include "runtime/layout/device_layout.h"
 #include "runtime/layout/memory_kind.h"
+#include "runtime/layout/os_call_layout.h"
 
 namespace memtrace::layout {
 
 constexpr std::uint64_t kLedgerMagic = 0x7265'6764'656c'746d;  // "mtledger"
-constexpr std::uint32_t kLedgerVersion = 2;
+constexpr std::uint32_t kLedgerVersion = 3;
 constexpr const char* kLedgerSuffix = ".ledger";
 
 constexpr std::uint32_t kMaxStackDepth = 256;
@@ -98,6 +100,7 @@ struct Failure {
   std::int64_t address_limit;
   std::int64_t data_limit;
   std::int64_t mappings;  // 0 if they were not counted
+  DeviceState device;
 };
 
 // The first half keeps the first failures, and the second half the latest.
@@ -142,9 +145,14 @@ enum class Loss : std::uint8_t {
   no_unwinder,
   unknown_python,
   mark,
-  own_allocator
+  own_allocator,
+  no_cupti,
+  cupti_failed,
+  cupti_taken,
+  no_back_end,
+  unknown_mpi
 };
-constexpr std::size_t kLosses = 7;
+constexpr std::size_t kLosses = 12;
 
 enum class MpiMoment : std::uint8_t { init_called, init_returned, finalize_called, finalize_returned };
 constexpr std::size_t kMpiMoments = 4;
@@ -173,7 +181,14 @@ struct Header {
   Section modules;
   Section marks;
   Section marked_levels;
-  std::uint64_t large_blocks_offset;  // 0 until there is one
+  Section device_shares;
+  Section copy_sums;
+  Section thread_calls;
+  // Each is 0 until it is needed.
+  std::uint64_t large_blocks_offset;
+  std::uint64_t device_pages_offset;
+  std::uint64_t slow_calls_offset;
+  std::uint32_t drivers;  // a bit for each whose devices the process uses
 
   Switches switches;
   std::uint64_t changes;

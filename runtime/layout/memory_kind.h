@@ -17,4 +17,6 @@ constexpr std::size_t kMemoryKinds = kMemoryKindNames.size();
 
 constexpr std::size_t index_of(MemoryKind kind) { return static_cast<std::size_t>(kind); }
 
+constexpr bool is_on_device(MemoryKind kind) { return kind == MemoryKind::device || kind == MemoryKind::managed; }
+
 }  // namespace memtrace

@@ -21,6 +21,8 @@ struct Orders {
   std::uint64_t interval;
   std::uint32_t paused;
   std::uint32_t leased;
+  std::uint32_t drivers_off = 0;  // a bit for each Driver
+  std::uint32_t times_os_calls = 0;
 };
 constexpr std::int64_t kLeaseNs = 30'000'000'000;
 

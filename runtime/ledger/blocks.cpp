@@ -17,7 +17,9 @@ Blocks::Blocks(MemoryKind kind, FreeFilter& filter, const CallTable& calls, Larg
 
 void Blocks::release(const Block& block) {
   Accounts(header_).release(calls_[block.stack], block.share());
-  if (kind_ == MemoryKind::heap) large_.remove(block.key, block.size);
+  if (kind_ != MemoryKind::heap || block.size < kAlwaysRecorded) return;
+  large_.remove(block.key, block.size);
+  large_ranges_.erase_overlapping(block.key, block.key + 1, [](const Range&) {});
 }
 
 void Blocks::add(const Block& block) {
@@ -38,7 +40,23 @@ void Blocks::add(const Block& block) {
   }
   accounts.hold(calls_[block.stack], block.share());
   accounts.note_peak(kind_);
-  if (kind_ == MemoryKind::heap) large_.add(block.key, block.size, block.stack);
+  if (kind_ != MemoryKind::heap || block.size < kAlwaysRecorded) return;
+  large_.add(block.key, block.size, block.stack);
+  large_ranges_.erase_overlapping(block.key, block.key + block.size, [](const Range&) {});
+  static_cast<void>(large_ranges_.insert({block.key, block.key + block.size, block.stack}));
+}
+
+std::optional<Range> Blocks::holding(std::uintptr_t address, std::uint64_t reach) const {
+  constexpr std::uintptr_t kAlignment = 16;
+  if (const Range* large = large_ranges_.find(address)) return *large;
+  const std::uintptr_t lowest = address - std::min({reach, kAlwaysRecorded, address});
+  for (std::uintptr_t start = address & ~(kAlignment - 1); start > lowest; start -= kAlignment) {
+    const Block* block = filter_.first_passes(start) && filter_.second_passes(start) ? table_.find(start) : nullptr;
+    if (block == nullptr) continue;
+    if (address - start >= block->size) break;
+    return Range{start, start + block->size, block->stack};
+  }
+  return std::nullopt;
 }
 
 bool Blocks::remove(std::uintptr_t address, Block* removed) {
@@ -63,6 +81,7 @@ void Blocks::remove_within(std::uintptr_t start, std::uintptr_t end) {
 
 void Blocks::close() {
   table_.clear();
+  large_ranges_.clear();
   refill_filter();
 }
 

@@ -5,7 +5,7 @@
 #include "runtime/ledger/call_table.h"
 #include "runtime/ledger/chance.h"
 #include "runtime/ledger/free_filter.h"
-#include "runtime/ledger/large_blocks.h"
+#include "runtime/ledger/ranges.h"
 
 namespace memtrace::runtime {
 
@@ -32,6 +32,9 @@ class Blocks {
   void remove_within(std::uintptr_t start, std::uintptr_t end);
   void close();
 
+  // The block that holds the address. A small one is found only if it begins within `reach` bytes before it.
+  [[nodiscard]] std::optional<Range> holding(std::uintptr_t address, std::uint64_t reach) const;
+
   // Drops and reweights blocks, as if they had been sampled at a wider interval, until about `target` remain.
   // Returns that interval, which is at least `interval`.
   std::uint64_t thin(std::size_t target, std::uint64_t interval, Random& random);
@@ -46,6 +49,7 @@ class Blocks {
 
   MemoryKind kind_;
   FlatTable<Block> table_;
+  SortedRanges<Range> large_ranges_;
   FreeFilter& filter_;
   const CallTable& calls_;
   LargeBlocks& large_;

@@ -38,6 +38,11 @@ inline void* map_unforked(std::size_t size, int flags, int descriptor = -1, std:
 
 inline void unmap(void* pages, std::size_t size) { syscall(SYS_munmap, pages, size); }
 
+// Lets go of pages that another thread may still touch, by putting empty ones in their place.
+inline void blank(void* pages, std::size_t size) {
+  syscall(SYS_mmap, pages, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
 class Descriptor {
  public:
   Descriptor(const char* path, int flags)

@@ -31,6 +31,9 @@ void Ledger::close() {
   for (Blocks& table : blocks_) table.close();
   ranges_.close();
   marks_.close();
+  device_blocks_.close();
+  device_calls_.close();
+  os_calls_.close();
   large_.close();
   calls_.close();
   file_.close();
@@ -72,7 +75,7 @@ void Ledger::set_interval(std::uint64_t interval) {
 }
 
 void Ledger::note_own_bytes() {
-  auto bytes = static_cast<std::int64_t>(file_.bytes() + calls_.bytes() + ranges_.bytes());
+  auto bytes = static_cast<std::int64_t>(file_.bytes() + calls_.bytes() + ranges_.bytes() + device_blocks_.bytes());
   for (const Blocks& table : blocks_) bytes += static_cast<std::int64_t>(table.bytes());
   if (bytes > header().own_bytes) header().own_bytes = bytes;
 }

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "runtime/ledger/blocks.h"
+#include "runtime/ledger/device_calls.h"
 #include "runtime/ledger/marks.h"
+#include "runtime/ledger/os_call_pages.h"
 #include "runtime/ledger/ranges.h"
 
 namespace memtrace::runtime {
@@ -53,6 +55,13 @@ class Ledger {
 
   void mark(const char* name) { marks_.add(file_, calls_, name); }
 
+  DeviceBlocks& device_blocks() { return device_blocks_; }
+  DeviceCalls& device_calls() { return device_calls_; }
+  [[nodiscard]] std::optional<Range> heap_block_at(std::uintptr_t address, std::uint64_t reach) {
+    return blocks(Table::heap).holding(address, reach);
+  }
+  OsCallPages& os_calls() { return os_calls_; }
+
   // The mean interval at which threads are to sample, which thinning raises. Read without the lock.
   [[nodiscard]] std::uint64_t interval() const { return __atomic_load_n(&interval_, __ATOMIC_RELAXED); }
   void set_interval(std::uint64_t interval);
@@ -69,6 +78,9 @@ class Ledger {
   std::array<Blocks, 3> blocks_;
   Ranges ranges_;
   Marks marks_;
+  DeviceBlocks device_blocks_{file_, calls_};
+  DeviceCalls device_calls_{file_, device_blocks_};
+  OsCallPages os_calls_{file_};
   Random random_;
   std::size_t block_limit_;
   std::uint64_t interval_ = 0;

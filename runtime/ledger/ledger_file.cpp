@@ -57,9 +57,7 @@ bool LedgerFile::create(const char* folder) {
   return true;
 }
 
-void LedgerFile::close() {
-  syscall(SYS_mmap, header_, sizeof *header_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-}
+void LedgerFile::close() { kernel::blank(header_, sizeof *header_); }
 
 void* LedgerFile::extend(std::size_t bytes, std::uint64_t& offset) {
   if (retry_at_ns_ != 0 && kernel::clock_ns() < retry_at_ns_) return nullptr;

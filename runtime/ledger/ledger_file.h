@@ -58,9 +58,9 @@ class SectionWriter {
 
   [[nodiscard]] std::uint32_t size() const { return count_; }
 
-  void close() {
+  void close(void (*let_go)(void*, std::size_t) = kernel::unmap) {
     for (std::uint32_t chunk = 0; chunk < chunks_.size() && chunks_[chunk] != nullptr; ++chunk) {
-      kernel::unmap(chunks_[chunk], Chunks::length(chunk) * sizeof(Record));
+      let_go(chunks_[chunk], Chunks::length(chunk) * sizeof(Record));
     }
     *this = {};
   }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "runtime/ledger/large_blocks.h"
+#include "runtime/ledger/sorted_ranges.h"
 
 namespace memtrace::runtime {
 
@@ -24,27 +25,14 @@ class Ranges {
   // Returns the stack of a range that it overlapped, if any.
   std::optional<StackId> remove(std::uintptr_t start, std::uintptr_t end);
 
-  void close() {
-    PageArray<Range>().swap(items_);
-    size_ = gap_ = 0;
-  }
-
+  void close() { items_.clear(); }
   [[nodiscard]] std::size_t bytes() const { return items_.bytes(); }
 
  private:
-  [[nodiscard]] std::size_t first_starting_below(std::uintptr_t address) const;
   void insert(const Range& range);
   void account(const Range& range, int sign);
 
-  [[nodiscard]] const Range& at(std::size_t index) const {
-    return items_[index < gap_ ? index : index + items_.size() - size_];
-  }
-  void move_gap(std::size_t index);
-
-  // Highest first. The unused room lies where the last change was, since the next is as a rule beside it.
-  PageArray<Range> items_;
-  std::size_t size_ = 0;
-  std::size_t gap_ = 0;
+  SortedRanges<Range> items_;
   const CallTable& calls_;
   LargeBlocks& large_;
   layout::Header& header_;

@@ -55,10 +55,11 @@ layout::Failure describe(const char* call, std::size_t size, int error) {
 }  // namespace
 
 [[gnu::noinline]] void record_failure(MemoryKind kind, const char* call, std::size_t size, int error, void* caller,
-                                      void* function) {
+                                      void* function, const layout::DeviceState& device) {
   if (this_thread.busy || open_ledger() == nullptr) return;
   const OwnWork own_work;
   layout::Failure failure = describe(call, size, error);
+  failure.device = device;
   record_with_stack(kind, caller, function, [&](Ledger& ledger, StackId stack) {
     layout::Header& header = ledger.header();
     failure.stack = static_cast<std::uint32_t>(stack);

@@ -3,13 +3,14 @@
 
 #include <cstddef>
 
-#include "runtime/layout/memory_kind.h"
+#include "runtime/layout/ledger_layout.h"
 
 namespace memtrace::runtime {
 
-// Also during a pause. `error` is an errno value. If `function` is given, the stack begins inside that.
+// Also during a pause. `error` is an errno value, or a driver's own. If `function` is given, the stack begins inside
+// that.
 [[gnu::cold]] void record_failure(MemoryKind kind, const char* call, std::size_t size, int error, void* caller,
-                                  void* function = nullptr);
+                                  void* function = nullptr, const layout::DeviceState& device = {});
 
 // Whether the kernel may refuse even a small allocation, as it does under a limit or without overcommit.
 bool memory_is_limited();

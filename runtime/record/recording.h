@@ -60,6 +60,14 @@ inline Ledger* recording_ledger() {
                                                                                                         : ledger;
 }
 
+// Only once there has been a ledger.
+inline std::int32_t thread_id() {
+  const std::int32_t pid = the_process.load()->pid;
+  if (std::exchange(this_thread.id_for_pid, pid) != pid)
+    this_thread.id = static_cast<std::int32_t>(syscall(SYS_gettid));
+  return this_thread.id;
+}
+
 // Changes the ledger, if there is one, unless a signal handler has interrupted such a change.
 template <typename Change>
 [[gnu::always_inline]] inline void with_ledger(Change change) {

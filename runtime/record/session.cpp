@@ -19,6 +19,7 @@ bool has_unwinder;
 bool knows_python;
 bool had_ledger;
 void (*dormant_call)(const void*);
+void (*beginning_call)();
 
 void create_ledger(Process& process) {
   const Lock lock(process);
@@ -91,7 +92,12 @@ void begin_recording(const char* folder, const layout::Orders& given) {
   open_ledger();
   this_thread.sampler = {};
   this_thread.seeded_for_pid = 0;
+  if (beginning_call != nullptr) beginning_call();
 }
+
+const layout::Orders& given_orders() { return orders; }
+
+void when_recording_begins(void (*call)()) { beginning_call = call; }
 
 [[gnu::noinline]] void end_recording() {
   with_ledger([](Process& process, Ledger& ledger) {

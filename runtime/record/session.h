@@ -22,6 +22,11 @@ void prepare_stacks();
 void begin_recording(const char* folder, const layout::Orders& orders);
 void end_recording();
 
+// Those of the present recording, or the last.
+const layout::Orders& given_orders();
+// It may be called inside an allocation.
+void when_recording_begins(void (*call)());
+
 // Blocks that were recorded before a pause are still followed to their free.
 void set_paused(bool paused);
 

@@ -3,12 +3,21 @@
 
 #include <cerrno>
 
+#include "runtime/layout/ledger_layout.h"
 #include "runtime/record/sampler.h"
 
 namespace memtrace::runtime {
 
 struct RawStack;
 struct UnwindCache;
+
+// What a device call's end needs of its beginning. It is of the present ledger if it began after that did.
+struct Ticket {
+  std::int64_t began_ns = 0;  // 0 if it was not recorded
+  std::uint32_t stack = 0;
+  std::int16_t slot = -1;
+  layout::Direction direction = layout::Direction::unknown;
+};
 
 struct ThreadState {
   Sampler sampler;
@@ -20,6 +29,12 @@ struct ThreadState {
   std::int32_t requests_until_sample = 0;
   std::uint32_t request_interval = 1;
   std::int64_t requests_paid_until_ns = 0;
+  Ticket ticket;                            // for a driver that tells of a call's two ends apart
+  layout::ThreadCalls* os_calls = nullptr;  // in the ledger that began at `os_calls_since_ns`
+  std::int64_t os_calls_since_ns = 0;
+  std::int32_t id = 0;  // the kernel's, while the process is `id_for_pid`
+  std::int32_t id_for_pid = 0;
+  bool in_device_call = false;
   std::uint16_t filter_mistakes = 0;
   std::uint8_t side_stack = 0;
   std::uint8_t records = 0;

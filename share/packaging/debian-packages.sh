@@ -6,11 +6,14 @@ set -euo pipefail
 declare -A groups=(
   [build]="g++ make cmake pkg-config openmpi-bin libopenmpi-dev libpmix-dev libhdf5-dev libcli11-dev libspdlog-dev
            libfmt-dev nlohmann-json3-dev libunwind-dev libdw-dev libiberty-dev libxxhash-dev libzmq3-dev cppzmq-dev
-           libprotobuf-dev protobuf-compiler"
+           libprotobuf-dev protobuf-compiler libmpich-dev opencl-c-headers zlib1g-dev libncurses-dev node-d3"
   [test]="gfortran libgtest-dev libgmock-dev python3-pytest python3-h5py python3-mpi4py python3-numpy hdf5-tools valgrind
           strace iproute2 lammps lammps-examples libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0
-          time libdebuginfod1 openssh-client libwrap0"
-  [full]="clang libclang-rt-dev heaptrack gdb hpcc libpython3.11-testsuite g++-aarch64-linux-gnu qemu-user"
+          time libdebuginfod1 openssh-client libwrap0 libjson-c5 libyaml-0-2 libdbus-1-3
+          pocl-opencl-icd ocl-icd-opencl-dev libamdhip64-dev librocm-smi-dev
+          chromium chromium-driver python3-selenium tmux groff-base"
+  [full]="clang libclang-rt-dev heaptrack gdb hpcc libpython3.11-testsuite g++-aarch64-linux-gnu qemu-user
+          golang-go libdevel-nytprof-perl environment-modules dpkg-dev file git"
   [lint]="git clang-format clang-tidy shellcheck black flake8"
 )
 

@@ -1,0 +1,36 @@
+#include "runtime/devices/hooked.h"
+
+#include "runtime/record/session.h"
+
+namespace memtrace::runtime::devices {
+
+Word call_through(const Backend& backend, const DriverCall& call, void* real, void* caller, Arguments& arguments) {
+  const auto invoke = [real](auto... words) { return reinterpret_cast<Word (*)(decltype(words)...)>(real)(words...); };
+  ThreadState& thread = this_thread;
+  // A driver may build one call out of others.
+  if (thread.in_device_call || thread.busy || (given_orders().drivers_off & layout::bit_of(backend.driver)) != 0)
+    return std::apply(invoke, arguments);
+
+  thread.in_device_call = true;
+  Effect effect = call.read(arguments.data());
+  std::int32_t own_status = 0;
+  Word& status_at = arguments[effect.status_argument];
+  if (effect.status_argument != 0 && status_at == 0) status_at = reinterpret_cast<Word>(&own_status);
+  const CallSite site{call.name, real, caller};
+  const Ticket ticket = begin_device_call(backend, effect, site);
+
+  thread.busy = effect.what == Effect::allocates;  // the host memory behind the block is not counted again
+  const Word result = std::apply(invoke, arguments);
+  const int status = effect.status_argument != 0 ? *reinterpret_cast<const std::int32_t*>(status_at)
+                     : effect.returns_block      ? (result == 0 ? -1 : 0)
+                                                 : static_cast<int>(result);
+  if (effect.returns_block) effect.made = &result;
+  if (status == 0) effect.finish(arguments.data());
+  thread.busy = false;
+
+  end_device_call(backend, effect, site, ticket, status);
+  thread.in_device_call = false;
+  return result;
+}
+
+}  // namespace memtrace::runtime::devices

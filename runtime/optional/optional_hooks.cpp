@@ -1,0 +1,155 @@
+#include "runtime/optional/optional_hooks.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+
+#include "runtime/bind/loaded_modules.h"
+#include "runtime/bind/rebind.h"
+#include "runtime/devices/drivers.h"
+#include "runtime/optional/os_call_hooks.h"
+#include "runtime/record/device_recorder.h"
+#include "runtime/record/session.h"
+
+namespace memtrace::runtime {
+namespace {
+
+using layout::Driver;
+
+struct Binding {
+  Driver driver;
+  std::array<const char*, 3> telltales;  // a library that defines one of these is the driver's
+  void (*bind)();
+  void (*unbind)();
+};
+
+constexpr std::array<Binding, 4> kBindings{{
+#ifdef MEMTRACE_CUDA_HOME
+    {Driver::cuda, {"cuInit", "cuptiSubscribe"}, devices::bind_cuda, devices::unbind_cuda},
+#else
+    {Driver::cuda, {"cuInit"}, nullptr, nullptr},
+#endif
+    {Driver::ascend,
+     {"aclrtMalloc", "acldvppMalloc", "hi_mpi_dvpp_malloc"},
+     devices::bind_ascend,
+     devices::unbind_ascend},
+    {Driver::hip, {"hipMalloc"}, devices::bind_hip, devices::unbind_hip},
+#ifdef MEMTRACE_OPENCL
+    {Driver::opencl, {"clCreateBuffer"}, devices::bind_opencl, devices::unbind_opencl},
+#else
+    {Driver::opencl, {"clCreateBuffer"}, nullptr, nullptr},
+#endif
+}};
+
+std::atomic<bool> is_following;
+
+bool is_wanted(Driver driver) { return (given_orders().drivers_off & layout::bit_of(driver)) == 0; }
+
+template <typename Defines>
+bool is_present(const Binding& binding, Defines defines) {
+  return is_wanted(binding.driver) &&
+         std::ranges::any_of(binding.telltales, [&](const char* name) { return name != nullptr && defines(name); });
+}
+
+bool is_loaded(const char* function) { return first_to_define(function).name != nullptr; }
+
+template <typename Defines>
+void bind_drivers(Defines defines) {
+  for (const Binding& binding : kBindings) {
+    if (!is_present(binding, defines)) continue;
+    const OwnWork own_work;
+    if (binding.bind != nullptr) {
+      binding.bind();
+    } else if (binding.driver == Driver::cuda) {  // MPI loads OpenCL in any job, to list the hardware
+      count_loss(layout::Loss::no_back_end);
+      note_driver(binding.driver);
+    }
+  }
+}
+
+void bind_all() {
+  if (given_orders().times_os_calls != 0) bind_os_calls();
+  bind_drivers(is_loaded);
+  is_following = true;
+}
+
+// For work that takes locks which the calling thread may hold. The thread takes none of the program's signals.
+template <void (*kWork)()>
+void run_aside() {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const auto work = [](void*) -> void* {
+    this_thread.busy = true;
+    kWork();
+    return nullptr;
+  };
+  if (pthread_t thread{}; pthread_create(&thread, nullptr, work, nullptr) == 0) pthread_detach(thread);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+bool has_cuda() { return kBindings[0].bind != nullptr && is_wanted(Driver::cuda) && is_loaded("cuInit"); }
+
+void join_cuda() {
+#ifdef MEMTRACE_CUDA_HOME
+  if (has_cuda()) devices::subscribe_to_cuda();
+#endif
+}
+
+void leave_cuda() {
+#ifdef MEMTRACE_CUDA_HOME
+  devices::unsubscribe_from_cuda();
+#endif
+}
+
+void bind_all_mid_run() {
+  bind_all();
+  join_cuda();
+}
+
+// Inside an allocation.
+void on_waking() {
+  const bool has_driver =
+      std::ranges::any_of(kBindings, [](const Binding& each) { return is_present(each, is_loaded); });
+  if (has_driver || given_orders().times_os_calls != 0) return run_aside<bind_all_mid_run>();
+  is_following = true;
+}
+
+}  // namespace
+
+void prepare_optional_hooks() {
+  const OwnWork own_work;
+  if (ledger_header() != nullptr) bind_all();
+  when_recording_begins(on_waking);
+}
+
+void bind_optional_hooks() {
+  bind_all();
+  if (has_cuda()) run_aside<join_cuda>();
+}
+
+void unbind_optional_hooks() {
+  is_following = false;
+  unbind_os_calls();
+  for (const Binding& binding : kBindings) {
+    if (binding.unbind != nullptr) binding.unbind();
+  }
+  if (has_cuda()) run_aside<leave_cuda>();
+}
+
+}  // namespace memtrace::runtime
+
+// Each library's start-up code calls this if anything defines it, after relocation and before its constructors.
+// So we learn of a driver that is loaded late, without wrapping dlopen or dlsym.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
+  namespace runtime = memtrace::runtime;
+  if (!runtime::is_following) return;
+  const runtime::LoadedModule module = runtime::module_at(__builtin_return_address(0));
+  if (module.name == nullptr) return;
+  runtime::bind_drivers([&](const char* name) { return runtime::definition_in(module, name) != nullptr; });
+}

@@ -1,0 +1,13 @@
+// Binds the hooks that most processes never need: those of a device driver once it is loaded, and the OS calls'.
+#pragma once
+
+namespace memtrace::runtime {
+
+// From a preloaded runtime's constructor. If it is not recording yet, they are bound when it begins to.
+void prepare_optional_hooks();
+
+// For an attach and a detach, at a safe point.
+void bind_optional_hooks();
+void unbind_optional_hooks();
+
+}  // namespace memtrace::runtime
