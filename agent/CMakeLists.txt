@@ -19,16 +19,19 @@ target_include_directories(agent_transport SYSTEM PUBLIC ${CPPZMQ_INCLUDE_DIR})
 memtrace_room(job SOURCES attacher_link.cpp identity.cpp job_folder.cpp launch.cpp naming.cpp rendezvous.cpp spool.cpp
               USES agent_protocol)
 target_compile_definitions(agent_job PUBLIC MEMTRACE_VERSION="${PROJECT_VERSION}")
-memtrace_room(probes SOURCES areas.cpp limits.cpp proc.cpp USES agent_os agent_profile)
-memtrace_room(collect SOURCES breakdown.cpp ledger_reader.cpp level_notes.cpp limit_watch.cpp process_record.cpp
-                              process_watch.cpp rank_record.cpp rank_switches.cpp rank_watch.cpp reading_pace.cpp
-                              resident_gauge.cpp stack_history.cpp usage_digest.cpp
+memtrace_room(probes SOURCES areas.cpp limits.cpp load.cpp proc.cpp USES agent_os agent_profile)
+memtrace_room(collect SOURCES breakdown.cpp device_reading.cpp gauges.cpp ledger_reader.cpp level_notes.cpp
+                              limit_watch.cpp os_call_reading.cpp process_record.cpp process_watch.cpp rank_record.cpp
+                              rank_switches.cpp rank_watch.cpp reading_pace.cpp resident_gauge.cpp stack_history.cpp
+                              usage_digest.cpp
               USES agent_protocol agent_probes)
+memtrace_room(telemetry SOURCES device_watch.cpp node_load.cpp rank_load.cpp telemetry.cpp USES agent_collect)
+memtrace_room(monitors SOURCES dcmi.cpp monitor.cpp nvml.cpp rocm_smi.cpp USES agent_protocol ${CMAKE_DL_LIBS})
 memtrace_room(symbols SOURCES debug_info.cpp demangle.cpp elf_file.cpp symbolizer.cpp
               USES agent_protocol PkgConfig::DW ${IBERTY_LIBRARY})
 target_include_directories(agent_symbols SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
 memtrace_room(node SOURCES board.cpp leader.cpp steering.cpp uplink.cpp USES agent_transport agent_job agent_probes)
-memtrace_room(rank SOURCES agent.cpp rank_stream.cpp USES agent_collect agent_node)
+memtrace_room(rank SOURCES agent.cpp rank_stream.cpp USES agent_telemetry agent_node)
 memtrace_room(inject SOURCES injection.cpp machine.cpp refusal.cpp remote_process.cpp safe_point.cpp stopped_thread.cpp
                              thread_stacks.cpp
               USES agent_symbols agent_probes)
@@ -41,6 +44,10 @@ memtrace_install(memtrace-agent libexec/memtrace)
 add_executable(memtrace-symbolizer symbolizer_main.cpp)
 target_link_libraries(memtrace-symbolizer PRIVATE agent_symbols)
 memtrace_install(memtrace-symbolizer libexec/memtrace)
+
+add_executable(memtrace-devices devices_main.cpp)
+target_link_libraries(memtrace-devices PRIVATE agent_monitors Threads::Threads)
+memtrace_install(memtrace-devices libexec/memtrace)
 
 add_executable(memtrace-attacher attacher_main.cpp)
 target_link_libraries(memtrace-attacher PRIVATE agent_attach agent_node)

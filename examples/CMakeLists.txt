@@ -14,6 +14,11 @@ example(history_vector.cpp MPI::MPI_C)
 example(hang.c MPI::MPI_C)
 example(pair_table.c MPI::MPI_C)
 example(three_numbers.c)
+find_library(OPENCL_LIBRARY OpenCL)
+if(OPENCL_INCLUDE_DIR AND OPENCL_LIBRARY)
+  example(opencl_leak.c MPI::MPI_C ${OPENCL_LIBRARY})
+  target_include_directories(opencl_leak SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+endif()
 
 # memtrace itself needs no Fortran compiler, and the tests do.
 if(MEMTRACE_TESTS)

@@ -13,7 +13,8 @@ endfunction()
 
 add_subdirectory(fuzz)
 unit_tests(runtime SOURCES ledger_test.cpp sampling_test.cpp USES runtime_record agent_collect aggregator_analysis)
-unit_tests(agent SOURCES history_test.cpp limits_test.cpp parsing_test.cpp USES agent_collect agent_inject agent_node)
+unit_tests(agent SOURCES history_test.cpp limits_test.cpp parsing_test.cpp telemetry_test.cpp
+           USES agent_telemetry agent_inject agent_node)
 unit_tests(aggregator SOURCES analysis_test.cpp growth_test.cpp serving_test.cpp sites_test.cpp stream_test.cpp
            USES aggregator_serve aggregator_analysis agent_collect)
 unit_tests(fuzz SOURCES replay_test.cpp USES fuzz_targets)
@@ -21,6 +22,7 @@ target_compile_definitions(fuzz_tests PRIVATE CORPUS="${CMAKE_CURRENT_SOURCE_DIR
 
 set(CMAKE_UNITY_BUILD OFF)  # these programs have one file each
 add_subdirectory(programs)
+add_subdirectory(devices)
 add_subdirectory(suite)
 add_subdirectory(bench)
 add_test(NAME jobs COMMAND ${MEMTRACE_PYTHON} -B -m pytest -m "not full" jobs WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

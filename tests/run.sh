@@ -28,7 +28,14 @@ unpack_sshd() {
     (cd build && apt-get download -qq openssh-server && dpkg -x openssh-server_*.deb sshd) || true
 }
 
+# CUDA's stand-ins need nvml.h, which not every toolkit has. Without it, their tests skip.
+fetch_nvml_header() {
+  [ -d build/nvml ] || ! command -v micromamba >/dev/null ||
+    micromamba create -q -y --no-deps -p "$PWD/build/nvml" -c conda-forge cuda-nvml-dev || true
+}
+
 routine() {
+  fetch_nvml_header
   build release
   unpack_sshd
   ctest --test-dir build --verbose
@@ -101,6 +108,7 @@ fuzz() {
 bench() {
   build release
   "$python" -B tests/bench/bench.py build
+  "$python" -B tests/bench/device_parts.py build
   "$python" -B tests/bench/viewing_parts.py build
 }
 

@@ -22,12 +22,23 @@ double sane(double value) {
   return std::max(value, 0.0);
 }
 
+}  // namespace
+
 Bytes sane_level(Bytes bytes) {
   require(bytes >= 0 && bytes <= kMaxLiveBytes);
   return bytes;
 }
 
-}  // namespace
+std::string id_of(const layout::Device& device) {
+  std::string id(text_in(device.id));
+  if (id.size() > 4 && id[4] == ':')
+    std::ranges::transform(id, id.begin(), [](unsigned char c) { return std::tolower(c); });
+  return id;
+}
+
+void LedgerReader::read_exactly(void* place, std::size_t bytes, std::uint64_t offset) const {
+  require(pread(file_.get(), place, bytes, static_cast<off_t>(offset)) == static_cast<ssize_t>(bytes));
+}
 
 std::optional<LedgerReader> LedgerReader::open(Descriptor file) {
   LedgerReader reader(std::move(file));
@@ -53,13 +64,21 @@ void LedgerReader::read_records(const layout::Section& section, std::uint32_t li
     const std::uint32_t chunk = Chunks::holding(first);
     const std::uint32_t within = first - Chunks::start(chunk);
     const auto count = std::min<std::size_t>({section.count - first, Chunks::length(chunk) - within, buffer.size()});
-    const auto offset = static_cast<off_t>(section.chunk_offset.at(chunk) + within * sizeof(Record));
-    const std::size_t bytes = count * sizeof(Record);
-    require(section.chunk_offset[chunk] != 0 &&
-            pread(file_.get(), buffer.data(), bytes, offset) == static_cast<ssize_t>(bytes));
+    require(section.chunk_offset.at(chunk) != 0);
+    read_exactly(buffer.data(), count * sizeof(Record), section.chunk_offset[chunk] + within * sizeof(Record));
     for (std::size_t i = 0; i < count; ++i) visit(first++, buffer[i]);
   }
 }
+
+template <typename Record>
+std::vector<Record> LedgerReader::records_of(const layout::Section& section, std::uint32_t limit) const {
+  std::vector<Record> records;
+  read_records<Record>(section, limit, 0, [&](std::uint32_t, const Record& record) { records.push_back(record); });
+  return records;
+}
+template std::vector<layout::DeviceShare> LedgerReader::records_of(const layout::Section&, std::uint32_t) const;
+template std::vector<layout::CopySum> LedgerReader::records_of(const layout::Section&, std::uint32_t) const;
+template std::vector<layout::ThreadCalls> LedgerReader::records_of(const layout::Section&, std::uint32_t) const;
 
 Usage LedgerReader::usage_of(const layout::Stack& stack) const {
   // A later epoch than the header's began after the header was read. Its saved level is the best that is known.
@@ -126,14 +145,13 @@ void LedgerReader::read_marks(std::size_t stacks, const std::function<void(Mark,
   const auto take_level = [&](std::uint32_t, const layout::MarkedLevel& level) {
     marked_.at(level.stack) = {sane_level(level.live.bytes), sane(level.live.variance)};
   };
-  read_records<layout::Mark>(
-      {mark_count_, header_.marks.chunk_offset}, layout::kMaxMarks, std::exchange(marks_read_, mark_count_),
-      [&](std::uint32_t, const layout::Mark& mark) {
-        read_records<layout::MarkedLevel>({mark.levels_end, header_.marked_levels.chunk_offset},
-                                          layout::kMaxMarkedLevels, std::exchange(levels_read_, mark.levels_end),
-                                          take_level);
-        visit({std::string(text_in(mark.name)), static_cast<double>(mark.at_ns) * 1e-9}, marked_);
-      });
+  read_records<layout::Mark>({mark_count_, header_.marks.chunk_offset}, layout::kMaxMarks,
+                             std::exchange(marks_read_, mark_count_), [&](std::uint32_t, const layout::Mark& mark) {
+                               read_records<layout::MarkedLevel>(
+                                   {mark.levels_end, header_.marked_levels.chunk_offset}, layout::kMaxMarkedLevels,
+                                   std::exchange(levels_read_, mark.levels_end), take_level);
+                               visit({std::string(text_in(mark.name)), seconds(mark.at_ns)}, marked_);
+                             });
 }
 
 std::vector<Failure> LedgerReader::failures(const std::vector<Usage>& usage) const {
@@ -142,10 +160,18 @@ std::vector<Failure> LedgerReader::failures(const std::vector<Usage>& usage) con
   for (std::size_t slot = 0; slot < std::min<std::uint64_t>(failure_count_, layout::kFailures); ++slot) {
     const layout::Failure& failure = header_.failures[slot];
     if (failure.stack >= usage.size()) continue;  // newer than the stacks that were read
-    found.push_back({static_cast<double>(failure.at_ns) * 1e-9, std::string(text_in(failure.call)),
-                     usage[failure.stack].stack, usage[failure.stack].kind, static_cast<double>(failure.size),
-                     failure.error, sane_level(failure.heap), sane_level(failure.rss), sane_level(failure.virtual_size),
+    found.push_back({seconds(failure.at_ns), std::string(text_in(failure.call)), usage[failure.stack].stack,
+                     usage[failure.stack].kind, static_cast<double>(failure.size), failure.error,
+                     sane_level(failure.heap), sane_level(failure.rss), sane_level(failure.virtual_size),
                      limit(failure.address_limit), limit(failure.data_limit), failure.mappings});
+    if (failure.device.number == 0) continue;
+    const auto pages = pages_at<layout::DevicePages>(header_.device_pages_offset);
+    require(pages != nullptr);
+    const layout::Device& device = pages->devices.at(static_cast<std::size_t>(failure.device.number) - 1);
+    found.back().device = id_of(device);
+    found.back().device_live = sane_level(failure.device.live);
+    found.back().device_total = limit(sane_level(failure.device.total != 0 ? failure.device.total : device.total));
+    if (failure.device.total != 0) found.back().device_free = sane_level(failure.device.free);
   }
   std::ranges::sort(found, {}, &Failure::time_s);
   return found;

@@ -2,6 +2,7 @@
 // the program may scribble on the file or cut it short, or die in the middle of a write.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "agent/collect/breakdown.h"
@@ -26,6 +27,16 @@ class LedgerReader {
   [[nodiscard]] std::vector<Failure> failures(const std::vector<Usage>& usage) const;
   [[nodiscard]] std::vector<PlacedBlock> large_blocks(const std::vector<Usage>& usage) const;
 
+  // Copies of the ledger's other parts, whose references are still to be checked. They throw as `read` does.
+  template <typename Pages>
+  [[nodiscard]] std::unique_ptr<Pages> pages_at(std::uint64_t offset) const {
+    auto pages = offset == 0 ? nullptr : std::make_unique<Pages>();
+    if (pages) read_exactly(pages.get(), sizeof *pages, offset);
+    return pages;
+  }
+  template <typename Record>
+  [[nodiscard]] std::vector<Record> records_of(const layout::Section& section, std::uint32_t limit) const;
+
   // The switches are all that an agent ever writes.
   void set_paused(bool paused);
   void stop();
@@ -39,6 +50,7 @@ class LedgerReader {
   template <typename Value>
   void write_switch(Value layout::Switches::*member, Value value);
   bool read_header();
+  void read_exactly(void* place, std::size_t bytes, std::uint64_t offset) const;
   template <typename Record, typename Visit>
   void read_records(const layout::Section& section, std::uint32_t limit, std::uint32_t first, Visit visit) const;
   [[nodiscard]] Usage usage_of(const layout::Stack& stack) const;
@@ -61,5 +73,13 @@ std::string_view text_in(const std::array<char, kSize>& field) {
   const std::string_view all(field.data(), kSize);
   return all.substr(0, all.find('\0'));
 }
+
+// Throws std::out_of_range for a figure that no real ledger has.
+Bytes sane_level(Bytes bytes);
+
+inline double seconds(std::int64_t ns) { return static_cast<double>(ns) * 1e-9; }
+
+// As the drivers' monitors write it.
+std::string id_of(const layout::Device& device);
 
 }  // namespace memtrace

@@ -78,9 +78,10 @@ void ProcessRecord::absorb(const ProcessRecord& other) {
   facts.own_cpu_s += other.facts.own_cpu_s;
   facts.at_tree_peak += other.facts.at_tree_peak;
   facts.failures += other.facts.failures;
-  std::vector<Failure> failures = other.notes.failures.empty() ? notes.failures : other.notes.failures;
-  notes = {};
-  notes.failures = std::move(failures);
+  ProcessNotes kept;
+  kept.failures = other.notes.failures.empty() ? notes.failures : other.notes.failures;
+  kept.call_ends = other.notes.call_ends.empty() ? notes.call_ends : other.notes.call_ends;
+  notes = std::move(kept);
 }
 
 void ProcessRecord::forget_live_memory() {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/collect/device_reading.h"
 #include "agent/os/clock.h"
 
 namespace memtrace {
@@ -36,8 +37,6 @@ constexpr std::array<const char*, layout::kLosses> kLossWarnings{
 constexpr Bytes kNotableBytes = 32 << 20;
 // A ledger with many stacks waits this many times the cost of reading it.
 constexpr double kLedgerPacing = 200;
-
-double seconds(std::int64_t ns) { return static_cast<double>(ns) * 1e-9; }
 
 }  // namespace
 
@@ -156,7 +155,11 @@ void ProcessWatch::read_ledger(double now_s, bool settled) {
   if (!ledger_) return;
   const double origin_s = rank_.facts.start_s;
   try {
-    if (settled || now_s >= next_ledger_s_) read_stacks(now_s, settled);
+    if (settled || now_s >= next_ledger_s_) {
+      os_calls_.read(*ledger_, record_.notes, now_s, settled || next_ledger_s_ == 0);
+      read_stacks(now_s, settled);
+      read_devices(*ledger_, record_, now_s);
+    }
   } catch (const std::out_of_range&) {
     rank_.warn(
         fmt::format("{} overwrote memtrace's records, which stop there. Look for a stray write with "
@@ -185,7 +188,7 @@ void ProcessWatch::report_unattributed() const {
   if (!ledger_ || header()->forked != 0) return;
   Bytes explained = facts().own_bytes + facts().baseline;
   for (const MemoryKind kind : {MemoryKind::heap, MemoryKind::mapped}) explained += facts().peaks[index_of(kind)].bytes;
-  if (!rank_.notes.pauses.empty()) return;
+  if (!rank_.notes.pauses.empty() || header()->drivers != 0) return;  // a driver maps much of its own
   if (peak_anonymous_ - explained < std::max(kNotableBytes, explained)) return;
   rank_.warn(
       fmt::format("most of the resident memory of {} is unattributed: it is not from malloc or mmap, but from an "

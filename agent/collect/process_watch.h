@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/collect/ledger_reader.h"
+#include "agent/collect/os_call_reading.h"
 #include "agent/collect/rank_record.h"
 #include "agent/collect/resident_gauge.h"
 #include "agent/collect/stack_history.h"
@@ -40,6 +41,7 @@ class ProcessWatch {
   void report_unattributed() const;
 
   [[nodiscard]] std::uint32_t id() const { return id_; }
+  [[nodiscard]] bool is_visible() const { return visible_; }
   [[nodiscard]] Bytes pss() const { return pss_; }
   [[nodiscard]] Bytes private_at_end() const { return private_at_end_; }
   [[nodiscard]] ProcessFacts& facts() const { return record_.facts; }
@@ -66,6 +68,7 @@ class ProcessWatch {
   Bytes earlier_virtual_peak_ = 0;
   bool was_running_ = false;
   LevelNotes level_notes_;
+  OsCallReading os_calls_;
   ResidentGauge gauge_{true};
   StackHistory history_;
   std::optional<LedgerReader> ledger_;

@@ -1,6 +1,7 @@
 // All that an agent knows of its rank, as the updates that it sends.
 #pragma once
 
+#include "agent/collect/gauges.h"
 #include "agent/collect/process_record.h"
 
 namespace memtrace {
@@ -13,8 +14,9 @@ class RankRecord {
   std::map<std::uint32_t, ProcessRecord> processes;
 
   RankNotes notes;
+  Gauges gauges;  // which go into the notes before each update
 
-  explicit RankRecord(HistoryBudget budget = {}) : tree_pss(budget.buckets), budget_(budget) {}
+  explicit RankRecord(HistoryBudget budget = {}) : tree_pss(budget.buckets), gauges(budget.buckets), budget_(budget) {}
 
   std::uint32_t add_process();
 

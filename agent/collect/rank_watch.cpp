@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "agent/os/clock.h"
+#include "agent/protocol/launch_mode.h"
 #include "agent/protocol/limits.h"
 #include "runtime/layout/rank_folder.h"
 
@@ -48,7 +49,7 @@ RankWatch::RankWatch(const wire::Launch& launch, fs::path folder)
   record_.facts.start_s = launch.started_s();
   ProcessWatch& root = add_watch(launch.pid(), true, launch.started_s());
   root.facts().command = fs::path(launch.job().command(0)).filename();
-  if (launch.attached()) root.start_from_here();
+  if (is_a_visit(launch)) root.start_from_here();
 }
 
 ProcessWatch& RankWatch::add_watch(std::int64_t pid, bool visible, double start_s) {
@@ -78,6 +79,7 @@ Resident RankWatch::read(double now_s) {
     if (watch.facts().end.kind != EndKind::running) continue;
     tree.add(watch.read(now_s, with_pss));
     follow_mpi(watch);
+    if (watch.header() != nullptr) drivers_ |= watch.header()->drivers;
     if (watch.facts().end.kind != EndKind::running) ended.push_back(&watch);
   }
   tree.spike = std::max(tree.spike, held_together(ended));
@@ -129,6 +131,14 @@ void RankWatch::mark(const std::string& name, double now_s) {
   for (ProcessWatch& watch : watches_) watch.mark(name, now_s);
 }
 
+std::vector<std::int64_t> RankWatch::pids() const {
+  std::vector<std::int64_t> pids;
+  for (const ProcessWatch& watch : watches_) {
+    if (watch.is_visible()) pids.push_back(watch.facts().pid);
+  }
+  return pids;
+}
+
 void RankWatch::hurry() {
   for (ProcessWatch& watch : watches_) watch.hurry();
 }
@@ -172,7 +182,7 @@ void RankWatch::find_children_without_ledgers(double now_s) {
   for (const std::int64_t child : unknown) {
     if (!unknown_children_.contains(child) || !ProcessProbe(child).status().alive) continue;
     ProcessWatch& watch = add_watch(child, true, now_s);
-    if (launch_.attached() && now_s < launch_.started_s() + 1) watch.start_from_here();
+    if (is_a_visit(launch_) && now_s < launch_.started_s() + 1) watch.start_from_here();
   }
   unknown_children_ = std::move(unknown);
 }
@@ -198,6 +208,7 @@ void RankWatch::retire_ended() {
     if (watch.facts().end.kind == EndKind::running) return false;
     watch.report_unattributed();
     if (id == root_) root_end_ = watch.facts().end;
+    if (id == root_ && watch.facts().end.kind == EndKind::exit) last_words_ = watch.header()->last_words;
     std::erase_if(adopted_,
                   [&](const auto& file) { return file.second == id && unlink((folder_ / file.first).c_str()) == 0; });
     if (id != root_ && id != record_.facts.main_process) record_.retire(id);
@@ -222,6 +233,8 @@ void RankWatch::finish(const std::optional<wire::ProgramEnded>& ended) {
     root.end = end_from(ended->wait_status());
   }
   record_.facts.end = root.end;
+
+  if (launch_.job().mode() == kSystemMode) return;
 
   for (const auto& [id, process] : record_.processes) {
     if (id == record_.facts.main_process && !process.facts.has_ledger && launch_.attached()) {

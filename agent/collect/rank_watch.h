@@ -31,6 +31,13 @@ class RankWatch {
 
   [[nodiscard]] std::int64_t main_pid() const { return record_.processes.at(record_.facts.main_process).facts.pid; }
 
+  // Of the processes that run, and are in our /proc.
+  [[nodiscard]] std::vector<std::int64_t> pids() const;
+  // A bit for each driver that any process has used.
+  [[nodiscard]] std::uint32_t drivers() const { return drivers_; }
+  // Null unless the process that the launcher started has left them.
+  [[nodiscard]] const std::optional<layout::LastWords>& last_words() const { return last_words_; }
+
   RankRecord& record() { return record_; }
 
  private:
@@ -52,6 +59,8 @@ class RankWatch {
   std::set<std::int64_t> unknown_children_;
   std::uint32_t root_ = 0;
   std::optional<End> root_end_;
+  std::optional<layout::LastWords> last_words_;
+  std::uint32_t drivers_ = 0;
   bool main_called_mpi_ = false;
   RankSwitches switches_;
   PssPace pss_pace_;

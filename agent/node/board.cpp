@@ -25,6 +25,7 @@ struct Board::Shared {
   std::atomic<std::int64_t> settled_shares;
   std::atomic<std::int64_t> oom_kills_claimed;
   std::atomic<std::uint32_t> slots_taken;
+  std::atomic<std::uint32_t> drivers;
   std::array<Slot, 1024> slots;
 };
 
@@ -77,6 +78,8 @@ bool Board::claim_oom_kill(std::int64_t before, std::int64_t after) {
   }
   return false;
 }
+
+std::uint32_t Board::post_drivers(std::uint32_t drivers) { return shared_->drivers |= drivers; }
 
 void Board::note_storing(double now_s) { shared_->last_storing_s = now_s; }
 

@@ -21,6 +21,9 @@ class Board {
   // Of the OOM kills that the kernel has counted between two readings, takes one that no other rank has.
   bool claim_oom_kill(std::int64_t before, std::int64_t after);
 
+  // Posts the drivers that this rank uses, a bit for each, and returns those of all the node's ranks.
+  std::uint32_t post_drivers(std::uint32_t drivers);
+
   // When the leader last heard that the aggregator is storing what it is sent.
   void note_storing(double now_s);
   [[nodiscard]] double last_storing_s() const;

@@ -17,16 +17,6 @@ namespace {
 constexpr std::size_t kMaxFileBytes = 256 << 20;
 constexpr std::int64_t kMaxKibibytes = std::int64_t{1} << 47;
 
-template <typename Visit>
-void for_each_field(std::string_view text, Visit visit) {
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
-    const std::size_t colon = line.find(':');
-    if (colon != std::string_view::npos) visit(line.substr(0, colon), line.substr(colon + 1));
-  }
-}
-
 std::int64_t kibibytes_in(std::string_view value) {
   return std::clamp<std::int64_t>(to_integer(value.substr(0, value.find("kB"))).value_or(0), 0, kMaxKibibytes);
 }

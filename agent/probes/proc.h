@@ -1,6 +1,7 @@
 // What the kernel says of one process, through /proc.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +9,17 @@
 #include "agent/os/descriptor.h"
 
 namespace memtrace {
+
+// Calls `visit` with the two parts of each line of the form `name: value`.
+template <typename Visit>
+void for_each_field(std::string_view text, Visit visit) {
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    const std::size_t colon = line.find(':');
+    if (colon != std::string_view::npos) visit(line.substr(0, colon), line.substr(colon + 1));
+  }
+}
 
 // Sizes are bytes.
 struct MemoryStatus {

@@ -111,6 +111,9 @@ struct RankFacts {
   }
 };
 
+// The mode of a collection that has no program.
+constexpr std::string_view kSystemMode = "system";
+
 struct JobFacts {
   std::string key;  // unique to one run
   std::string id;   // as its launcher or scheduler calls it

@@ -11,6 +11,7 @@
 #include "agent/os/clock.h"
 #include "agent/os/log.h"
 #include "agent/protocol/codec.h"
+#include "agent/protocol/launch_mode.h"
 #include "agent/protocol/limits.h"
 #include "agent/text/printable.h"
 
@@ -34,6 +35,7 @@ Agent::Agent(wire::Launch launch, Descriptor control, Descriptor job_lock, Descr
       board_(folder_.path()),
       watch_(launch_, folder_.rank_folder(launch_.rank())),
       limits_(watch_.record(), launch_.pid(), launch_.settings().memory_limit()),
+      telemetry_(launch_, folder_.path(), watch_),
       schedule_(launch_),
       spool_(launch_),
       stream_(context_, launch_, folder_, watch_.record()) {}
@@ -52,7 +54,7 @@ void Agent::run() {
 void Agent::watch_until_end() {
   double next_reading_s = 0;
   // A supervisor's word on how the program ended follows the end closely. An attacher has none.
-  const auto has_supervisor = [this] { return supervisor_ && !launch_.attached(); };
+  const auto has_supervisor = [this] { return supervisor_ && !is_a_visit(launch_); };
   while (!watch_.root_has_ended() || (has_supervisor() && !ended_)) {
     const double now = now_s();
     if (schedule_.resumes(now)) watch_.set_paused(false);
@@ -64,13 +66,15 @@ void Agent::watch_until_end() {
       if (watch_.root_has_ended()) continue;
       if (stops) break;
     }
+    const double next_telemetry_s = telemetry_.work(now, board_.post_drivers(watch_.drivers()));
     send_if_due(now);
     spool_if_due(now);
 
     std::vector<zmq::pollitem_t> inputs{stream_.input()};
     if (supervisor_) inputs.push_back(input_of(supervisor_));
     if (!has_supervisor() && program_exit_) inputs.push_back(input_of(program_exit_));
-    wait(std::min({next_reading_s, next_send_s_, watch_.root_has_ended() ? next_send_s_ : schedule_.next_s()}),
+    wait(std::min({next_reading_s, next_send_s_, next_telemetry_s,
+                   watch_.root_has_ended() ? next_send_s_ : schedule_.next_s()}),
          std::move(inputs));
     while (const auto word = stream_.receive()) {
       if (word->has_order()) obey(word->order());
@@ -81,6 +85,7 @@ void Agent::watch_until_end() {
       next_reading_s = 0;
     }
   }
+  telemetry_.finish(board_.post_drivers(watch_.drivers()));
   watch_.finish(ended_);
   limits_.explain_end([this](std::int64_t before, std::int64_t after) { return board_.claim_oom_kill(before, after); });
 }
@@ -136,6 +141,7 @@ double Agent::reading_interval_s(double now_s) const {
 void Agent::send_if_due(double now_s) {
   if (now_s < next_send_s_) return;
   if (!leader_) leader_ = Leader::try_to_lead(context_, launch_, folder_, board_);
+  telemetry_.publish();
   stream_.send_update();
   // Sooner at first, so that even a short job has a file and names before it can be killed.
   const double period_s = send_period_s(launch_.job().size());
@@ -157,7 +163,7 @@ void Agent::hear_supervisor() {
   if (!supervisor_ || !supervisor_.readable_by(0)) return;
   auto ended = parse<wire::ProgramEnded>(supervisor_.receive());
   if (!ended) supervisor_ = Descriptor();
-  if (launch_.attached()) return schedule_.stop();  // whether the attacher says so, or has been killed
+  if (is_a_visit(launch_)) return schedule_.stop();  // whether the attacher says so, or has been killed
   if (ended) ended_ = std::move(ended);
 }
 

@@ -7,6 +7,7 @@
 #include "agent/node/leader.h"
 #include "agent/rank/rank_stream.h"
 #include "agent/rank/schedule.h"
+#include "agent/telemetry/telemetry.h"
 
 namespace memtrace {
 
@@ -38,6 +39,7 @@ class Agent {
   Board board_;
   RankWatch watch_;
   LimitWatch limits_;
+  Telemetry telemetry_;
   Schedule schedule_;
   Spool spool_;
   zmq::context_t context_;

@@ -63,7 +63,7 @@ bool has_risen(const Estimate& before, const Estimate& after, Bytes floor) {
 
 // MPI's own buffers differ from run to run, and a pool's blocks lie in other memory.
 bool counts_in_total(const Site& site) {
-  return site.is_in_bytes() && site.kind != MemoryKind::pool && site.component != kMpiComponent;
+  return site.is_in_bytes() && !site.is_inside_other && site.component != kMpiComponent;
 }
 
 UsageSum total_of(const Side& side, bool (*counts)(const Site&)) {

@@ -15,7 +15,7 @@ struct Rule {
 };
 
 // A library's file name up to ".so". Another library is one more pattern.
-constexpr std::array<Rule, 17> kModuleRules{{
+constexpr std::array<Rule, 18> kModuleRules{{
     {Role::plumbing, "",
      "libc libc-2.* ld-linux* ld-2.* libm libm-2.* libdl* libpthread* librt librt-2.* libresolv* libnss_* linux-vdso"},
     {Role::plumbing, "",
@@ -35,13 +35,20 @@ constexpr std::array<Rule, 17> kModuleRules{{
     {Role::library, "petsc", "libpetsc* libslepc*"},
     {Role::library, "hypre", "libHYPRE*"},
     {Role::library, "hwloc", "libhwloc libnuma"},
-    {Role::library, "cuda", "libcuda libcudart libcublas* libcufft* libcudnn* libnccl libnvidia-*"},
+    {Role::library, "cuda",
+     "libcuda libcudart* libcublas* libcufft* libcudnn* libcusolver* libcusparse* libcurand libnccl libnvidia-*"},
     {Role::library, "hip", "libamdhip* libhsa-* librocblas librccl"},
-    {Role::library, "opencl", "libOpenCL libpocl*"},
+    {Role::library, "opencl", "libOpenCL libOpenCL-* libpocl* libamdocl* libigdrcl"},
+    {Role::library, "cann", "libascend* libacl_* libruntime libruntime_* libge_* libhccl libopapi* libnnopbase"},
 }};
 
 // A function's name without its template arguments, for code that is inlined or linked statically.
-constexpr std::array<Rule, 7> kFunctionRules{{
+constexpr std::array<Rule, 9> kFunctionRules{{
+    // The runtime that nvcc links into the executable.
+    {Role::library, "cuda",
+     "libcudart_static_* __cudart* cudart::* cudaMalloc* cudaMemcpy* cudaFree* cudaHostAlloc cudaHostRegister "
+     "cudaHostUnregister cuda*Synchronize* cudaSetDevice cudaGraphAddMem*Node"},
+    {Role::library, "thrust", "thrust::* cub::*"},
     {Role::plumbing, "", "std::* __gnu_cxx::* operator?new* *::operator?new* _gfortran_* _start"},
     {Role::plumbing, "",
      "*[mMcC][aA]lloc *[mMcC][aA]lloc[0-9] *[rR]e[aA]lloc *[rR]e[aA]lloc[0-9] *reallocarray *memalign *strdup *strndup "

@@ -33,6 +33,7 @@ struct Rates {
 class Forecaster {
  public:
   Forecaster(const Job& job, const Overview& overview, const Sites& sites) : job_(job), sites_(sites) {
+    for (const DeviceOverview& device : overview.devices) devices_[{device.host, device.id}] = &device;
     for (const NodeOverview& node : overview.nodes) nodes_[node.host] = &node;
   }
 
@@ -47,6 +48,14 @@ class Forecaster {
       const double seconds = std::max(0.0, static_cast<double>(limit - used) / rate);
       if (!best || seconds < best->seconds) best = {seconds, limit, source, std::string(host)};
     };
+    if (leak.site && is_on_device(sites_[*leak.site].kind)) {
+      // Managed memory spills to the host, so no device bounds it.
+      if (sites_[*leak.site].kind == MemoryKind::managed) return best;
+      for (const auto& [device, rate] : rates_by_device(leak))
+        consider(device->total.value_or(0), std::max(device->peak.value_or(0), device->asked()), rate, "device",
+                 device->host);
+      return best;
+    }
     for (const auto& [host, rate] : own.by_host) {
       const NodeOverview& node = *nodes_.at(host);
       consider(node.limits.limit, std::max(node.peak.bytes, node.limits.used.value_or(0)),
@@ -65,9 +74,28 @@ class Forecaster {
   }
 
  private:
+  // Each rank's growth is put on the device where the site holds most.
+  [[nodiscard]] std::map<const DeviceOverview*, double> rates_by_device(const Leak& leak) const {
+    std::map<const DeviceOverview*, double> rates;
+    for (std::size_t i = 0; i < leak.ranks.size(); ++i) {
+      const Rank& rank = job_.ranks.at(leak.ranks[i]);
+      const DeviceShare* largest = nullptr;
+      for (const auto& [id, process] : rank.processes) {
+        for (const DeviceShare& share : process.notes.device_shares) {
+          if (sites_.id_of(share.stack, share.kind) == leak.site && (largest == nullptr || share.peak > largest->peak))
+            largest = &share;
+        }
+      }
+      const auto device = largest == nullptr ? devices_.end() : devices_.find({rank.host, largest->device});
+      if (device != devices_.end()) rates[device->second] += leak.rates[i];
+    }
+    return rates;
+  }
+
   const Job& job_;
   const Sites& sites_;
   std::map<std::string_view, const NodeOverview*> nodes_;
+  std::map<std::pair<std::string_view, std::string_view>, const DeviceOverview*> devices_;
 };
 
 }  // namespace
@@ -77,7 +105,7 @@ void forecast_and_sort(std::vector<Leak>& leaks, const Job& job, const Overview&
   const Forecaster forecaster(job, overview, sites);
   Rates all;
   for (const Leak& leak : leaks) {
-    if (!is_in_pool(leak)) all.add(leak, job);
+    if (!is_in_pool(leak) && !(leak.site && is_on_device(sites[*leak.site].kind))) all.add(leak, job);
   }
   std::vector<std::pair<std::pair<double, double>, Leak>> ranked;
   for (Leak& leak : leaks) {

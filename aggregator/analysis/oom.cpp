@@ -4,6 +4,8 @@
 #include <csignal>
 #include <set>
 
+#include "aggregator/analysis/device_oom.h"
+
 namespace memtrace {
 namespace {
 
@@ -17,6 +19,12 @@ constexpr std::int64_t kSpareMappings = 8;
 constexpr std::size_t kSites = 10;
 
 bool is_killed(const End& end) { return end == End{EndKind::signal, SIGKILL} || end.kind == EndKind::lost; }
+
+Verdict verdict_for(MemoryKind kind) {
+  return kind == MemoryKind::heap     ? Verdict::host_heap
+         : kind == MemoryKind::pinned ? Verdict::host_pinned
+                                      : Verdict::host_mapped;
+}
 
 class Inquest {
  public:
@@ -36,7 +44,9 @@ class Inquest {
       for (const auto& [number, each] : job_.ranks) {
         if (was_ended_by_launcher(job_, number, oom_.rank)) oom_.ended_by_launcher.push_back(number);
       }
-      account();
+      const bool on_device = oom_.fatal && is_on_device(oom_.fatal->failure->kind);
+      on_device ? explain_device_refusal(job_, overview_, sites_, oom_) : account();
+      sum_components();
     }
     if (oom_.evidence == Evidence::oom_kill) blame();
     return std::move(oom_);
@@ -96,14 +106,15 @@ class Inquest {
     oom_.rank = oom_.fatal->rank;
     oom_.process = oom_.fatal->process;
     oom_.evidence = Evidence::refused;
-    oom_.verdict = failure.kind == MemoryKind::heap ? Verdict::host_heap : Verdict::host_mapped;
+    if (is_on_device(failure.kind)) return;
+    oom_.verdict = verdict_for(failure.kind);
     const Limits& limits = rank().limits();
     // An allocator asks the kernel for more than it is asked for: glibc, for 128 MiB to make an arena.
     const auto would_pass = [&](std::optional<Bytes> limit) {
       return limit &&
              static_cast<double>(failure.virtual_size + (128 << 20)) + failure.size > static_cast<double>(*limit);
     };
-    if (failure.error == ENOSPC) {
+    if (failure.kind == MemoryKind::shared && failure.error == ENOSPC) {
       set_limit(limits.shm_size, "dev_shm", limits.shm_size.value_or(0) - limits.shm_free.value_or(0));
     } else if (limits.max_mappings && failure.mappings >= *limits.max_mappings - kSpareMappings) {
       set_limit(limits.max_mappings, "max_map_count", failure.mappings);
@@ -177,22 +188,27 @@ class Inquest {
         add_shares(process, has_let_go(process) ? &Usage::at_peak : &Usage::live, sites_, held);
         oom_.own += process.facts.own_bytes;
         for (const RecentGrowth& growth : process.notes.recent_growth) {
-          if (const auto site = sites_.id_of(growth.stack, growth.kind)) grown[*site] += growth.grown;
+          const auto site = sites_.id_of(growth.stack, growth.kind);
+          if (site && !is_on_device(growth.kind)) grown[*site] += growth.grown;
           oom_.recent_s = std::max(oom_.recent_s, process.facts.end_s - growth.since_s);
         }
       }
     }
     if (oom_.limit_source == "dev_shm")
       std::erase_if(held, [this](const auto& entry) { return sites_[entry.first].kind != MemoryKind::shared; });
-    std::map<std::string_view, Bytes> components;
-    for (const auto& [site, bytes] : held) components[sites_[site].component] += bytes;
-    oom_.components.assign(components.begin(), components.end());
-    std::ranges::stable_sort(oom_.components, std::greater(), &std::pair<std::string_view, Bytes>::second);
-    oom_.sites = largest_shares(held, kSites);
+    oom_.sites = largest_shares(held, SIZE_MAX);
     oom_.recent_growth = largest_shares(grown, kSites);
     for (const Neighbour& neighbour : rank().notes.neighbours) {
       if (!own_pids.contains(neighbour.pid) && !is_per_process) oom_.outsiders.push_back(neighbour);
     }
+  }
+
+  void sum_components() {
+    std::map<std::string_view, Bytes> components;
+    for (const auto& [site, bytes] : oom_.sites) components[sites_[site].component] += bytes;
+    oom_.components.assign(components.begin(), components.end());
+    std::ranges::stable_sort(oom_.components, std::greater(), &std::pair<std::string_view, Bytes>::second);
+    oom_.sites.resize(std::min(oom_.sites.size(), kSites));
   }
 
   // As an exception unwinds, the memory that was to blame is freed.
@@ -204,17 +220,16 @@ class Inquest {
   void blame() {
     Bytes outside = 0;
     for (const Neighbour& outsider : oom_.outsiders) outside += outsider.anonymous;
-    Bytes heap_less_mapped = 0;
-    for (const auto& [site, bytes] : oom_.sites)
-      heap_less_mapped += sites_[site].kind == MemoryKind::heap ? bytes : -bytes;
+    std::map<Verdict, Bytes> held{{Verdict::host_heap, 0}};
+    for (const auto& [site, bytes] : oom_.sites) held[verdict_for(sites_[site].kind)] += bytes;
     // With only some ranks recorded, an outsider may be the job's own.
     const bool has_every_rank = std::ssize(job_.ranks) == job_.facts.size;
     const bool is_foreign =
         has_every_rank ||
         std::ranges::count(oom_.outsiders, oom_.process->facts.command.substr(0, 15), &Neighbour::command) == 0;
-    oom_.verdict = outside > node().peak.bytes && is_foreign ? Verdict::other_process
-                   : heap_less_mapped >= 0                   ? Verdict::host_heap
-                                                             : Verdict::host_mapped;
+    oom_.verdict = outside > node().peak.bytes && is_foreign
+                       ? Verdict::other_process
+                       : std::ranges::max_element(held, {}, &decltype(held)::value_type::second)->first;
   }
 
   const Job& job_;

@@ -35,7 +35,7 @@ struct Oom {
   std::vector<int> ended_by_launcher;
 
   std::optional<std::int64_t> limit;  // bytes or, for max_map_count, mappings
-  std::string limit_source;           // that of Limits, rlimit_as, rlimit_data, max_map_count or dev_shm
+  std::string limit_source;           // that of Limits, rlimit_as, rlimit_data, max_map_count, dev_shm or device
   std::optional<Bytes> used;          // of that limit
   std::optional<FailedAllocation> fatal;
   std::vector<FailedAllocation> survived;
@@ -50,10 +50,14 @@ struct Oom {
   Bytes own = 0;
   std::vector<Neighbour> outsiders;
 
+  // If a device refused.
+  const DeviceOverview* device = nullptr;
+  std::optional<Bytes> unaccounted;  // used there, beyond the job's own calls and the outsiders
+
   [[nodiscard]] bool ran_out() const { return verdict != Verdict::none && verdict != Verdict::unknown; }
 };
 
-// Refers to the job.
+// Refers to the job and its overview.
 Oom explain_oom(const Job& job, const Overview& overview, const Sites& sites);
 
 }  // namespace memtrace

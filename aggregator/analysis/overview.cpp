@@ -62,6 +62,7 @@ void warn_of_gaps(const Job& job, Overview& overview) {
 Overview overview_of(const Job& job) {
   Overview overview;
   overview.nodes = nodes_of(job);
+  overview.devices = devices_of(job);
   const std::vector<int>& chosen = job.facts.chosen;
   for (int rank = 0; rank < job.facts.size; ++rank) {
     const bool is_chosen = chosen.empty() || std::ranges::binary_search(chosen, rank);
@@ -73,6 +74,7 @@ Overview overview_of(const Job& job) {
     for (const std::string& warning : rank.facts.warnings) rank_warnings[warning].push_back(number);
   }
   warn_of_gaps(job, overview);
+  if (const auto crowding = crowding_warning(overview.devices)) overview.warnings.push_back(*crowding);
   overview.warnings.insert(overview.warnings.end(), job.warnings.begin(), job.warnings.end());
   for (const auto& [warning, ranks] : rank_warnings) {
     overview.warnings.push_back(fmt::format("{}: {}", ranks_phrase(ranks), warning));

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "aggregator/analysis/devices.h"
 #include "aggregator/analysis/sites.h"
 
 namespace memtrace {
@@ -20,6 +21,7 @@ struct Overview {
   bool complete = false;
   std::vector<int> missing_ranks;
   std::vector<NodeOverview> nodes;
+  std::vector<DeviceOverview> devices;
   std::vector<std::string> warnings;  // if the collection has not ended, the first says so
 };
 

@@ -225,7 +225,7 @@ std::optional<SiteGrowth> unexplained_growth(const Process& process, const Timel
   if (resident == process.series.end()) return std::nullopt;
   Curve excess = timeline.curve_of(resident->second);
   Curve asked(kCells);
-  for (const MemoryKind kind : {MemoryKind::heap, MemoryKind::mapped}) {
+  for (const MemoryKind kind : {MemoryKind::heap, MemoryKind::mapped, MemoryKind::pinned, MemoryKind::managed}) {
     if (const auto total = process.series.find({Subject::total, kind}); total != process.series.end())
       add_to(asked, timeline.curve_of(total->second));
   }

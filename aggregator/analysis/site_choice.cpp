@@ -89,7 +89,9 @@ Place SiteChooser::choose(FrameId stack, MemoryKind kind) {
     component = frames[index].library();
   }
   return {frames[index], index == 0 ? std::nullopt : std::optional(frames[index - 1]), component,
-          is_python_arena(frames, roles, kind) ? Pool::python_arenas : Pool::none};
+          is_python_arena(frames, roles, kind) ? Pool::python_arenas : Pool::none,
+          kind == MemoryKind::pool ||
+              (kind == MemoryKind::pinned && frames[0].function.find("Register") != std::string_view::npos)};
 }
 
 std::string_view pool_note(Pool pool) {

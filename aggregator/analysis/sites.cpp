@@ -88,8 +88,9 @@ std::vector<Share> largest_shares(const std::map<std::size_t, Bytes>& bytes, std
 
 void add_shares(const Process& process, Bytes Usage::*figure, const Sites& sites, std::map<std::size_t, Bytes>& bytes) {
   for (const Usage& usage : process.usage) {
-    if (usage.*figure == 0 || usage.kind == MemoryKind::mpi_object || usage.kind == MemoryKind::pool) continue;
-    if (const auto id = sites.id_of(usage.stack, usage.kind)) bytes[*id] += usage.*figure;
+    if (usage.*figure == 0 || usage.kind == MemoryKind::mpi_object || is_on_device(usage.kind)) continue;
+    if (const auto id = sites.id_of(usage.stack, usage.kind); id && !sites[*id].is_inside_other)
+      bytes[*id] += usage.*figure;
   }
 }
 

@@ -46,8 +46,8 @@ struct Share {
 // The largest first, without those that are not above 0.
 std::vector<Share> largest_shares(const std::map<std::size_t, Bytes>& bytes, std::size_t limit);
 
-// Adds one figure of each of the process's stacks to its site. Leaves out what is counted elsewhere too, or is no
-// memory.
+// Adds one figure of each of the process's stacks to its site. Leaves out what is counted elsewhere too, or is not
+// the host's memory.
 void add_shares(const Process& process, Bytes Usage::*figure, const Sites& sites, std::map<std::size_t, Bytes>& bytes);
 
 }  // namespace memtrace

@@ -49,7 +49,7 @@ NamedStack name_stack(const Job& job, FrameId stack) {
                               static_cast<std::int64_t>(location.address), path, 0, true});
       continue;
     }
-    if (file_name(path).starts_with("libmemtrace")) continue;
+    if (file_name(path).starts_with("libmemtrace") || file_name(path).starts_with("libcupti.")) continue;
     const auto symbols = job.symbols.find(id);
     if (symbols == job.symbols.end() || symbols->second.empty()) {
       named.frames.push_back({{}, {}, 0, path, location.address});

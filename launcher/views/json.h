@@ -28,6 +28,12 @@ Json of_site(const Report& report, std::size_t id);
 // Each with `name` for its bytes.
 Json of_shares(const Report& report, const std::vector<Share>& shares, const char* name);
 Json of_nodes(const Report& report);
+Json of_devices(const Report& report);
+// `copies`, `bad_copies` and `pending_calls`.
+Json of_device_calls(const Report& report);
+// Its figures, and with --all its samples.
+Json of_reading(const Report& report, const Reading* reading);
+Json of_telemetry(const Report& report);
 
 // With its `schema`.
 std::string document(const Json& fields);

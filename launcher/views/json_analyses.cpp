@@ -49,11 +49,8 @@ Json size_of(const Failure& failure) {
 
 Json of_failure(const Report& report, const FailedAllocation& failed) {
   const Failure& failure = *failed.failure;
-  Json object{{"rank", failed.rank},
-              {"time_s", failure.time_s},
-              {"call", failure.call},
-              {"size", size_of(failure)},
-              {"absurd", failed.is_absurd}};
+  Json object{{"rank", failed.rank},      {"time_s", failure.time_s}, {"call", failure.call},
+              {"size", size_of(failure)}, {"error", failure.error},   {"absurd", failed.is_absurd}};
   object.update(of_place(failed.site));
   object.update({{"stack", of_frames(name_stack(report.job, failure.stack).frames)},
                  {"heap", failure.heap},
@@ -76,6 +73,7 @@ std::string peak_json(const Report& report, const PeakStory& story) {
   for (const ProcessAtPeak& each : story.tree) tree.push_back(of_process(report, each));
   const OtherTools& tools = story.other_tools;
   return document({{"nodes", of_nodes(report)},
+                   {"devices", of_devices(report)},
                    {"recommended_mem", or_null(story.recommended_mem)},
                    {"ranks", std::move(ranks)},
                    {"largest_process", story.process ? of_process(report, *story.process) : Json()},
@@ -97,7 +95,21 @@ std::string oom_json(const Report& report) {
   for (const FailedAllocation& failed : oom.survived) survived.push_back(of_failure(report, failed));
   Json outsiders = Json::array();
   for (const Neighbour& each : oom.outsiders)
-    outsiders.push_back({{"pid", each.pid}, {"command", each.command}, {"anonymous", each.anonymous}});
+    outsiders.push_back({{"pid", each.pid},
+                         {"command", each.command},
+                         {"anonymous", oom.device == nullptr ? Json(each.anonymous) : Json()},
+                         {"device", oom.device == nullptr ? Json() : Json(each.anonymous)}});
+  Json device;
+  if (oom.device != nullptr) {
+    device = {{"id", oom.device->id},
+              {"index", or_null(oom.device->index)},
+              {"driver", oom.device->driver},
+              {"free", or_null(oom.fatal->failure->device_free)},
+              {"unaccounted", or_null(oom.unaccounted)},
+              {"driver_components", Json::object()}};
+    for (const DriverComponent& part : oom.process->notes.driver_components)
+      device["driver_components"][part.name] = part.bytes;
+  }
   return document({{"verdict", Oom::kVerdictNames[static_cast<std::size_t>(oom.verdict)]},
                    {"rank", or_null(oom.rank)},
                    {"ended_by_launcher", oom.ended_by_launcher},
@@ -107,6 +119,7 @@ std::string oom_json(const Report& report) {
                    {"requested", oom.fatal ? size_of(*oom.fatal->failure) : Json()},
                    {"failure", oom.fatal ? of_failure(report, *oom.fatal) : Json()},
                    {"survived", std::move(survived)},
+                   {"device", std::move(device)},
                    {"components", std::move(components)},
                    {"sites", of_shares(report, oom.sites, "bytes")},
                    {"recent_growth", of_shares(report, oom.recent_growth, "grown")},
@@ -157,7 +170,7 @@ std::string prediction_json(const Prediction& prediction, const Question& questi
                    {"sites", std::move(sites)}});
 }
 
-std::string stacks_json(const std::vector<ThreadGroup>& groups) {
+std::string stacks_json(const std::vector<ThreadGroup>& groups, const Report* report) {
   Json list = Json::array();
   for (const ThreadGroup& group : groups) {
     list.push_back({{"ranks", group.ranks},
@@ -165,7 +178,10 @@ std::string stacks_json(const std::vector<ThreadGroup>& groups) {
                     {"threads", group.threads},
                     {"stack", of_frames(group.frames)}});
   }
-  return document({{"stacks", std::move(list)}});
+  Json fields{{"stacks", std::move(list)}};
+  if (report != nullptr) fields.update(of_device_calls(*report));
+  fields.erase("copies");
+  return document(fields);
 }
 
 }  // namespace memtrace

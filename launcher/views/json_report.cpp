@@ -28,7 +28,8 @@ void add_memory(Json& object, const Process& process) {
   set(peak, "heap", peak_of(process, MemoryKind::heap), facts.has_ledger);
   peak["mapped"] = facts.has_ledger ? Json(peak_of(process, MemoryKind::mapped).value) : Json();
   peak["virtual"] = or_null(facts.peak_virtual);
-  peak["device"] = nullptr;
+  for (const MemoryKind kind : {MemoryKind::device, MemoryKind::managed, MemoryKind::pinned})
+    peak[kMemoryKindNames[index_of(kind)]] = or_null(facts.peaks[index_of(kind)].bytes);
   object["peak"] = peak;
 
   const UsageSum sum = sum_usage(process, MemoryKind::heap);
@@ -219,12 +220,16 @@ std::string report_json(const Report& report) {
         id >= kReportSites && std::ranges::count(report.leaks.found, std::optional(id), &Leak::site) != 0;
     if (report.all || id < kReportSites || leaks) sites.push_back(of_site(report, id));
   }
-  return document({{"job", job_json(report)},
-                   {"nodes", of_nodes(report)},
-                   {"ranks", std::move(ranks)},
-                   {"sites", std::move(sites)},
-                   {"leaks", leaks_of(report)},
-                   {"imbalance", imbalance_of(report)}});
+  Json fields({{"job", job_json(report)},
+               {"nodes", of_nodes(report)},
+               {"ranks", std::move(ranks)},
+               {"sites", std::move(sites)},
+               {"leaks", leaks_of(report)},
+               {"imbalance", imbalance_of(report)},
+               {"devices", of_devices(report)}});
+  fields.update(of_device_calls(report));
+  fields["telemetry"] = of_telemetry(report);
+  return document(fields);
 }
 
 std::string leaks_json(const Report& report, const LeakLists& lists) {

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "agent/text/printable.h"
 #include "agent/text/rank_list.h"
 #include "agent/text/units.h"
@@ -33,10 +35,27 @@ std::string limit_of(const Oom& oom) {
   return oom.limit ? limit_phrase(*oom.limit, oom.limit_source) : "an unknown limit";
 }
 
+std::string device_sentence(const Report& report) {
+  const Oom& oom = report.oom;
+  const Failure& failure = *oom.fatal->failure;
+  const std::string_view via = oom.fatal->site.via ? oom.fatal->site.via->function : "";
+  const std::string call = printable(via.starts_with("cuda") ? via : failure.call);
+  const std::string start = failure.size > 0
+                                ? fmt::format("{} asked {} for {}", who(report), call, requested_phrase(failure))
+                                : fmt::format("{} called {}", who(report), call);
+  const std::string state = failure.device_free ? fmt::format(" with {} of {} free", format_size(*failure.device_free),
+                                                              size_phrase(oom.limit))
+                            : oom.limit         ? fmt::format(", which has {},", format_size(*oom.limit))
+                                                : "";
+  return fmt::format("{} after {}, and {}{} refused (error {}).", start, format_time(failure.time_s),
+                     oom.device == nullptr ? "the driver" : printable(oom.device->label()), state, failure.error);
+}
+
 std::string cause_sentence(const Report& report) {
   const Oom& oom = report.oom;
   if (oom.evidence == Evidence::refused) {
     const Failure& failure = *oom.fatal->failure;
+    if (is_on_device(failure.kind) && !oom.fatal->is_absurd) return device_sentence(report);
     const std::string start = fmt::format("{} asked {} for {} after {}", who(report), printable(failure.call),
                                           requested_phrase(failure), format_time(failure.time_s));
     return start + (oom.fatal->is_absurd ? ", which no machine has."
@@ -78,6 +97,14 @@ std::string next_step(const Report& report) {
     return "That size is a bug: a negative number, an overflow, or a value that was never set. Build with "
            "-fsanitize=address,undefined (AddressSanitizer) to find where it comes from.";
   }
+  if (oom.verdict == Verdict::other_process && oom.device != nullptr)
+    return "Choose another device, ask the scheduler for one of your own, or end that process.";
+  if (oom.verdict == Verdict::device && report.leaks.found.empty())
+    return "Shrink the sites above, or put fewer ranks on each device. A framework's cache counts under the line that "
+           "made it grow.";
+  if (oom.verdict == Verdict::host_pinned && report.leaks.found.empty())
+    return "Pinned memory is the host's, and cannot be swapped. Pin less or reuse it, and check ulimit -l and the "
+           "job's memory limit.";
   if (oom.verdict == Verdict::other_process)
     return "Ask for the node alone (--exclusive), or for memory that is enforced (--mem), or end that process.";
   if (oom.limit_source == "max_map_count")
@@ -99,7 +126,10 @@ std::string account_section(const Report& report) {
   for (const auto& [component, bytes] : oom.components) {
     if (report.all || components.rows() < kOomRows) components.add({format_size(bytes), printable(component)});
   }
-  components.add({format_size(oom.own), "memtrace itself"});
+  if (oom.unaccounted)
+    components.add({format_size(*oom.unaccounted), "used on the device beyond any call that was seen"});
+  if (oom.verdict != Verdict::device && oom.device == nullptr)
+    components.add({format_size(oom.own), "memtrace itself"});
   const auto few = [&](std::vector<Share> shares) {
     shares.resize(report.all ? shares.size() : std::min(shares.size(), kOomRows));
     return shares;
@@ -117,6 +147,20 @@ std::string account_section(const Report& report) {
       outsiders.add({format_size(each.anonymous), fmt::format("{} (pid {})", printable(each.command), each.pid)});
   }
   return text + (oom.outsiders.empty() ? "" : "\nOther processes under the same limit\n" + outsiders.render(2));
+}
+
+std::string cann_section(const Report& report) {
+  const Oom& oom = report.oom;
+  if (!oom.fatal || !(oom.fatal->failure->call.starts_with("acl") || oom.fatal->failure->call.starts_with("hi_mpi")))
+    return "";
+  std::vector<DriverComponent> parts = oom.process->notes.driver_components;
+  std::ranges::stable_sort(parts, std::greater(), &DriverComponent::bytes);
+  TextTable table("rl");
+  for (const DriverComponent& part : parts) {
+    if (report.all || table.rows() < kOomRows) table.add({format_size(part.bytes), printable(part.name)});
+  }
+  return (parts.empty() ? "" : "\nBy CANN's own count of its components on the device\n" + table.render(2)) + "\n" +
+         wrapped("To cross-check, look in CANN's logs for mem_stats (by component) and DEV_PROC_MEM (by process).", 0);
 }
 
 std::string survived_section(const Report& report) {
@@ -137,10 +181,16 @@ std::string survived_section(const Report& report) {
 
 std::string verdict_lines(const Report& report, std::size_t frames) {
   const Oom& oom = report.oom;
-  const char* what = oom.verdict == Verdict::other_process ? "taken by another process"
-                     : oom.verdict == Verdict::host_heap   ? "host heap"
-                                                           : "host mappings";
+  static const std::map<Verdict, const char*> kWhat{{Verdict::host_heap, "host heap"},
+                                                    {Verdict::host_pinned, "pinned host memory"},
+                                                    {Verdict::host_mapped, "host mappings"},
+                                                    {Verdict::device, "device memory"},
+                                                    {Verdict::other_process, "taken by another process"}};
+  const char* what = kWhat.at(oom.verdict);
   std::string text = wrapped(fmt::format("Out of memory ({}): {}", what, cause_sentence(report)), 2);
+  if (oom.verdict == Verdict::other_process && oom.outsiders.empty())
+    return text +
+           fmt::format("    Processes that cannot be seen from here held about {}.\n", size_phrase(oom.unaccounted));
   if (oom.verdict == Verdict::other_process) {
     const Neighbour& taker = oom.outsiders.front();
     return text + fmt::format("    {} (pid {}), which is not part of the job, held {}.\n", printable(taker.command),
@@ -164,7 +214,7 @@ std::string oom_text(const Report& report) {
   if (oom.ran_out()) text.erase(0, 2);
   if (!oom.ended_by_launcher.empty())
     text += fmt::format("  The launcher then ended {}.\n", ranks_phrase(oom.ended_by_launcher));
-  if (oom.rank && oom.verdict != Verdict::none) text += account_section(report);
+  if (oom.rank && oom.verdict != Verdict::none) text += account_section(report) + cann_section(report);
   text += survived_section(report);
   if (oom.ran_out()) text += "\n" + wrapped("Next: " + next_step(report), 0);
   return text + warning_lines(report.overview.warnings);

@@ -151,7 +151,8 @@ std::string peak_text(const Report& report, const PeakStory& story) {
   if (!story.recommended_mem || story.rank < 0)
     return "The peak is unknown: no rank's memory was read.\n" + warning_lines(report.overview.warnings);
   return lead(report, story) + nodes_and_ranks(report) + parts_section(report, story.rank) +
-         processes_section(report, story) + sites_section(report, story) + tools_section(story.other_tools);
+         processes_section(report, story) + devices_text(report) + sites_section(report, story) +
+         tools_section(story.other_tools);
 }
 
 }  // namespace memtrace

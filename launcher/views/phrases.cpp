@@ -98,10 +98,10 @@ std::string limit_phrase(std::int64_t limit, const std::string& source) {
   if (source == "communicators") return fmt::format("Open MPI's limit of {} communicators", format_count(limit));
   if (source == "max_map_count") return fmt::format("the limit of {} mappings (vm.max_map_count)", format_count(limit));
   static const std::map<std::string, const char*> kPhrases{
-      {"node", "the node's {} of memory"},      {"cgroup", "the cgroup's limit of {}"},
-      {"slurm", "the {} asked of Slurm"},       {"rlimit", "its ulimit -v of {}"},
-      {"rlimit_as", "its ulimit -v of {}"},     {"rlimit_data", "its ulimit -d of {}"},
-      {"dev_shm", "the {} that /dev/shm holds"}};
+      {"node", "the node's {} of memory"},       {"cgroup", "the cgroup's limit of {}"},
+      {"slurm", "the {} asked of Slurm"},        {"rlimit", "its ulimit -v of {}"},
+      {"rlimit_as", "its ulimit -v of {}"},      {"rlimit_data", "its ulimit -d of {}"},
+      {"dev_shm", "the {} that /dev/shm holds"}, {"device", "the device's {} of memory"}};
   const auto phrase = kPhrases.find(source);
   return fmt::format(fmt::runtime(phrase == kPhrases.end() ? "the limit of {}" : phrase->second), format_size(limit));
 }

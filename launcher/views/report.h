@@ -1,8 +1,10 @@
 // The analysed job, which every view renders.
 #pragma once
 
+#include "aggregator/analysis/device_calls.h"
 #include "aggregator/analysis/lesser_findings.h"
 #include "aggregator/analysis/oom.h"
+#include "aggregator/analysis/telemetry.h"
 
 namespace memtrace {
 
@@ -26,10 +28,13 @@ class Report {
   [[nodiscard]] std::vector<Site> top_sites(std::size_t limit) const;
 
   Job job;
+  std::map<int, Rank> left_out;  // which the overview may still refer to
   Overview overview;
   Sites sites;
   Leaks leaks;
   Oom oom;
+  DeviceCalls device_calls;
+  HostLoad load;
   bool all;
 };
 

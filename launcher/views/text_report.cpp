@@ -40,7 +40,9 @@ std::string job_section(const Report& report) {
   for (const auto& [name, value] : job.tags) text += fmt::format("  Tag {}={}\n", printable(name), printable(value));
   const std::string death = oom_verdict_lines(report);
   const std::string leak = worst_leak_lines(report);
-  text += (death.empty() ? failure_line(report.job) : "\n" + death) + (leak.empty() ? "" : "\n" + leak);
+  text += (death.empty() ? failure_line(report.job) : "\n" + death) +
+          device_fault_lines(report, report.all ? SIZE_MAX : kStacks, report.all ? SIZE_MAX : kStackFrames) +
+          (leak.empty() ? "" : "\n" + leak);
   if (report.leaks.verdict == Leaks::Verdict::none) text += "  No leak: nothing keeps growing.\n";
   if (report.leaks.verdict == Leaks::Verdict::too_short) text += "  The run is too short to judge for leaks.\n";
   return text + warning_lines(report.overview.warnings);
@@ -143,15 +145,20 @@ std::string stack_section(const Report& report, const Site& site, std::size_t nu
 }  // namespace
 
 std::string report_text(const Report& report) {
+  if (report.job.facts.mode == kSystemMode) {
+    return fmt::format("{}, {}\n{}", counted(std::ssize(report.overview.nodes), "node"),
+                       format_time(report.overview.duration_s), warning_lines(report.overview.warnings)) +
+           devices_text(report) + telemetry_text(report);
+  }
   std::string text = job_section(report) + nodes_section(report) + ranks_section(report) + baseline_line(report) +
-                     children_section(report) + imbalance_lines(report);
-  if (report.sites.all().empty()) return text;
+                     children_section(report) + devices_text(report) + imbalance_lines(report);
+  if (report.sites.all().empty()) return text + telemetry_text(report);
   const std::vector<Site> sites = report.top_sites(report.all ? SIZE_MAX : kSites);
   text += sites_section(report, sites);
   for (std::size_t index = 0; index < std::min(sites.size(), kStacks); ++index) {
     text += stack_section(report, sites[index], index + 1);
   }
-  return text;
+  return text + copies_text(report) + telemetry_text(report);
 }
 
 }  // namespace memtrace

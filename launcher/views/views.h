@@ -41,11 +41,19 @@ std::string prediction_text(const Prediction& prediction, const Question& questi
 std::string prediction_json(const Prediction& prediction, const Question& question);
 
 std::string stacks_text(const std::vector<ThreadGroup>& groups, bool all);
-std::string stacks_json(const std::vector<ThreadGroup>& groups);
+// With the device calls of the report, if there is one.
+std::string stacks_json(const std::vector<ThreadGroup>& groups, const Report* report = nullptr);
 
 // What leads the summary and the report. Each is empty if there is nothing to say.
 std::string worst_leak_lines(const Report& report);
 std::string oom_verdict_lines(const Report& report);
 std::string imbalance_lines(const Report& report);
+// Bad copies, then the calls that have not returned: the first `calls` of each, with `frames` of each call path.
+std::string device_fault_lines(const Report& report, std::size_t calls, std::size_t frames);
+
+// Sections of the report. Each is empty if nothing of its kind was recorded.
+std::string devices_text(const Report& report);
+std::string copies_text(const Report& report);
+std::string telemetry_text(const Report& report);
 
 }  // namespace memtrace

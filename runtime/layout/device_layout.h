@@ -22,7 +22,7 @@ struct Device {
   std::array<char, 79> id;  // the same in every process of a node, however they number their devices
   std::array<char, 80> name;
   std::int64_t total;  // 0 if unknown
-  std::int64_t live;
+  std::int64_t live;   // without managed memory, which may lie elsewhere
   std::int64_t peak;
 };
 

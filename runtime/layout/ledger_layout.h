@@ -163,6 +163,8 @@ struct LastWords {
   std::int32_t status;
   std::array<char, 2560> proc_status;
   std::array<char, 1280> smaps_rollup;
+  std::array<char, 512> proc_stat;
+  std::array<char, 256> proc_io;
 };
 
 // Times are CLOCK_MONOTONIC.

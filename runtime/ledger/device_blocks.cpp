@@ -26,7 +26,7 @@ void DeviceBlocks::account(const DeviceBlock& block, int sign) {
   if (block.share < 0) return;
   const auto change = [bytes](auto& sum) { sum.peak = std::max(sum.peak, sum.live += bytes); };
   change(shares_[block.share]);
-  change(pages_->devices[block.device]);
+  if (stack.kind == MemoryKind::device) change(pages_->devices[block.device]);
 }
 
 // As it leaves its table.

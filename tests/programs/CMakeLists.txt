@@ -48,6 +48,7 @@ target_sources(annotated_fortran PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include/m
 test_program(mpi_objects mpi_objects.c MPI::MPI_C)
 test_program(mpi_soak mpi_soak.c MPI::MPI_C m)
 test_program(resident resident.c)
+test_program(loaded loaded.c)
 test_program(refused_cxx refused.cpp)
 test_program(refused_fortran refused.f90)
 

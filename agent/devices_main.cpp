@@ -1,0 +1,61 @@
+// memtrace-devices DRIVER: reads one driver's devices for an agent, which is on standard input, until that goes.
+#include <unistd.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "agent/monitors/monitor.h"
+#include "agent/os/clock.h"
+#include "agent/os/daemon.h"
+#include "agent/os/descriptor.h"
+#include "agent/os/log.h"
+#include "agent/text/user_error.h"
+
+namespace memtrace {
+namespace {
+
+constexpr double kShortestPeriodS = 0.05;
+constexpr double kLongestPeriodS = 1;
+constexpr double kMonitorPacing = 100;
+
+Monitor open_monitor(std::string_view driver) {
+  if (driver == "cuda") return open_nvml();
+  if (driver == "ascend") return open_dcmi();
+  if (driver == "hip") return open_rocm_smi();
+  throw UserError("this helper is not for running by hand", "use the memtrace command");
+}
+
+int monitor(std::string_view driver) {
+  const Descriptor agent(STDIN_FILENO);
+  become_daemon(STDERR_FILENO + 1);
+  // Even while the vendor's library hangs.
+  std::thread([] {
+    char ignored = 0;
+    _exit(read(STDIN_FILENO, &ignored, 1) == 0 ? 0 : kExitFailure);
+  }).detach();
+  wire::DeviceReadings readings;
+  try {
+    const Monitor read_devices = open_monitor(driver);
+    for (const double began_s = now_s();; readings.Clear()) {
+      const double cpu_s = thread_cpu_s();
+      readings.set_time_s(now_s());
+      read_devices(readings);
+      agent.send(readings.SerializeAsString());
+      const double period_s = std::clamp((now_s() - began_s) / 128, kShortestPeriodS, kLongestPeriodS);
+      std::this_thread::sleep_for(
+          std::chrono::duration<double>(std::clamp(kMonitorPacing * (thread_cpu_s() - cpu_s), period_s, 5.0)));
+    }
+  } catch (const MonitorError& error) {
+    readings.set_problem(error.what());
+    readings.set_is_absent(error.is_absent);
+    agent.send(readings.SerializeAsString());
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace memtrace
+
+int main(int argc, char** argv) {
+  return memtrace::guarded_main([&] { return memtrace::monitor(argc == 2 ? argv[1] : ""); });
+}

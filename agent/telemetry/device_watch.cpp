@@ -1,0 +1,109 @@
+#include "agent/telemetry/device_watch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/os/clock.h"
+#include "agent/os/files.h"
+#include "agent/os/process.h"
+#include "agent/probes/proc.h"
+#include "agent/profile/gauge_names.h"
+#include "agent/protocol/codec.h"
+
+namespace memtrace {
+namespace {
+
+using layout::Driver;
+
+constexpr std::array kMonitorNames{"NVML", "DCMI", "ROCm SMI"};  // OpenCL has none
+constexpr double kSilenceS = 10;
+constexpr std::size_t kMaxDeviceProcesses = 256;
+
+std::optional<Bytes> if_given(bool is_given, Bytes bytes) { return is_given ? std::optional(bytes) : std::nullopt; }
+
+}  // namespace
+
+void DeviceWatch::follow(std::uint32_t drivers, std::uint32_t in_use, double now_s) {
+  for (std::size_t index = 0; index < kMonitorNames.size(); ++index) {
+    const auto driver = static_cast<Driver>(index);
+    if ((drivers & layout::bit_of(driver)) == 0) continue;
+    const auto [entry, is_new] = monitors_.try_emplace(driver);
+    Monitor& monitor = entry->second;
+    if (is_new) try {
+        auto [ours, theirs] = Descriptor::packet_pair();
+        monitor = {std::move(ours), now_s, false, settings_.drivers_named() || (in_use & layout::bit_of(driver)) != 0};
+        start_detached({installed("libexec/memtrace/memtrace-devices"),
+                        {layout::kDriverNames[index]},
+                        {theirs.get(), -1, -1, -1, -1}});
+      } catch (const std::system_error& error) {
+        give_up(driver, monitor, error.what());
+      }
+    hear(driver, monitor, now_s);
+  }
+}
+
+void DeviceWatch::wait(double deadline_s) {
+  for (auto& [driver, monitor] : monitors_) {
+    if (monitor.socket && !monitor.has_answered && monitor.socket.readable_by(deadline_s))
+      hear(driver, monitor, now_s());
+  }
+}
+
+void DeviceWatch::hear(Driver driver, Monitor& monitor, double now_s) {
+  while (monitor.socket && monitor.socket.readable_by(0)) {
+    const auto readings = parse<wire::DeviceReadings>(monitor.socket.receive());
+    if (!readings) return give_up(driver, monitor, "it crashed");
+    if (readings->is_absent() && !monitor.is_expected) monitor.socket = Descriptor();
+    if (monitor.socket && !readings->problem().empty()) return give_up(driver, monitor, readings->problem());
+    for (const auto& device : readings->devices()) {
+      if (settings_.devices().empty() || std::ranges::count(settings_.devices(), device.index()) != 0)
+        take(driver, device, readings->time_s());
+    }
+    monitor.heard_s = now_s;
+    monitor.has_answered = true;
+  }
+  if (monitor.socket && now_s > monitor.heard_s + kSilenceS)
+    give_up(driver, monitor, fmt::format("it did not answer for {} s", kSilenceS));
+}
+
+void DeviceWatch::give_up(Driver driver, Monitor& monitor, const std::string& problem) {
+  monitor.socket = Descriptor();
+  record_.warn(fmt::format("the devices' totals from {} {}: {}. The job's own calls are recorded all the same",
+                           kMonitorNames.at(static_cast<std::size_t>(driver)),
+                           monitor.has_answered ? "stop early" : "are missing", problem));
+}
+
+void DeviceWatch::take(Driver driver, const wire::DeviceReadings::Device& reading, double time_s) {
+  std::vector<NodeDevice>& devices = record_.notes.devices;
+  auto device = std::ranges::find(devices, reading.id(), &NodeDevice::device);
+  if (device == devices.end())
+    device = devices.insert(device, {reading.id(), reading.index(),
+                                     layout::kDriverNames[static_cast<std::size_t>(driver)], reading.name()});
+  device->total = if_given(reading.has_total(), reading.total());
+  device->used = if_given(reading.has_used(), reading.used());
+  device->peak = std::max(device->peak, device->used);
+  Gauges& gauges = record_.gauges;
+  if (reading.has_used())
+    gauges.observe({gauge::kDeviceUsed, gauge::kInBytes, reading.id()}, time_s, static_cast<double>(reading.used()));
+  if (reading.has_busy_percent())
+    gauges.observe({gauge::kDeviceBusy, gauge::kPercent, reading.id()}, time_s, reading.busy_percent());
+
+  std::vector<DeviceProcess>& rows = record_.notes.device_processes;
+  for (const auto& process : reading.processes()) {
+    auto row = std::ranges::find_if(
+        rows, [&](const DeviceProcess& each) { return each.pid == process.pid() && each.device == reading.id(); });
+    if (row == rows.end()) {
+      if (rows.size() == kMaxDeviceProcesses) rows.erase(std::ranges::min_element(rows, {}, &DeviceProcess::last_s));
+      row = rows.insert(rows.end(), {reading.id(), process.pid(), ProcessProbe(process.pid()).status().name});
+    }
+    row->last_s = time_s;
+    row->used = if_given(process.has_used(), process.used());
+    row->peak = std::max(row->peak, row->used);
+    if (process.has_used())
+      gauges.observe({gauge::kDeviceProcess, gauge::kInBytes, fmt::format("{} {}", reading.id(), process.pid())},
+                     time_s, static_cast<double>(process.used()));
+  }
+}
+
+}  // namespace memtrace

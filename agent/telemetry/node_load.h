@@ -1,0 +1,44 @@
+// A node's CPU, memory and network, and every process on it.
+#pragma once
+
+#include "agent/collect/rank_record.h"
+#include "agent/os/descriptor.h"
+#include "agent/os/files.h"
+
+namespace memtrace {
+
+class NodeLoad {
+ public:
+  // `root` is where /proc and /sys are.
+  NodeLoad(const wire::Settings& settings, RankRecord& record, const fs::path& root = "/");
+
+  void read(double now_s);
+  // Puts the processes into the notes.
+  void publish();
+
+ private:
+  struct Seen {
+    NodeProcess row;
+    double first_cpu_s;
+  };
+
+  void read_cpu(double now_s);
+  void read_memory(double now_s);
+  void read_network(double now_s);
+  void read_processes(double now_s);
+  void read_process(const std::string& pid, double now_s);
+
+  const wire::Settings& settings_;
+  RankRecord& record_;
+  fs::path root_;
+  Descriptor cpu_;
+  Descriptor memory_;
+  Descriptor network_;
+  std::array<double, 7> ticks_{};
+  std::vector<std::string> interfaces_;
+  std::map<std::pair<std::int64_t, std::int64_t>, Seen> processes_;  // by pid and start
+  double last_scan_s_ = 0;
+  double next_scan_s_ = 0;
+};
+
+}  // namespace memtrace

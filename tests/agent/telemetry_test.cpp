@@ -1,0 +1,78 @@
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <random>
+
+#include "agent/os/clock.h"
+#include "agent/probes/load.h"
+#include "agent/protocol/probe_settings.h"
+#include "agent/telemetry/node_load.h"
+
+namespace memtrace {
+namespace {
+
+TEST(Gauges, KeepTheirTotalTheirExtremesAndAPercentileInBoundedRoom) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    std::mt19937 random(seed);
+    Gauges gauges(64);
+    std::vector<double> rates;
+    double total = 0;
+    double time_s = 100;
+    gauges.count({"rate", "bytes/s"}, time_s, total);
+    for (int step = 0; step < 20'000; ++step) {
+      const double passed_s = 0.01 + static_cast<double>(random() % 100) / 10;
+      const double rate = random() % 4 == 0 ? 0 : std::exp(static_cast<double>(random() % 2000) / 100);
+      if (rate > 0) rates.push_back(rate);
+      gauges.count({"rate", "bytes/s"}, time_s += passed_s, total += rate * passed_s);
+    }
+    RankNotes notes;
+    gauges.write_to(notes);
+    std::ranges::sort(rates);
+    const Gauge& gauge = notes.gauges.at(0);
+    const double p98 = rates[static_cast<std::size_t>(std::ceil(0.98 * static_cast<double>(rates.size() - 1)))];
+    EXPECT_NEAR(gauge.mean * (gauge.to_s - gauge.from_s), total, total * 1e-9);
+    EXPECT_NEAR(gauge.max, rates.back(), rates.back() * 1e-6);
+    EXPECT_NEAR(gauge.p98, p98, p98 * 0.006);
+    EXPECT_THAT(notes.gauge_samples.size(), testing::AllOf(testing::Ge(32), testing::Le(64)));
+  }
+}
+
+TEST(NodeLoad, GoesOnFromACounterThatWasReset) {
+  const fs::path root = fs::path(testing::TempDir()) / ("memtrace-load-" + std::to_string(getpid()));
+  fs::create_directories(root / "proc/net");
+  const auto set = [&](int received) {
+    std::ofstream(root / "proc/net/dev") << "Inter-|\n face |\n  ib0:" << received << " 1 0 0 0 0 0 0 7 1\n";
+  };
+  set(0);
+  wire::Settings settings;
+  apply_host_probes(settings, "network");
+  RankRecord record;
+  NodeLoad load(settings, record, root);
+  double time_s = now_s();
+  for (const int received : {5000, 6000, 10, 510}) {
+    set(received);
+    load.read(++time_s);
+  }
+  record.gauges.write_to(record.notes);
+  const Gauge& gauge = *std::ranges::find(record.notes.gauges, "net_received", &Gauge::name);
+  EXPECT_EQ(gauge.subject, "ib0");
+  EXPECT_NEAR(gauge.mean * 3, 1500, 1e-3);
+  EXPECT_EQ(gauge.min, 0);
+  discard(root);
+}
+
+TEST(Stat, IsReadPastAnyNameAndIsNullWhenCutShort) {
+  const std::string rest =
+      " S 1 2 3 0 -1 4 5 6 7 8 150 50 300 100 20 0 1 0 999 4096000 25 18446744073709551615 0 0 0 0 0 0 0 0 0 0 0 0 17 "
+      "3 0 0";
+  for (const std::string name : {"a b", ") R 9 (", "((", "", "x\ny"}) {
+    const auto stat = parse_stat("12 (" + name + ")" + rest).value_or(ProcessStat());
+    EXPECT_EQ(std::tuple(stat.name, stat.cpu_s, stat.reaped_cpu_s, stat.resident, stat.core),
+              std::tuple(name, 2.0, 4.0, 25 * getpagesize(), 3));
+  }
+  EXPECT_FALSE(parse_stat(""));
+  EXPECT_FALSE(parse_stat("12 (a)" + rest.substr(0, 40)));
+}
+
+}  // namespace
+}  // namespace memtrace
