@@ -12,7 +12,7 @@ function(unit_tests name)
 endfunction()
 
 add_subdirectory(fuzz)
-unit_tests(runtime SOURCES ledger_test.cpp sampling_test.cpp USES runtime_record agent_collect aggregator_analysis)
+unit_tests(runtime SOURCES device_test.cpp ledger_test.cpp sampling_test.cpp USES runtime_record agent_collect aggregator_analysis)
 unit_tests(agent SOURCES history_test.cpp limits_test.cpp parsing_test.cpp telemetry_test.cpp
            USES agent_telemetry agent_inject agent_node)
 unit_tests(aggregator SOURCES analysis_test.cpp growth_test.cpp serving_test.cpp sites_test.cpp stream_test.cpp

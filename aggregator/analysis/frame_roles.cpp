@@ -15,7 +15,7 @@ struct Rule {
 };
 
 // A library's file name up to ".so". Another library is one more pattern.
-constexpr std::array<Rule, 18> kModuleRules{{
+constexpr std::array<Rule, 24> kModuleRules{{
     {Role::plumbing, "",
      "libc libc-2.* ld-linux* ld-2.* libm libm-2.* libdl* libpthread* librt librt-2.* libresolv* libnss_* linux-vdso"},
     {Role::plumbing, "",
@@ -35,11 +35,16 @@ constexpr std::array<Rule, 18> kModuleRules{{
     {Role::library, "petsc", "libpetsc* libslepc*"},
     {Role::library, "hypre", "libHYPRE*"},
     {Role::library, "hwloc", "libhwloc libnuma"},
-    {Role::library, "cuda",
-     "libcuda libcudart* libcublas* libcufft* libcudnn* libcusolver* libcusparse* libcurand libnccl libnvidia-*"},
-    {Role::library, "hip", "libamdhip* libhsa-* librocblas librccl"},
+    {Role::library, "cuda", "libcuda libcudart* libnvidia-*"},
+    {Role::library, "blas", "libcublas* librocblas libhipblas* libcusolver*"},
+    {Role::library, "cufft", "libcufft*"},
+    {Role::library, "cudnn", "libcudnn*"},
+    {Role::library, "cusparse", "libcusparse*"},
+    {Role::library, "curand", "libcurand"},
+    {Role::library, "nccl", "libnccl librccl libhccl"},
+    {Role::library, "hip", "libamdhip* libhsa-*"},
     {Role::library, "opencl", "libOpenCL libOpenCL-* libpocl* libamdocl* libigdrcl"},
-    {Role::library, "cann", "libascend* libacl_* libruntime libruntime_* libge_* libhccl libopapi* libnnopbase"},
+    {Role::library, "cann", "libascend* libacl_* libruntime libruntime_* libge_* libopapi* libnnopbase"},
 }};
 
 // A function's name without its template arguments, for code that is inlined or linked statically.

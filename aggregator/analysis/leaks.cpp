@@ -158,16 +158,23 @@ class Joiner {
   std::vector<int> judged_;
 };
 
-// The memory of leaked objects is part of their leak.
+// The memory of leaked objects is part of their leak. So is what a driver keeps on the host for a leaked buffer.
 void drop_repeats(std::vector<Leak>& leaks, const Sites& sites, const LeakCriteria& criteria) {
   std::vector<std::size_t> object_sites;
+  std::map<int, double> device_rates;
   for (const Leak& leak : leaks) {
+    for (std::size_t i = 0; leak.site && is_on_device(sites[*leak.site].kind) && i < leak.ranks.size(); ++i)
+      device_rates[leak.ranks[i]] += leak.rates[i];
     if (leak.site && !sites[*leak.site].is_in_bytes()) object_sites.push_back(*leak.site);
   }
   std::erase_if(leaks, [&](const Leak& leak) {
     if (!leak.site) return false;
     const Site& site = sites[*leak.site];
     if (!site.is_in_bytes()) return leak.live.value / std::ssize(leak.ranks) < criteria.threshold.value_or(0);
+    const auto is_behind_a_buffer = [&](int rank) { return device_rates[rank] > leak.bytes_per_s / 1.25; };
+    if (site.kind == MemoryKind::heap && std::ranges::count(kDriverComponents, site.component) != 0 &&
+        std::ranges::all_of(leak.ranks, is_behind_a_buffer))
+      return true;
     return std::ranges::any_of(object_sites, [&](std::size_t objects) { return is_memory_of(site, sites[objects]); });
   });
 }

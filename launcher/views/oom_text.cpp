@@ -43,8 +43,8 @@ std::string device_sentence(const Report& report) {
   const std::string start = failure.size > 0
                                 ? fmt::format("{} asked {} for {}", who(report), call, requested_phrase(failure))
                                 : fmt::format("{} called {}", who(report), call);
-  const std::string state = failure.device_free ? fmt::format(" with {} of {} free", format_size(*failure.device_free),
-                                                              size_phrase(oom.limit))
+  const std::string state = failure.device_free ? fmt::format(", with {} of {} free,",
+                                                              format_size(*failure.device_free), size_phrase(oom.limit))
                             : oom.limit         ? fmt::format(", which has {},", format_size(*oom.limit))
                                                 : "";
   return fmt::format("{} after {}, and {}{} refused (error {}).", start, format_time(failure.time_s),

@@ -24,6 +24,9 @@ std::string error_phrase(const Estimate& estimate) {
 }  // namespace
 
 std::string headline(const Report& report) {
+  if (report.job.facts.mode == kSystemMode)
+    return fmt::format("{}, {}", counted(std::ssize(report.overview.nodes), "node"),
+                       format_time(report.overview.duration_s));
   std::vector<std::pair<Bytes, int>> peaks;
   for (const auto& [number, rank] : report.job.ranks) {
     if (rank.facts.tree_pss.bytes > 0) peaks.emplace_back(rank.facts.tree_pss.bytes, number);

@@ -145,11 +145,9 @@ std::string stack_section(const Report& report, const Site& site, std::size_t nu
 }  // namespace
 
 std::string report_text(const Report& report) {
-  if (report.job.facts.mode == kSystemMode) {
-    return fmt::format("{}, {}\n{}", counted(std::ssize(report.overview.nodes), "node"),
-                       format_time(report.overview.duration_s), warning_lines(report.overview.warnings)) +
-           devices_text(report) + telemetry_text(report);
-  }
+  if (report.job.facts.mode == kSystemMode)
+    return headline(report) + "\n" + warning_lines(report.overview.warnings) + devices_text(report) +
+           telemetry_text(report);
   std::string text = job_section(report) + nodes_section(report) + ranks_section(report) + baseline_line(report) +
                      children_section(report) + devices_text(report) + imbalance_lines(report);
   if (report.sites.all().empty()) return text + telemetry_text(report);

@@ -51,6 +51,11 @@ std::optional<Range> Blocks::holding(std::uintptr_t address, std::uint64_t reach
   if (const Range* large = large_ranges_.find(address)) return *large;
   const std::uintptr_t lowest = address - std::min({reach, kAlwaysRecorded, address});
   for (std::uintptr_t start = address & ~(kAlignment - 1); start > lowest; start -= kAlignment) {
+    if (!filter_.stretch_passes(start)) {
+      start &= ~(FreeFilter::kStretch - 1);
+      if (start == 0) break;
+      continue;
+    }
     const Block* block = filter_.first_passes(start) && filter_.second_passes(start) ? table_.find(start) : nullptr;
     if (block == nullptr) continue;
     if (address - start >= block->size) break;

@@ -18,6 +18,14 @@ class FreeFilter {
 
   void prefetch(std::uintptr_t address) const { __builtin_prefetch(&counts_[second(address)], 1); }
 
+  // For the whole aligned stretch that holds the address. Only under the ledger's lock.
+  static constexpr std::uintptr_t kStretch = 256;
+  [[nodiscard]] bool stretch_passes(std::uintptr_t address) const {
+    std::uint64_t counts = 0;
+    __builtin_memcpy(&counts, &counts_[first(address & ~(kStretch - 1))], sizeof counts);
+    return counts != 0;
+  }
+
   [[nodiscard]] bool was_used() const { return was_used_; }
 
   void add(std::uintptr_t address) {

@@ -11,11 +11,14 @@ BUILD = Path(sys.argv[1]).resolve()
 MEMTRACE = [BUILD / "bin/memtrace", "-q", "--force", "-o", "bench.h5"]
 
 
-def in_turns(commands, turns=200):
+def in_turns(commands, turns, warm_turns=0):
     """Each command's median time for a step, and its median ratio to the first's. They stay alive and take turns."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     running = {name: subprocess.Popen([str(word) for word in command], **pipes) for name, command in commands.items()}
     times = {name: [] for name in commands}
+    for _ in range(warm_turns):
+        running["memtrace"].stdin.write(b"x")
+        running["memtrace"].stdout.readline()
     for turn in range(turns):
         for name, process in list(running.items())[:: 1 if turn % 2 else -1]:
             process.stdin.write(b"x")
@@ -41,7 +44,11 @@ def compare(commands, lives=5, **options):
 
 def opencl():
     loop = ["taskset", "-c", "0", BUILD / "tests/devices/loop_opencl", 100]
-    compare({"no profiler": loop, "its twin": loop, "memtrace": MEMTRACE + loop}, turns=500)
+    commands = {"no profiler": loop, "its twin": loop, "memtrace": MEMTRACE + loop}
+    print(" while the starting credit records each of PoCL's own heap blocks")
+    compare(commands, lives=3, turns=200)
+    print(" once it is spent")
+    compare(commands, lives=3, turns=400, warm_turns=2000)
 
 
 def cuda():

@@ -1,8 +1,10 @@
 #include "targets.h"
 
-#include "agent/collect/ledger_reader.h"
+#include "agent/collect/device_reading.h"
+#include "agent/collect/os_call_reading.h"
 #include "agent/collect/resident_gauge.h"
 #include "agent/collect/stack_history.h"
+#include "agent/probes/load.h"
 #include "agent/protocol/codec.h"
 #include "agent/text/node_list.h"
 #include "agent/text/printable.h"
@@ -55,6 +57,8 @@ bool ledger(std::string_view bytes) {
     });
     require(reader->failures(record.usage).size() + reader->large_blocks(record.usage).size() <=
             layout::kFailures + layout::kLargeBlocks);
+    read_devices(*reader, record, 1e9);
+    OsCallReading().read(*reader, record.notes, 0, true);
   } catch (const std::out_of_range&) {
     return false;
   }
@@ -66,6 +70,8 @@ bool ledger(std::string_view bytes) {
 }
 
 bool proc(std::string_view bytes) {
+  require(parse_stat(bytes).value_or(ProcessStat()).resident >= 0 && parse_field(bytes, "VmRSS").value_or(0) >= 0);
+  for (const Interface& interface : parse_interfaces(bytes)) require(interface.received >= 0 && interface.sent >= 0);
   const ProcessStatus status = parse_status(bytes);
   require(divide(parse_areas(bytes), {}, {}).breakdown.heap == 0);
   if (!status.memory) return false;

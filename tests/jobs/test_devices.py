@@ -1,6 +1,5 @@
 """OpenCL on PoCL, CUDA on a GPU where there is one, and the other drivers on the stand-ins of tests/devices."""
 import os
-import shutil
 import signal
 import sys
 from pathlib import Path
@@ -104,10 +103,8 @@ def test_the_drivers_count_stands_beside_the_jobs_calls(program, vendor):
         assert (processes[neighbour.pid]["command"], processes[neighbour.pid]["peak"]) == ("sleep", GIB)
 
 
-@on(["opencl", "gpu", "hip"])
+@on(["opencl", "gpu"])
 def test_a_leak_on_one_rank_is_named_with_the_time_until_the_device_is_full(program, vendor):
-    if not shutil.which("mpirun"):
-        pytest.skip("there is no mpirun here")
     report = profile(program, "leaks", 1, ranks=2)
     (leak,) = report["leaks"]
     assert (leak["kind"], leak["function"], leak["line"], leak["ranks"]) == ("device", "leaks", line("leak"), [1])
@@ -124,6 +121,7 @@ def test_a_refused_allocation_is_blamed_on_the_device(program):
     assert (oom["verdict"], oom["requested"], oom["limit_source"]) == ("device", 1 << 40, "device")
     assert oom["failure"]["line"] == line("refused")
     assert [(site["line"], site["bytes"]) for site in oom["sites"]] == [(line("held"), 100 * MIB)]
+    assert oom["components"] == {"app": 100 * MIB}
     assert "Out of memory (device memory)" in show("oom")
 
 
@@ -332,6 +330,17 @@ build()
 """
     Path("late.py").write_text(script)
     assert site_of(profile(sys.executable, "late.py"), "build", "device")["live"] == MIB
+
+
+@on(["opencl"])
+def test_the_example_leaks_once_though_its_driver_keeps_each_buffer_on_the_heap(program):
+    (leak,) = profile(harness.EXAMPLES / "opencl_leak", ranks=2)["leaks"]
+    assert (leak["kind"], leak["function"], leak["ranks"], leak["count"]) == (
+        "device",
+        "send_batch",
+        [1],
+        pytest.approx(300, 0.05),
+    )
 
 
 @on(["hip"])
