@@ -1,7 +1,16 @@
-# One shim for each MPI whose headers are here.
-add_library(memtrace-openmpi MODULE mpi/openmpi_shim.cpp mpi/pmix_rendezvous.cpp)
-target_include_directories(memtrace-openmpi PRIVATE ${PROJECT_BINARY_DIR}/rooms/runtime_mpi)
-target_include_directories(memtrace-openmpi SYSTEM PRIVATE ${MPI_C_INCLUDE_DIRS} ${PMIX_INCLUDE_DIRS})
-target_compile_definitions(memtrace-openmpi PRIVATE OMPI_SKIP_MPICXX)
-target_link_libraries(memtrace-openmpi PRIVATE runtime_layout ${CMAKE_DL_LIBS})
-preloaded_library(memtrace-openmpi)
+# One shim for each MPI whose headers are here. They are found by name, whichever MPI is the system's default.
+function(mpi_shim name package)
+  pkg_check_modules(${name} ${package})
+  if(NOT ${name}_FOUND)
+    return()
+  endif()
+  add_library(memtrace-${name} MODULE mpi/${name}_shim.cpp mpi/pmix_rendezvous.cpp)
+  target_include_directories(memtrace-${name} PRIVATE ${PROJECT_BINARY_DIR}/rooms/runtime_mpi)
+  target_include_directories(memtrace-${name} SYSTEM PRIVATE ${${name}_INCLUDE_DIRS} ${PMIX_INCLUDE_DIRS})
+  target_compile_definitions(memtrace-${name} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(memtrace-${name} PRIVATE runtime_layout ${CMAKE_DL_LIBS})
+  preloaded_library(memtrace-${name})
+endfunction()
+
+mpi_shim(openmpi ompi-c)
+mpi_shim(mpich mpich)

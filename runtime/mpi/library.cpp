@@ -25,7 +25,10 @@ LoadedMpi find_mpi() {
   if (mpi.module.name == nullptr) return mpi;
   // The handle is never closed: MPI cannot be unloaded anyway.
   mpi.handle = dlopen(mpi.module.name, RTLD_LAZY | RTLD_NOLOAD);
-  if (mpi.handle != nullptr && mpi.variable(kOpenMpi.telltale) != nullptr) mpi.known = &kOpenMpi;
+  for (const MpiLibrary& library : kMpiLibraries) {
+    if (mpi.handle != nullptr && mpi.known == nullptr && mpi.variable(library.telltale) != nullptr)
+      mpi.known = &library;
+  }
   return mpi;
 }
 

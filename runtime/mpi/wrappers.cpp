@@ -10,6 +10,7 @@
 #include "runtime/mpi/object_calls.h"
 #include "runtime/record/failures.h"
 #include "runtime/record/objects.h"
+#include "runtime/record/session.h"
 
 namespace memtrace::runtime {
 namespace {
@@ -31,6 +32,24 @@ LoadedMpi wrapped;
 std::size_t wrapped_rows = 0;
 std::array<void*, 4> predefined;
 
+// Integer handles are consecutive, and are spread as addresses are, for the filter's sake.
+Word key_of(std::uint32_t handle) { return Word{handle} << 5; }
+Word key_of(Word handle) { return handle; }
+
+bool takes_integer_handle(Row row) {
+  return wrapped.known->has_integer_handles && row != File_open && row != File_close && row != Alloc_mem;
+}
+
+// 0 for a handle that nobody owns.
+Word key_at(Row row, Word place) {
+  if (takes_integer_handle(row)) {
+    const std::uint32_t handle = *reinterpret_cast<std::uint32_t*>(place);
+    return is_owned_integer_handle(handle) ? key_of(handle) : 0;
+  }
+  void* const handle = *reinterpret_cast<void**>(place);
+  return std::ranges::count(predefined, handle) != 0 ? 0 : reinterpret_cast<Word>(handle);
+}
+
 // MPI makes objects for its own use through these same calls, and ends them through others.
 bool is_mpi_itself(void* caller) {
   const char* path = module_at(caller).name;
@@ -42,9 +61,8 @@ bool is_mpi_itself(void* caller) {
 }
 
 [[gnu::noinline]] void note_made(Row row, Word place, float weight, void* caller) {
-  void* const handle = *reinterpret_cast<void**>(place);
-  if (weight == 0 || std::ranges::count(predefined, handle) != 0 || is_mpi_itself(caller)) return;
-  record_handle(reinterpret_cast<Word>(handle), weight, real[row], caller);
+  const Word key = key_at(row, place);
+  if (weight != 0 && key != 0 && !is_mpi_itself(caller)) record_handle(key, weight, real[row], caller);
 }
 
 // Before the call, since MPI aborts the job when the window does not fit.
@@ -61,22 +79,22 @@ template <typename... Words>
   return result;
 }
 
-template <typename... Words>
-[[gnu::noinline]] int end(Row row, std::span<const Word> handles, Words... words) {
-  std::array<Word, 64> few;
-  const PageArray<Word> many = handles.size() > few.size() ? PageArray<Word>(handles.size()) : PageArray<Word>();
-  Word* before = many.size() != 0 ? many.begin() : few.data();
+template <typename Handle, typename... Words>
+[[gnu::noinline]] int end(Row row, std::span<const Handle> handles, Words... words) {
+  std::array<Handle, 64> few;
+  const PageArray<Handle> many = handles.size() > few.size() ? PageArray<Handle>(handles.size()) : PageArray<Handle>();
+  Handle* before = many.size() != 0 ? many.begin() : few.data();
   if (many.size() == 0) handles = handles.first(std::min(handles.size(), few.size()));
   std::ranges::copy(handles, before);
   const int result = reinterpret_cast<int (*)(Words...)>(real[row])(words...);
   for (std::size_t i = 0; i < handles.size(); ++i) {
-    if (handles[i] != before[i]) record_handle_release(before[i]);
+    if (handles[i] != before[i]) record_handle_release(key_of(before[i]));
   }
   return result;
 }
 
 // Unless it has something to record, it only tests and jumps.
-template <Row kRow, MpiRole kRole, typename... Words>
+template <Row kRow, MpiRole kRole, typename Handle, typename... Words>
 int wrapper(Words... words) {
   constexpr std::size_t kLast = sizeof...(Words) - 1;
   const std::array all{words...};
@@ -84,11 +102,11 @@ int wrapper(Words... words) {
     if (!skips_request()) [[unlikely]]
       return make(kRow, weigh_request(), kLast, __builtin_return_address(0), words...);
   } else if constexpr (kRole == MpiRole::ends || kRole == MpiRole::ends_some) {
-    const auto* first = reinterpret_cast<const Word*>(all[kRole == MpiRole::ends ? 0 : 1]);
+    const auto* first = reinterpret_cast<const Handle*>(all[kRole == MpiRole::ends ? 0 : 1]);
     const int count = first == nullptr ? 0 : kRole == MpiRole::ends ? 1 : static_cast<int>(all[0]);
     for (int i = 0; i < count; ++i) {
-      if (filters[Table::handles].first_passes(first[i])) [[unlikely]]
-        return end(kRow, {first, static_cast<std::size_t>(count)}, words...);
+      if (filters[Table::handles].first_passes(key_of(first[i]))) [[unlikely]]
+        return end(kRow, std::span(first, count), words...);
     }
   } else if constexpr (kRole == MpiRole::ends_by_value) {
     record_handle_release(all[0]);
@@ -101,7 +119,11 @@ int wrapper(Words... words) {
 
 template <Row kRow, MpiRole kRole, std::size_t... kIndexes>
 void* wrapper_of(std::index_sequence<kIndexes...> /*arguments*/) {
-  return reinterpret_cast<void*>(&wrapper<kRow, kRole, Argument<kIndexes>...>);
+  if constexpr (kRole == MpiRole::ends || kRole == MpiRole::ends_some) {
+    if (takes_integer_handle(kRow))
+      return reinterpret_cast<void*>(&wrapper<kRow, kRole, std::uint32_t, Argument<kIndexes>...>);
+  }
+  return reinterpret_cast<void*>(&wrapper<kRow, kRole, Word, Argument<kIndexes>...>);
 }
 
 // MPI's own does nothing with the further arguments.
@@ -143,11 +165,12 @@ void swap_all(bool wrapping) {
 }  // namespace
 
 void wrap_mpi(const LoadedMpi& mpi, bool finalize) {
+  if (mpi.known == nullptr && mpi.module.name != nullptr) count_loss(layout::Loss::unknown_mpi);
   if (mpi.known == nullptr || wrapped_rows != 0) return;
   wrapped = mpi;
   wrapped_rows = finalize ? kRows : Finalize;
   std::ranges::transform(mpi.known->predefined, predefined.begin(),
-                         [&](const char* name) { return mpi.variable(name); });
+                         [&](const char* name) { return name == nullptr ? nullptr : mpi.variable(name); });
   swap_all(true);
 }
 
