@@ -12,6 +12,7 @@
 
 #include "agent/inject/refusal.h"
 #include "agent/inject/remote_process.h"
+#include "agent/job/attacher_link.h"
 #include "agent/job/launch.h"
 #include "agent/probes/areas.h"
 #include "agent/probes/proc.h"
@@ -124,17 +125,41 @@ bool is_own(int pid) {
 
 int parent_of(int pid) { return static_cast<int>(ProcessProbe(pid).status().parent); }
 
+bool is_on_this_host(int pid) { return link_of(pid, "ns/uts") == link_of(getpid(), "ns/uts"); }
+
+bool is_rank_of_slurm_job(int pid, std::string_view wanted) {
+  const Environment variables = parse_environment(proc_file(pid, "environ"));
+  const Identity identity = identify(pid, variables);
+  const auto [job, step] = slurm_id_of(identity);
+  return variables.contains("SLURM_JOB_ID") && identity.launched &&
+         (wanted == job + "." || wanted == job + "." + step) && !starts_ranks(command_of(pid)) && is_on_this_host(pid);
+}
+
+// For a job whose script runs a program with no launcher.
+bool is_script_of_slurm_job(int pid, std::string_view wanted) {
+  Environment variables = parse_environment(proc_file(pid, "environ"));
+  const std::string job = variables["SLURM_JOB_ID"];
+  return (wanted == job + "." || wanted == job + "." + kBatchStep) && !variables.contains("SLURM_STEP_ID") &&
+         variables["SLURM_TASK_PID"] == std::to_string(pid) && is_on_this_host(pid) &&
+         std::ranges::none_of(descendants_of(pid), [](int below) { return starts_ranks(command_of(below)); });
+}
+
+bool is_sought(int pid, const wire::Search& search) {
+  if (!search.name().empty()) return is_named(pid, search.name());
+  if (!search.job_key().starts_with(kSlurmKeyPrefix)) return identity_of(pid).key == search.job_key();
+  const std::string wanted = search.job_key().substr(kSlurmKeyPrefix.size());
+  return is_rank_of_slurm_job(pid, wanted) || is_script_of_slurm_job(pid, wanted);
+}
+
 // A match's own children, such as its forked workers, are part of it.
 std::vector<int> search_processes(const wire::Search& search) {
   std::set<int> matches;
   for (const std::string& name : names_in("/proc")) {
     const auto pid = static_cast<int>(to_integer(name).value_or(0));
     if (pid == 0 || pid == getpid() || !is_own(pid) || executable_name(pid).starts_with("memtrace-")) continue;
-    if (search.name().empty() ? identity_of(pid).key == search.job_key() : is_named(pid, search.name()))
-      matches.insert(pid);
+    if (is_sought(pid, search)) matches.insert(pid);
   }
   // Hosts that are containers on one machine may see each other's processes.
-  const auto is_on_this_host = [](int pid) { return link_of(pid, "ns/uts") == link_of(getpid(), "ns/uts"); };
   if (std::ranges::any_of(matches, is_on_this_host)) std::erase_if(matches, std::not_fn(is_on_this_host));
   std::vector<int> topmost;
   for (const int pid : matches) {

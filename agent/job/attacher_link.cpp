@@ -18,7 +18,8 @@ constexpr std::size_t kDigits = 10;
 }  // namespace
 
 std::string framed(const google::protobuf::MessageLite& message) {
-  return fmt::format("{}{:0{}}{}", kMagic, message.ByteSizeLong(), kDigits, message.SerializeAsString());
+  // srun passes output on only by whole lines.
+  return fmt::format("{}{:0{}}{}\n", kMagic, message.ByteSizeLong(), kDigits, message.SerializeAsString());
 }
 
 bool Unframer::read_from(const Descriptor& stream) {

@@ -8,6 +8,9 @@ namespace memtrace {
 
 constexpr const char* kAttacher = "libexec/memtrace/memtrace-attacher";
 
+// A search's job key that begins so asks for the ranks of a Slurm job, by "JOB.STEP", or by "JOB." for any step.
+constexpr std::string_view kSlurmKeyPrefix = "slurm ";
+
 std::string framed(const google::protobuf::MessageLite& message);
 
 // Collects a stream's bytes, and passes over what a login script prints between the messages.

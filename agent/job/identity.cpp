@@ -78,6 +78,13 @@ constexpr std::array kLaunchers{
     Launcher{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_ID", slurm_step},
 };
 
+constexpr std::array kLaunchingPrograms{
+    "mpirun", "mpiexec",      "mpirun.openmpi", "mpiexec.openmpi", "orterun",         "prterun",   "orted",
+    "prted",  "mpirun.mpich", "mpiexec.mpich",  "mpiexec.hydra",   "hydra_pmi_proxy", "pmi_proxy", "srun"};
+constexpr std::array kShells{"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"};
+// A requeued job has the same ids again.
+constexpr std::string_view kRestartMark = "-restart";
+
 std::string file_name_safe(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '_'; }, '-');
@@ -104,8 +111,24 @@ Identity identify(int pid, const Environment& environment) {
     if (id.empty() || launcher.job == slurm_step) id = job.id;
     break;
   }
+  if (const auto restarts = set.number("SLURM_RESTART_COUNT"); restarts > 0)
+    id += fmt::format("{}{}", kRestartMark, *restarts);
   identity.id = file_name_safe(id.empty() ? std::to_string(pid) : id);
   return identity;
+}
+
+SlurmId slurm_id_of(const Identity& identity) {
+  const std::string id = identity.id.substr(0, identity.id.find(kRestartMark));
+  const std::size_t dot = id.find('.');
+  return {id.substr(0, dot), dot == std::string::npos ? kBatchStep : id.substr(dot + 1)};
+}
+
+bool starts_ranks(const std::vector<std::string>& command) {
+  if (command.empty()) return false;
+  const std::string name = fs::path(command[0]).filename();
+  const auto is_option = [](const std::string& word) { return word.starts_with('-'); };
+  return std::ranges::count(kLaunchingPrograms, name) != 0 ||
+         (std::ranges::count(kShells, name) != 0 && std::all_of(command.begin() + 1, command.end(), is_option));
 }
 
 std::string digest(std::string_view text) { return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size())); }

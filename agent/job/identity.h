@@ -19,6 +19,18 @@ struct Identity {
 // `pid` is the process that stands for the rank. Without a launcher, it is rank 0 of a job of its own.
 Identity identify(int pid, const Environment& environment = own_environment());
 
+// The step of what srun did not start: a batch script's own programs, and the ranks of its mpirun.
+constexpr const char* kBatchStep = "batch";
+
+struct SlurmId {
+  std::string job;
+  std::string step;
+};
+SlurmId slurm_id_of(const Identity& identity);
+
+// Whether a command starts ranks, and is none itself: mpirun, its daemons, srun, or an interactive shell.
+bool starts_ranks(const std::vector<std::string>& command);
+
 // Sixteen hexadecimal digits.
 std::string digest(std::string_view text);
 

@@ -17,7 +17,38 @@ namespace {
 
 constexpr std::string_view kRankPrefix = "rank-";
 constexpr std::string_view kElsewherePrefix = "elsewhere-";
-constexpr std::string_view kNotePrefix = "note-";
+
+Descriptor open_folder(const fs::path& path) { return Descriptor::open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW); }
+
+bool is_at(const Descriptor& folder, const fs::path& path) {
+  struct stat opened {};
+  struct stat named {};
+  return fstat(folder.get(), &opened) == 0 && lstat(path.c_str(), &named) == 0 && opened.st_ino == named.st_ino;
+}
+
+// A note is a file that is removed once its owner has ended.
+fs::path note_path(int owner, std::string_view subject) {
+  return user_folder() / fmt::format("{}{}-{}", kNotePrefix, digest(subject), owner);
+}
+
+// Under Slurm it holds the job's id, by which the epilog knows it.
+bool create_note(const fs::path& path) {
+  const auto note = Descriptor::open(path, O_WRONLY | O_CREAT | O_EXCL);
+  if (note && !note.write_all(environment_value("SLURM_JOB_ID").value_or(""))) log_debug("cannot label a note");
+  return static_cast<bool>(note);
+}
+
+void sweep(const fs::path& folder) {
+  for (const std::string& name : names_in(folder)) {
+    if (!name.starts_with(kNotePrefix)) {
+      remove_if_unused(folder / name);
+    } else if (const auto owner = to_integer(name.substr(name.rfind('-') + 1)); owner > 0) {
+      if (kill(static_cast<pid_t>(*owner), 0) != 0 && errno == ESRCH) discard(folder / name);
+    }
+  }
+}
+
+}  // namespace
 
 fs::path user_folder() {
   constexpr std::uint64_t kLeastRoom = 1 << 20;
@@ -33,14 +64,6 @@ fs::path user_folder() {
   return private_folder(fs::absolute(fs::temp_directory_path()) / name);
 }
 
-Descriptor open_folder(const fs::path& path) { return Descriptor::open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW); }
-
-bool is_at(const Descriptor& folder, const fs::path& path) {
-  struct stat opened {};
-  struct stat named {};
-  return fstat(folder.get(), &opened) == 0 && lstat(path.c_str(), &named) == 0 && opened.st_ino == named.st_ino;
-}
-
 void remove_if_unused(const fs::path& path) {
   const Descriptor folder = open_folder(path);
   if (!folder || !folder.try_lock(LOCK_EX) || !is_at(folder, path)) return;
@@ -50,23 +73,6 @@ void remove_if_unused(const fs::path& path) {
   }
   discard(path);
 }
-
-// A note is an empty file that is removed once its owner has ended.
-fs::path note_path(int owner, std::string_view subject) {
-  return user_folder() / fmt::format("{}{}-{}", kNotePrefix, digest(subject), owner);
-}
-
-void sweep(const fs::path& folder) {
-  for (const std::string& name : names_in(folder)) {
-    if (!name.starts_with(kNotePrefix)) {
-      remove_if_unused(folder / name);
-    } else if (const auto owner = to_integer(name.substr(name.rfind('-') + 1)); owner > 0) {
-      if (kill(static_cast<pid_t>(*owner), 0) != 0 && errno == ESRCH) discard(folder / name);
-    }
-  }
-}
-
-}  // namespace
 
 JobFolder JobFolder::join(const std::string& key) {
   const fs::path path = user_folder() / key;
@@ -133,7 +139,7 @@ bool first_on_node_to_say(const Identity& identity, std::string_view message) {
       if (name.starts_with(prefix)) return false;
     }
     // Our parent is as a rule the launcher's daemon, which outlives every rank on this node.
-    create_marker(folder / fmt::format("{}-{}", prefix, getppid()));
+    create_note(folder / fmt::format("{}-{}", prefix, getppid()));
     return true;
   } catch (const std::exception&) {
     return true;
@@ -146,7 +152,7 @@ std::string key_of_this_run(const Identity& identity, int pid) {
   const pid_t group = getpgid(pid);
   for (int run = 0;; ++run) {
     const fs::path note = note_path(group, fmt::format("{} {} {}", identity.key, identity.rank, run));
-    if (group == pid ? !fs::exists(note) : create_marker(note) || errno != EEXIST) {
+    if (group == getpid() ? !fs::exists(note) : create_note(note) || errno != EEXIST) {
       return run == 0 ? identity.key : fmt::format("{}-{}", identity.key, run);
     }
   }

@@ -8,6 +8,16 @@
 
 namespace memtrace {
 
+// In a rank's folder: a link whose text is the pid that its agent watches.
+constexpr const char* kWatchedPidLink = "pid";
+
+// Beside the jobs' folders: small files that outlive them.
+constexpr std::string_view kNotePrefix = "note-";
+
+// The parent of this user's job folders, which it makes if need be.
+fs::path user_folder();
+void remove_if_unused(const fs::path& path);
+
 class JobFolder {
  public:
   // Makes or joins the folder, and removes those that killed jobs left.

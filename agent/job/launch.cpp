@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "agent/job/output_name.h"
+#include "agent/job/slurm_cleanup.h"
 #include "agent/os/clock.h"
 #include "agent/os/daemon.h"
 #include "agent/os/log.h"
@@ -27,14 +29,6 @@ constexpr std::array kKeptVariables{"OMP_NUM_THREADS",      "MALLOC_ARENA_MAX", 
                                     "SLURM_JOB_NODELIST",   "SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU"};
 constexpr std::size_t kMaxVariableBytes = 2048;
 constexpr std::size_t kMaxCommandBytes = 32 << 10;
-
-fs::path output_path(const wire::Settings& settings, const Identity& identity, const fs::path& program) {
-  const std::string name = fmt::format("memtrace.{}.{}.h5", program.filename().string().substr(0, 100), identity.id);
-  fs::path output = fs::absolute(settings.output().empty() ? name : settings.output());
-  std::error_code ignored;
-  if (fs::is_directory(output, ignored) || !output.has_filename()) output /= name;
-  return output;
-}
 
 void require_writable(const fs::path& output) {
   const auto refuse = [&](std::string_view cause) {
@@ -70,10 +64,11 @@ Descriptor start_helper(const char* name, const wire::Launch& launch, int errors
 }  // namespace
 
 wire::Launch plan_launch(const wire::Settings& settings, const Identity& identity,
-                         const std::vector<std::string>& command, bool supervised) {
+                         const std::vector<std::string>& command, bool supervised, const Environment& variables) {
   wire::Launch launch;
   *launch.mutable_settings() = settings;
-  launch.mutable_settings()->set_output(output_path(settings, identity, command.empty() ? "unknown" : command[0]));
+  launch.mutable_settings()->set_output(
+      output_path(settings.output(), identity, variables, command.empty() ? "unknown" : command[0]));
   if (identity.rank == 0) require_writable(launch.settings().output());
   launch.set_rank(identity.rank);
   launch.set_spans_nodes(identity.spans_nodes);
@@ -102,10 +97,10 @@ wire::Launch plan_launch(const wire::Settings& settings, const Identity& identit
   }
   job.mutable_tags()->Swap(launch.mutable_settings()->mutable_tags());
   for (const char* name : kKeptVariables) {
-    if (const auto value = environment_value(name)) {
+    if (const auto found = variables.find(name); found != variables.end() && !found->second.empty()) {
       wire::Pair* variable = job.add_environment();
       variable->set_name(name);
-      variable->set_value(value->substr(0, kMaxVariableBytes));
+      variable->set_value(found->second.substr(0, kMaxVariableBytes));
     }
   }
   return launch;
@@ -121,6 +116,7 @@ PreparedRank::PreparedRank(wire::Launch launch, const std::string& key)
     : launch_(std::move(launch)), job_folder_(JobFolder::join(key)) {
   launch_.mutable_job()->set_key(key);
   launch_.set_job_folder(job_folder_.path());
+  label_for_epilog(job_folder_);
   if (!launch_.attached() && !is_chosen(launch_)) return;
   rank_lock_ = job_folder_.add_rank(launch_.rank());
   std::error_code ignored;
@@ -129,7 +125,9 @@ PreparedRank::PreparedRank(wire::Launch launch, const std::string& key)
                               .spans_nodes = launch_.spans_nodes() && !launch_.attached() ? 1U : 0U,
                               .interval = launch_.settings().sample_interval(),
                               .paused = launch_.settings().start_paused() ? 1U : 0U,
-                              .leased = launch_.attached() ? 1U : 0U};
+                              .leased = launch_.attached() ? 1U : 0U,
+                              .drivers_off = launch_.settings().drivers_off(),
+                              .times_os_calls = asks_for(launch_.settings(), Probe::osrt) ? 1U : 0U};
   replace_file(folder() / layout::kOrdersFile, {reinterpret_cast<const char*>(&orders), sizeof orders});
 }
 
@@ -141,6 +139,8 @@ Descriptor PreparedRank::start_helpers(int pid) {
   const int agent_errors = launch_.settings().verbose() || !launch_.supervised() ? STDERR_FILENO : -1;
   if (launch_.rank() == 0 && !launch_.attached()) start_aggregator(launch_, job_folder_);
   if (!rank_lock) return {};
+  std::error_code ignored;
+  fs::create_symlink(std::to_string(pid), folder() / kWatchedPidLink, ignored);
   return start_helper("memtrace-agent", launch_, agent_errors, job_lock(), rank_lock.get());
 }
 

@@ -14,9 +14,10 @@ constexpr int kRankLockDescriptor = 4;
 // In the job's folder: a link to the output, for whoever comes upon the collection later.
 constexpr const char* kOutputLink = "output";
 
-// Makes the output's path absolute. On rank 0, throws UserError if it cannot be written.
+// Makes the output's path absolute. `variables` are the job's. On rank 0, throws UserError if it cannot be written.
 wire::Launch plan_launch(const wire::Settings& settings, const Identity& identity,
-                         const std::vector<std::string>& command, bool supervised);
+                         const std::vector<std::string>& command, bool supervised,
+                         const Environment& variables = own_environment());
 
 // Whether --ranks and --nodes choose this rank. If they leave out rank 0, that still starts the aggregator.
 bool is_chosen(const wire::Launch& launch);

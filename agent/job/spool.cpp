@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "agent/job/slurm_cleanup.h"
 #include "agent/os/process.h"
 #include "agent/protocol/codec.h"
 #include "agent/protocol/limits.h"
@@ -35,6 +36,7 @@ void Spool::write(const wire::Update& whole) {
       replace_file(file, bytes);
       if (file_ != file) remove();
       file_ = file;
+      if (parent != output_folder(launch_)) record_stray_spool(fs::absolute(folder), output_folder(launch_));
       return;
     } catch (const std::exception& error) {
       problem_ = error.what();
@@ -46,7 +48,8 @@ void Spool::write(const wire::Update& whole) {
 void Spool::remove() {
   if (!file_) return;
   unlink(file_->c_str());
-  rmdir(file_->parent_path().c_str());
+  const fs::path folder = file_->parent_path();
+  if (rmdir(folder.c_str()) == 0 && folder.parent_path() != output_folder(launch_)) forget_stray_spool(folder);
   file_.reset();
 }
 
@@ -61,6 +64,8 @@ std::string Spool::advice() const {
       "some ranks' data did not reach the job file, and is kept in a spool. When the job is over, run:\n"
       "    memtrace merge {} -o {}",
       shell_word(folder.string()), shell_word((beside ? output : output.filename()).string()));
+  if (!beside && environment_value("SLURM_JOB_ID"))
+    advice += "\n  If this cluster runs memtrace's epilog, that will try to move the spool beside the output.";
   if (launch_.spans_nodes()) {
     advice += fmt::format("\n  If other hosts do not share that folder with {}, first copy their parts into it.",
                           printable(host_name()));

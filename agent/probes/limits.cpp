@@ -28,6 +28,8 @@ std::optional<std::int64_t> field_in(const fs::path& file, std::string_view name
   return field_in(read_file(file).value_or(""), name);
 }
 
+}  // namespace
+
 std::optional<Bytes> slurm_limit(const Environment& variables) {
   const auto number = [&](const char* name) {
     const auto found = variables.find(name);
@@ -37,8 +39,6 @@ std::optional<Bytes> slurm_limit(const Environment& variables) {
   const std::int64_t mebibytes = per_node > 0 ? per_node : number("SLURM_MEM_PER_CPU") * number("SLURM_CPUS_ON_NODE");
   return mebibytes > 0 && mebibytes < std::int64_t{1} << 40 ? std::optional(mebibytes << 20) : std::nullopt;
 }
-
-}  // namespace
 
 LimitProbe::LimitProbe(std::int64_t pid, Bytes given, fs::path root)
     : pid_(pid), given_(given), root_(std::move(root)) {
@@ -76,7 +76,7 @@ std::optional<LimitProbe::Group> LimitProbe::tightest_group() const {
   return tightest;
 }
 
-Limits LimitProbe::read() const {
+Limits LimitProbe::read(std::optional<Bytes> asked_of_slurm) const {
   const std::string memory = read_file(root_ / "proc/meminfo").value_or("");
   const auto from_node = [&](std::string_view name) { return field_in(memory, name).value_or(0) * 1024; };
   Limits limits;
@@ -103,8 +103,9 @@ Limits LimitProbe::read() const {
     }
   }
   // These two bound the job alone.
-  if (given_ > 0 || (from_slurm_ && *from_slurm_ < limits.limit)) {
-    limits.limit = given_ > 0 ? given_ : *from_slurm_;
+  const Bytes request = from_slurm_.value_or(asked_of_slurm.value_or(limits.limit));
+  if (given_ > 0 || request < limits.limit) {
+    limits.limit = given_ > 0 ? given_ : request;
     limits.source = given_ > 0 ? "given" : "slurm";
     limits.used.reset();
   }

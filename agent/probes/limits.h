@@ -2,17 +2,21 @@
 #pragma once
 
 #include "agent/os/files.h"
+#include "agent/os/process.h"
 #include "agent/profile/notes.h"
 
 namespace memtrace {
+
+// What was asked of Slurm on this node, if a task's variables say.
+std::optional<Bytes> slurm_limit(const Environment& variables);
 
 class LimitProbe {
  public:
   // `given` is the user's own word, or 0. `root` is where /proc and /sys are.
   LimitProbe(std::int64_t pid, Bytes given, fs::path root = "/");
 
-  // All but `helpers`. `page_cache` is as it is now.
-  [[nodiscard]] Limits read() const;
+  // All but `helpers`. `page_cache` is as it is now. `asked_of_slurm` serves if the process's variables do not say.
+  [[nodiscard]] Limits read(std::optional<Bytes> asked_of_slurm = std::nullopt) const;
 
   // Null on a kernel before 4.13.
   [[nodiscard]] std::optional<std::int64_t> oom_kills() const;

@@ -37,10 +37,13 @@ Wanted wanted_by(const AttachArguments& arguments, const wire::Settings& setting
                 launchers.empty() ? 0 : launchers[0],
                 std::string(trimmed(arguments.name)),
                 settings.ranks().empty() ? std::vector<int>() : parse_rank_list(settings.ranks()),
-                {settings.nodes().begin(), settings.nodes().end()}};
-  if ((wanted.pids.empty() ? 0 : 1) + launchers.size() + (wanted.name.empty() ? 0 : 1) != 1) {
-    throw UserError("say which one job to attach to", "give one of --pid PID, --mpirun PID and --name NAME");
+                {settings.nodes().begin(), settings.nodes().end()},
+                std::nullopt};
+  const std::string_view job = trimmed(arguments.job);
+  if ((wanted.pids.empty() ? 0 : 1) + launchers.size() + (wanted.name.empty() ? 0 : 1) + (job.empty() ? 0 : 1) != 1) {
+    throw UserError("say which one job to attach to", "give one of --pid PID, --mpirun PID, --job ID and --name NAME");
   }
+  if (!job.empty()) wanted.slurm = look_up_job(job);
   return wanted;
 }
 
@@ -73,7 +76,8 @@ int attach_command(const AttachArguments& arguments) {
   const wire::Settings settings = read_settings(arguments.options);
   if (settings.verbose()) enable_debug_log();
   const Wanted wanted = wanted_by(arguments, settings);
-  Nodes nodes(arguments.rsh.empty() ? environment_value("MEMTRACE_RSH").value_or("") : arguments.rsh);
+  Nodes nodes(arguments.rsh.empty() ? environment_value("MEMTRACE_RSH").value_or("") : arguments.rsh,
+              wanted.slurm ? wanted.slurm->id.job : "");
   FoundJob job = find_job(nodes, wanted);
   const bool resumes = !arguments.stacks && refuse_those_in_use(job);
   report_problems(job.targets, "attach to");

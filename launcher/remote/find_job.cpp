@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "agent/os/files.h"
@@ -16,9 +17,6 @@ namespace memtrace {
 namespace {
 
 using Targets = std::vector<wire::Target>;
-
-constexpr std::array kLaunchers{"mpirun",        "mpiexec",        "orterun",         "prterun",
-                                "mpiexec.hydra", "mpirun.openmpi", "mpiexec.openmpi", "srun"};
 
 Targets gather(Nodes& nodes, const std::map<std::string, wire::ToAttacher>& requests) {
   Targets targets;
@@ -42,8 +40,9 @@ Targets search_on(Nodes& nodes, const std::vector<std::string>& hosts, const wir
 UserError nothing_found(const Nodes& nodes, const std::string& cause, const std::string& remedy) {
   if (nodes.problems.empty()) return {cause, remedy};
   return {fmt::format("{}; {}", cause, fmt::join(nodes.problems, "; ")),
-          "check the nodes' names, and that ssh or --rsh reaches them without a password, and that memtrace is "
-          "installed there at the same path"};
+          fmt::format("check {}, and that memtrace is installed there at the same path",
+                      nodes.uses_srun() ? "that `srun --jobid=ID --overlap` reaches the nodes"
+                                        : "the nodes' names, and that ssh or --rsh reaches them without a password")};
 }
 
 bool is_wanted(const Wanted& wanted, const wire::Target& target) {
@@ -77,7 +76,7 @@ FoundJob from_table(Nodes& nodes, const Wanted& wanted, const Targets& table) {
   return job;
 }
 
-void require_one_job(const Targets& targets, const std::string& name) {
+void require_one_job(const Targets& targets, const std::string& what, const char* remedy) {
   std::map<std::string, Targets> jobs;
   for (const wire::Target& target : targets) jobs[target.job_key()].push_back(target);
   if (jobs.size() < 2) return;
@@ -90,8 +89,7 @@ void require_one_job(const Targets& targets, const std::string& name) {
                         printable(fmt::format("{}", fmt::join(pids, ",")), 60),
                         printable(fmt::format("{}", fmt::join(first.command(), " ")), 80));
   }
-  throw UserError(fmt::format("{} jobs have a process named '{}':{}", jobs.size(), printable(name), list),
-                  "choose one with --mpirun PID or --pid");
+  throw UserError(fmt::format("{} {}:{}", jobs.size(), what, list), remedy);
 }
 
 // Processes that are not the ranks of one job are numbered in their order.
@@ -142,12 +140,45 @@ FoundJob of_launcher(Nodes& nodes, const Wanted& wanted, int launcher) {
   return from_processes(wanted, std::move(found));
 }
 
+FoundJob of_slurm_job(Nodes& nodes, const Wanted& wanted) {
+  const QueuedJob& queued = *wanted.slurm;
+  const std::string name = queued.id.job + (queued.id.step.empty() ? "" : "." + queued.id.step);
+  std::map<std::string, wire::ToAttacher> requests;
+  for (const std::string& node : queued.nodes) {
+    if (chooses_host(wanted.nodes, node))
+      requests[node].mutable_search()->set_job_key(
+          fmt::format("{}{}.{}", kSlurmKeyPrefix, queued.id.job, queued.id.step));
+  }
+  if (requests.empty()) {
+    throw UserError(fmt::format("--nodes chooses none of the nodes of job {}", name),
+                    "it runs on " + printable(queued.node_list, 400));
+  }
+  for (const std::string& node : wanted.nodes) {
+    if (!chooses_host(queued.nodes, node))
+      nodes.problems.push_back(fmt::format("{} is not a node of job {}", printable(node), name));
+  }
+  Targets found = gather(nodes, requests);
+  // The batch script counts only if no launcher has started anything.
+  const auto has_rank = [](const wire::Target& target) { return target.rank() >= 0; };
+  if (std::ranges::any_of(found, has_rank)) std::erase_if(found, std::not_fn(has_rank));
+  if (found.empty()) {
+    throw nothing_found(
+        nodes, fmt::format("job {} has no task running{}", name, wanted.nodes.empty() ? "" : " on those nodes"),
+        "attach once its program has started");
+  }
+  require_one_job(found, "programs run in job " + name, "choose one with --job ID.STEP, or with --pid and --nodes");
+  FoundJob job = from_processes(wanted, std::move(found));
+  job.variables = queued.variables;
+  return job;
+}
+
 bool is_launcher(int pid) {
   const std::vector<std::string> command = command_of(pid);
-  return !command.empty() && std::ranges::count(kLaunchers, fs::path(command[0]).filename().string()) != 0;
+  return starts_ranks(command) && !command[0].ends_with("sh");
 }
 
 FoundJob find(Nodes& nodes, const Wanted& wanted) {
+  if (wanted.slurm) return of_slurm_job(nodes, wanted);
   if (wanted.launcher != 0) return of_launcher(nodes, wanted, wanted.launcher);
   if (wanted.pids.size() == 1 && wanted.nodes.empty() && is_launcher(wanted.pids[0]))
     return of_launcher(nodes, wanted, wanted.pids[0]);
@@ -161,7 +192,10 @@ FoundJob find(Nodes& nodes, const Wanted& wanted) {
                                             : fmt::format("no process of yours is named '{}'", printable(wanted.name)),
                         "check the name, and give --nodes if it runs on other nodes");
   }
-  if (!wanted.name.empty()) require_one_job(found, wanted.name);
+  if (!wanted.name.empty()) {
+    require_one_job(found, fmt::format("jobs have a process named '{}'", printable(wanted.name)),
+                    "choose one with --mpirun PID or --pid");
+  }
   // With several nodes, each pid is on one of them.
   const Targets all = found;
   std::erase_if(found, [&](const wire::Target& target) {
@@ -181,7 +215,10 @@ FoundJob find_job(Nodes& nodes, const Wanted& wanted) {
   std::ranges::sort(job.chosen);
   const bool is_partial =
       wanted.pids.empty() && wanted.nodes.empty() && wanted.ranks.empty() && std::ssize(job.chosen) < job.size;
-  if (is_partial) {
+  if (is_partial && wanted.slurm) {
+    nodes.problems.push_back(
+        fmt::format("only {} of the job's {} were found", job.chosen.size(), counted(job.size, "rank")));
+  } else if (is_partial) {
     nodes.problems.push_back(
         fmt::format("only {} of the job's {} are on this node. Give --nodes or --mpirun for the rest",
                     job.chosen.size(), counted(job.size, "rank")));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launcher/remote/nodes.h"
+#include "launcher/remote/slurm_queue.h"
 
 namespace memtrace {
 
@@ -11,12 +12,14 @@ struct Wanted {
   std::string name;
   std::vector<int> ranks;  // empty for all, as is `nodes`
   std::vector<std::string> nodes;
+  std::optional<QueuedJob> slurm;
 };
 
 struct FoundJob {
   std::vector<wire::Target> targets;  // by rank, each with its host. Some may have a problem
   int size = 1;
   std::vector<int> chosen;  // with those on nodes that could not be reached
+  Environment variables{};  // those of the job's that are known
 };
 
 // Throws UserError if there is no such job, or more than one.

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "agent/job/slurm.h"
 #include "agent/os/clock.h"
 #include "agent/os/files.h"
 #include "agent/protocol/codec.h"
@@ -31,7 +32,7 @@ std::array<Descriptor, 2> make_pipe() {
 
 }  // namespace
 
-Nodes::Nodes(std::string rsh) : rsh_(rsh.empty() ? kSsh : std::move(rsh)) {
+Nodes::Nodes(std::string rsh, std::string slurm_job) : rsh_(std::move(rsh)), slurm_job_(std::move(slurm_job)) {
   std::signal(SIGPIPE, SIG_IGN);
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -50,18 +51,28 @@ Nodes::~Nodes() {
 
 bool Nodes::is_here(const std::string& host) { return host == "localhost" || is_same_host(host, host_name()); }
 
+Command Nodes::attacher_on(const std::string& host) const {
+  const fs::path attacher = installed(kAttacher);
+  if (is_here(host)) return {attacher, {}, {}};
+  if (uses_srun()) {
+    // Without --overlap it would wait for the job's CPUs. The variable keeps a task prolog from profiling it.
+    return slurm_command({"MEMTRACE=0", "srun", "--jobid=" + slurm_job_, "--overlap", "--nodelist=" + host, "--nodes=1",
+                          "--ntasks=1", "--mem=0", "--mpi=none", "--cpu-bind=none", "--chdir=/", "--quiet",
+                          "--job-name=memtrace-attach", attacher});
+  }
+  // The host and the path are arguments, so no name is ever read as shell code here.
+  const std::string script = fmt::format("exec {} \"$@\"", rsh_.empty() ? kSsh : rsh_);
+  return {"/bin/sh", {"-c", script, "sh", host, shell_word(attacher.string())}, {}};
+}
+
 Nodes::Link& Nodes::link_to(const std::string& host) {
   Link& link = links_[host];
   if (link.process) return link;
   auto [their_input, to] = make_pipe();
   auto [from, their_output] = make_pipe();
   auto [errors, their_errors] = make_pipe();
-  Command command{installed(kAttacher), {}, {their_input.get(), their_output.get(), their_errors.get(), -1, -1}};
-  if (!is_here(host)) {
-    // The host and the path are arguments, so no name is ever read as shell code here.
-    command.arguments = {"-c", "exec " + rsh_ + " \"$@\"", "sh", host, shell_word(command.program.string())};
-    command.program = "/bin/sh";
-  }
+  Command command = attacher_on(host);
+  command.descriptors = {their_input.get(), their_output.get(), their_errors.get(), -1, -1};
   link.process = std::make_unique<Child>(command, true);
   link.to = std::move(to);
   link.from = std::move(from);

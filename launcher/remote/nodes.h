@@ -1,4 +1,4 @@
-// An attacher on each of some nodes: here directly, and elsewhere through ssh or the user's own command.
+// An attacher on each of some nodes: here directly, and elsewhere through ssh, srun or the user's own command.
 #pragma once
 
 #include <map>
@@ -11,13 +11,15 @@ namespace memtrace {
 
 class Nodes {
  public:
-  // `rsh` is shell words, to which a host and a command are added. Empty for ssh.
-  explicit Nodes(std::string rsh);
+  // `rsh` is shell words, to which a host and a command are added. Without it, nodes are reached by a step
+  // of `slurm_job` or, without that, by ssh.
+  Nodes(std::string rsh, std::string slurm_job);
   Nodes(const Nodes&) = delete;
   Nodes& operator=(const Nodes&) = delete;
   ~Nodes();
 
   static bool is_here(const std::string& host);
+  [[nodiscard]] bool uses_srun() const { return rsh_.empty() && !slurm_job_.empty(); }
 
   // Asks each host at once. One that does not answer is left out, and named in `problems`.
   std::map<std::string, wire::FromAttacher> ask(const std::map<std::string, wire::ToAttacher>& requests);
@@ -44,10 +46,12 @@ class Nodes {
     bool has_answered = false;
   };
 
+  [[nodiscard]] Command attacher_on(const std::string& host) const;
   Link& link_to(const std::string& host);
   static void hear(Link& link, bool output, bool errors);
 
   std::string rsh_;
+  std::string slurm_job_;
   std::map<std::string, Link> links_;
 };
 

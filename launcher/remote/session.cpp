@@ -145,7 +145,8 @@ wire::Launch plan(const FoundJob& job, const wire::Settings& settings) {
   identity.size = job.size;
   identity.spans_nodes =
       std::ranges::any_of(job.targets, [](const wire::Target& target) { return !Nodes::is_here(target.host()); });
-  wire::Launch launch = plan_launch(settings, identity, {first.command().begin(), first.command().end()}, true);
+  wire::Launch launch =
+      plan_launch(settings, identity, {first.command().begin(), first.command().end()}, true, job.variables);
   launch.set_attached(true);
   launch.mutable_settings()->clear_nodes();
   wire::JobFacts& facts = *launch.mutable_job();
@@ -153,7 +154,6 @@ wire::Launch plan(const FoundJob& job, const wire::Settings& settings) {
   facts.set_mode("attach");
   facts.set_directory(first.directory());
   facts.set_chosen(std::ssize(job.chosen) == job.size ? "" : format_rank_list(job.chosen));
-  facts.clear_environment();  // it is this command's, not the job's
   return launch;
 }
 

@@ -7,10 +7,35 @@
 #include "launcher/views/views.h"
 
 namespace memtrace {
+namespace {
+
+// For the node that came nearest to what was asked for it.
+std::string request_line(const Report& report) {
+  const NodeOverview* fullest = nullptr;
+  Bytes asked = 0;
+  double share = 0;
+  for (const NodeOverview& node : report.overview.nodes) {
+    for (const int rank : node.ranks) {
+      if (!report.job.ranks.contains(rank)) continue;
+      for (const SlurmFacts& slurm : report.job.ranks.at(rank).notes.slurm) {
+        const double used =
+            slurm.requested > 0 ? static_cast<double>(node.peak.bytes) / static_cast<double>(*slurm.requested) : 0;
+        if (used > share) std::tie(fullest, asked, share) = std::tuple(&node, *slurm.requested, used);
+      }
+    }
+  }
+  if (fullest == nullptr) return "";
+  const bool has_every_rank = std::ssize(report.job.ranks) == report.job.facts.size;
+  return fmt::format("  On {} {} peaked at {}, {:.0f}% of the {} asked of Slurm.\n", printable(fullest->host),
+                     has_every_rank ? "the job" : "these ranks", format_size(fullest->peak.bytes), 100 * share,
+                     format_size(asked));
+}
+
+}  // namespace
 
 std::string summary_text(const Report& report, const std::string& path, Bytes file_size) {
   constexpr std::size_t kSummarySites = 3;
-  std::string text = fmt::format("memtrace: {}\n", headline(report));
+  std::string text = fmt::format("memtrace: {}\n", headline(report)) + request_line(report);
   const std::string death = oom_verdict_lines(report);
   const std::string leak = worst_leak_lines(report);
   text += (death.empty() ? failure_line(report.job) : "\n" + death) + (leak.empty() ? "" : "\n" + leak);

@@ -53,9 +53,9 @@ bool installed_path(const char* relative, std::span<char> path) {
   return length > 0 && static_cast<std::size_t>(length) < path.size();
 }
 
-bool start_agent(std::span<char> folder) {
+AgentStart start_agent(std::span<char> folder) {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return AgentStart::refused;
   pid_t child = 0;
   const int error = spawn_agent(ends[1], child);
   close(ends[1]);
@@ -70,9 +70,9 @@ bool start_agent(std::span<char> folder) {
             std::strerror(error));
   }
   close(ends[0]);
-  if (length <= 0) return false;
+  if (length <= 0) return AgentStart::refused;
   folder[length] = '\0';
-  return true;
+  return folder[0] == '/' ? AgentStart::started : AgentStart::not_a_rank;
 }
 
 }  // namespace memtrace::runtime

@@ -8,7 +8,13 @@ namespace memtrace::runtime {
 // Writes the path of a file of this installation, given relative to the runtime's folder.
 bool installed_path(const char* relative, std::span<char> path);
 
-// Writes the rank's folder. The agent reads the settings, and has warned about them if this returns false.
-bool start_agent(std::span<char> folder);
+enum class AgentStart {
+  started,
+  refused,     // it has said why
+  not_a_rank,  // a launcher or an interactive shell, whose children may be ranks
+};
+
+// Writes the rank's folder. It is the agent that reads the settings.
+AgentStart start_agent(std::span<char> folder);
 
 }  // namespace memtrace::runtime

@@ -12,6 +12,8 @@
 #include <cstdlib>
 
 #include "runtime/bind/loaded_modules.h"
+#include "runtime/ledger/page_array.h"
+#include "runtime/machine/machine.h"
 #include "runtime/record/session.h"
 #include "runtime/start/agent_start.h"
 
@@ -24,11 +26,15 @@ namespace {
 // Set for the children of a process whose agent refused to start, so that they do not try and warn again.
 constexpr const char* kUnprofiled = "/dev/null";
 constexpr std::int64_t kWakeCheckNs = 100'000'000;
+constexpr std::size_t kLoaderStackBytes = 256 << 10;
+// The user's word to Slurm's task prolog, which also holds against a preload that a step has inherited.
+constexpr const char* kOptInVariable = "MEMTRACE";
 
 std::array<char, 400> folder;
 layout::Orders orders;
 bool asked_for_agent = false;
 bool is_second_copy = false;
+bool is_dormant = false;
 
 void name_folder(const char* path) { std::snprintf(folder.data(), folder.size(), "%s", path); }
 
@@ -43,8 +49,17 @@ void join_folder() {
 }
 
 void ask_for_agent() {
-  asked_for_agent = true;
-  start_agent(folder) ? join_folder() : name_folder(kUnprofiled);
+  const AgentStart outcome = start_agent(folder);
+  asked_for_agent = outcome != AgentStart::not_a_rank;
+  outcome == AgentStart::started ? join_folder() : name_folder(asked_for_agent ? kUnprofiled : "");
+}
+
+// Waking may have to load the unwinder, and the thread that wakes may have a tiny stack.
+void wake(char* path) {
+  const PageArray<char> stack(kLoaderStackBytes);
+  if (stack.size() == 0) return;
+  machine::memtrace_call_on_stack(path, nullptr, stack.end(),
+                                  [](void* given, void*) { start_in_folder(static_cast<char*>(given)); });
 }
 
 // Whoever removes the file has taken it, so one thread wakes the process, once.
@@ -60,14 +75,26 @@ void ask_for_agent() {
   if (lstat(path.data(), &status) != 0 || status.st_uid != geteuid() || !S_ISREG(status.st_mode)) return;
   decltype(folder) given{};
   if (kernel::read_file(path.data(), given.data(), given.size() - 1) > 0 && unlink(path.data()) == 0) {
-    start_in_folder(given.data());
+    wake(given.data());
   }
 }
 
+bool is_set_to(const char* variable, const std::array<const char*, 4>& words) {
+  const char* value = secure_getenv(variable);
+  return value != nullptr && std::ranges::any_of(words, [=](const char* word) { return strcasecmp(value, word) == 0; });
+}
+
 bool is_told_to_sleep() {
-  const char* value = secure_getenv(layout::kDormantVariable);
-  return value != nullptr && std::ranges::any_of(std::array{"1", "true", "yes", "on"},
-                                                 [value](const char* yes) { return strcasecmp(value, yes) == 0; });
+  constexpr std::array kYes{"1", "true", "yes", "on"};
+  constexpr std::array kNo{"0", "false", "no", "off"};
+  return is_set_to(kOptInVariable, kNo) ||
+         (is_set_to(layout::kDormantVariable, kYes) && !is_set_to(kOptInVariable, kYes));
+}
+
+// The process that srun started. Its children, and a batch script, have much the same variables.
+bool is_a_task() {
+  const char* pid = secure_getenv("SLURM_TASK_PID");
+  return pid != nullptr && std::strtol(pid, nullptr, 10) == getpid() && secure_getenv("SLURM_STEP_ID") != nullptr;
 }
 
 void start() {
@@ -82,8 +109,10 @@ void start() {
     join_folder();
   } else if (is_told_to_sleep()) {
     name_folder(kUnprofiled);
-    prepare_stacks();  // now, so that waking need not call the loader from inside malloc
-  } else if (is_a_rank()) {
+    is_dormant = true;
+    // Better now than from inside malloc, but it would double the start-up of each short command in a job.
+    if (is_a_rank() || is_a_task()) prepare_stacks();
+  } else if (is_a_rank() || is_a_task()) {
     ask_for_agent();
   }
 }
@@ -115,7 +144,7 @@ void follow_forks_and_exit() {
 
 void start_at_mpi_init() {
   const OwnWork own_work;
-  if (ledger_header() != nullptr) prepare_stacks();
+  if (ledger_header() != nullptr || is_dormant) prepare_stacks();
   if (folder[0] != '\0') return;
   ask_for_agent();
   pass_folder_to_children();
