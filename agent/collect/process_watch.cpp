@@ -30,8 +30,8 @@ constexpr std::array<const char*, layout::kLosses> kLossWarnings{
     "totals, and its sites stand still",
     "uses CUDA, but this memtrace was built without CUDA's headers, so its devices have the driver's totals and no "
     "sites. Build it with CUDA_HOME set",
-    "has an MPI that is neither Open MPI nor of MPICH's ABI, or memtrace was built without that one's headers, so MPI "
-    "objects and MPI_Pcontrol are not followed. All else is recorded",
+    "has an MPI that is neither Open MPI nor of MPICH's ABI, so MPI objects and MPI_Pcontrol are not followed. All "
+    "else is recorded",
 };
 
 constexpr Bytes kNotableBytes = 32 << 20;

@@ -194,7 +194,8 @@ void RankWatch::follow_mpi(const ProcessWatch& watch) {
   if (header->mpi_size != 0 && (header->mpi_size != launch_.job().size() || header->mpi_rank != launch_.rank())) {
     record_.warn(
         "MPI's ranks are not those that memtrace was started as, so they are shown as child processes or in "
-        "files of their own. Put memtrace after the launcher, as in `mpirun -n 4 memtrace ./app`");
+        "files of their own. Put memtrace after the launcher, as in `mpirun -n 4 memtrace ./app`, and give "
+        "srun the --mpi that your MPI needs");
   }
   if (watch.id() != record_.facts.main_process) return;
   for (std::size_t moment = 0; moment < layout::kMpiMoments; ++moment) {

@@ -36,16 +36,22 @@ Agent::Agent(wire::Launch launch, Descriptor control, Descriptor job_lock, Descr
       watch_(launch_, folder_.rank_folder(launch_.rank())),
       limits_(watch_.record(), launch_.pid(), launch_.settings().memory_limit()),
       telemetry_(launch_, folder_.path(), watch_),
+      slurm_(launch_.pid(), folder_.path()),
       schedule_(launch_),
       spool_(launch_),
       stream_(context_, launch_, folder_, watch_.record()) {}
 
 void Agent::run() {
+  RankRecord& record = watch_.record();
+  record.notes.slurm = slurm_.facts();
   watch_until_end();
+  if (record.facts.failed() || record.facts.end.kind == EndKind::lost) record.notes.slurm = slurm_.explain_end();
   const wire::Outcome outcome = deliver();
+  // A supervisor that has been told finds the rank's folder gone. Slurm's task epilog goes by that folder instead.
+  if (!launch_.supervised()) announce(outcome);
   discard(folder_.rank_folder(launch_.rank()));
   rank_lock_ = Descriptor();
-  announce(outcome);
+  if (launch_.supervised()) announce(outcome);
   for (double pause_s = 0.005; leader_ && leader_->call_roll(); pause_s = std::min(pause_s * 1.2, 1.0)) {
     wait(now_s() + pause_s, {});
   }

@@ -3,6 +3,7 @@
 
 #include "agent/collect/limit_watch.h"
 #include "agent/collect/rank_watch.h"
+#include "agent/job/slurm.h"
 #include "agent/job/spool.h"
 #include "agent/node/leader.h"
 #include "agent/rank/rank_stream.h"
@@ -40,6 +41,7 @@ class Agent {
   RankWatch watch_;
   LimitWatch limits_;
   Telemetry telemetry_;
+  SlurmJob slurm_;
   Schedule schedule_;
   Spool spool_;
   zmq::context_t context_;

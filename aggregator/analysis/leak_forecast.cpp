@@ -9,6 +9,13 @@ namespace {
 
 // Open MPI's usual messaging layer has 16 bits for one. Others have fewer.
 constexpr std::int64_t kCommunicators = 65'535;
+constexpr std::int64_t kMpichCommunicators = 2'048;
+
+// The first frame is the call that made them, in MPI's library.
+bool is_from_mpich(const Leak& leak) {
+  const std::string_view library = leak.stack.frames.front().module();
+  return library.starts_with("libmpich") || library.starts_with("libmpi.so.12");
+}
 
 bool makes_communicators(const Leak& leak, const Site& site) {
   if (site.is_in_bytes() || leak.stack.frames.empty()) return false;
@@ -67,8 +74,8 @@ class Forecaster {
                std::max(rate, rates.by_rank[number]), "rlimit", rank.host);
     }
     if (leak.site && makes_communicators(leak, sites_[*leak.site])) {
-      consider(kCommunicators, leak.count / std::ssize(leak.ranks), leak.count_per_s, "communicators",
-               leak.hosts.front());
+      consider(is_from_mpich(leak) ? kMpichCommunicators : kCommunicators, leak.count / std::ssize(leak.ranks),
+               leak.count_per_s, "communicators", leak.hosts.front());
     }
     return best;
   }

@@ -118,6 +118,8 @@ std::optional<int> first_failure(const Job& job) {
   return first;
 }
 
+std::string slurms_cause(const Rank& rank) { return rank.notes.slurm.empty() ? "" : rank.notes.slurm[0].end_cause; }
+
 bool was_ended_by_launcher(const Job& job, int rank, std::optional<int> first) {
   const RankFacts& facts = job.ranks.at(rank).facts;
   return first && rank != *first && job.ranks.at(rank).whole &&

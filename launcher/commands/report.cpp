@@ -19,7 +19,9 @@ constexpr std::size_t kMaxSuppressionBytes = 16 << 20;
 
 fs::path as_user_would_type(const fs::path& file) {
   std::error_code ignored;
-  const fs::path relative = file.lexically_normal().lexically_relative(fs::current_path(ignored));
+  const fs::path here = fs::current_path(ignored);
+  if (here == "/") return file;  // as it is for an agent
+  const fs::path relative = file.lexically_normal().lexically_relative(here);
   return relative.empty() || relative.string().starts_with("..") || relative.string().starts_with('-') ? file
                                                                                                        : relative;
 }

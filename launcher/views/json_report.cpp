@@ -9,10 +9,10 @@ constexpr int kSchema = 1;
 constexpr std::size_t kReportSites = 1000;
 constexpr std::size_t kListedInJson = 20;
 
-Json to_json(const End& end, bool by_launcher = false) {
+Json to_json(const End& end, const std::string& cause = "") {
   return {{"kind", kEndKindNames[static_cast<std::size_t>(end.kind)]},
           {"code", or_null(end.code)},
-          {"cause", by_launcher ? Json("launcher") : Json()}};
+          {"cause", or_null(cause)}};
 }
 
 Json to_json(const NamedFrame& frame) {
@@ -50,13 +50,14 @@ Json to_json(const Process& process) {
 
 Json to_json(int number, const Rank& rank, bool by_launcher) {
   const ProcessFacts& main = rank.main().facts;
+  const std::string cause = slurms_cause(rank);
   Json object{{"rank", number},
               {"host", rank.host},
               {"pid", main.pid},
               {"command", main.command},
               {"start_s", rank.facts.start_s},
               {"end_s", rank.facts.end_s},
-              {"end", to_json(rank.facts.end, by_launcher)}};
+              {"end", to_json(rank.facts.end, cause.empty() && by_launcher ? "launcher" : cause)}};
   add_memory(object, rank.main());
   object["peak"]["tree_pss"] = or_null(rank.facts.tree_pss.bytes);
   for (std::size_t moment = 0; moment < layout::kMpiMoments; ++moment) {
@@ -123,6 +124,17 @@ Json list_of(const Report& report, const std::vector<std::size_t>& ids) {
   return sites;
 }
 
+Json slurm_json(const Job& job) {
+  Json slurm;
+  for (const auto& [number, rank] : job.ranks) {
+    for (const SlurmFacts& facts : rank.notes.slurm) {
+      if (slurm.is_null()) slurm = {{"job_id", facts.job_id}, {"nodes", facts.nodes}, {"requested", Json::object()}};
+      if (facts.requested) slurm["requested"][rank.host] = *facts.requested;
+    }
+  }
+  return slurm;
+}
+
 Json job_json(const Report& report) {
   const JobFacts& job = report.job.facts;
   return {{"command", job.command},
@@ -136,6 +148,7 @@ Json job_json(const Report& report) {
           {"missing_ranks", report.overview.missing_ranks},
           {"chosen_ranks", job.chosen.empty() ? Json() : Json(job.chosen)},
           {"tags", job.tags},
+          {"slurm", slurm_json(report.job)},
           {"warnings", report.overview.warnings}};
 }
 

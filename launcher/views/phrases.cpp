@@ -21,6 +21,30 @@ std::string error_phrase(const Estimate& estimate) {
   return fmt::format(" ±{:.0f}%", std::max(percent, 1.0));
 }
 
+std::string slurms_end_line(const Job& job) {
+  for (const auto& [number, rank] : job.ranks) {
+    const std::string cause = slurms_cause(rank);
+    if (cause.empty()) continue;
+    return fmt::format("  The job {} after {}.\n", cause == "time_limit" ? "reached its time limit" : "was cancelled",
+                       format_time(rank.facts.end_s));
+  }
+  return "";
+}
+
+// With no supervisor, nobody learns which signal it was.
+std::string unexplained_end_line(const Job& job) {
+  std::optional<std::pair<double, int>> first;
+  for (const auto& [number, rank] : job.ranks) {
+    const std::pair end(rank.facts.end_s, number);
+    if (rank.whole && rank.facts.end.kind == EndKind::lost && rank.main().facts.has_ledger)
+      first = std::min(first.value_or(end), end);
+  }
+  if (!first) return "";
+  return fmt::format("  {} ended without an exit, as by a signal, after {}.\n",
+                     job.facts.size == 1 ? "The program" : fmt::format("Rank {}", first->second),
+                     format_time(first->first));
+}
+
 }  // namespace
 
 std::string headline(const Report& report) {
@@ -47,7 +71,9 @@ std::string headline(const Report& report) {
 
 std::string failure_line(const Job& job) {
   const auto number = first_failure(job);
-  if (!number) return "";
+  std::string by_slurm = slurms_end_line(job);
+  if (!number && by_slurm.empty()) return unexplained_end_line(job);
+  if (!number || !slurms_cause(job.ranks.at(*number)).empty()) return by_slurm;
   const RankFacts& rank = job.ranks.at(*number).facts;
   const auto code = static_cast<int>(rank.end.code.value_or(0));
   const std::string how = rank.end.kind == EndKind::oom ? "was killed by the kernel, for want of memory,"
@@ -56,7 +82,7 @@ std::string failure_line(const Job& job) {
                           : code != 0 ? fmt::format("exited with status {}", code)
                                       : "exited without MPI_Finalize";
   const std::string who = job.facts.size == 1 ? "The program" : fmt::format("Rank {}", *number);
-  return fmt::format("  {} {} after {}.\n", who, how, format_time(rank.end_s));
+  return fmt::format("  {} {} after {}.\n", who, how, format_time(rank.end_s)) + by_slurm;
 }
 
 std::string end_phrase(const End& end) {
@@ -98,7 +124,7 @@ std::string amount_phrase(const Site& site, const Estimate& amount) {
 }
 
 std::string limit_phrase(std::int64_t limit, const std::string& source) {
-  if (source == "communicators") return fmt::format("Open MPI's limit of {} communicators", format_count(limit));
+  if (source == "communicators") return fmt::format("MPI's limit of {} communicators", format_count(limit));
   if (source == "max_map_count") return fmt::format("the limit of {} mappings (vm.max_map_count)", format_count(limit));
   static const std::map<std::string, const char*> kPhrases{
       {"node", "the node's {} of memory"},       {"cgroup", "the cgroup's limit of {}"},
