@@ -36,15 +36,22 @@ std::uintptr_t dynamic_value(const LoadedModule& module, ElfW(Sxword) tag) {
   return 0;
 }
 
-bool write_word(const LoadedModule& module, std::uintptr_t address, std::uintptr_t value) {
+bool write_words(const LoadedModule& module, std::span<const std::uintptr_t> addresses, std::uintptr_t value) {
+  if (addresses.empty()) return true;
   const auto page_size = static_cast<std::uintptr_t>(getpagesize());
-  const std::uintptr_t page = address & ~(page_size - 1);
-  const int protection = protection_at(module, page, page_size, address);
+  const std::uintptr_t page = addresses.front() & ~(page_size - 1);
+  const std::size_t length = addresses.back() + sizeof value - page;
+  const int protection = protection_at(module, page, page_size, addresses.front());
   const bool read_only = (protection & PROT_WRITE) == 0;
-  if (read_only && syscall(SYS_mprotect, page, page_size, protection | PROT_WRITE) != 0) return false;
-  __atomic_store_n(reinterpret_cast<std::uintptr_t*>(address), value, __ATOMIC_RELAXED);
-  if (read_only) syscall(SYS_mprotect, page, page_size, protection);
+  if (read_only && syscall(SYS_mprotect, page, length, protection | PROT_WRITE) != 0) return false;
+  for (const std::uintptr_t address : addresses)
+    __atomic_store_n(reinterpret_cast<std::uintptr_t*>(address), value, __ATOMIC_RELAXED);
+  if (read_only) syscall(SYS_mprotect, page, length, protection);
   return true;
+}
+
+bool write_word(const LoadedModule& module, std::uintptr_t address, std::uintptr_t value) {
+  return write_words(module, {&address, 1}, value);
 }
 
 }  // namespace memtrace::runtime

@@ -18,6 +18,8 @@ const T* dynamic_table(const LoadedModule& module, ElfW(Sxword) tag) {
 
 // Also where the page is read-only. No other thread may be relocating the module.
 bool write_word(const LoadedModule& module, std::uintptr_t address, std::uintptr_t value);
+// The same for rising addresses in one table, with one change of protection.
+bool write_words(const LoadedModule& module, std::span<const std::uintptr_t> addresses, std::uintptr_t value);
 
 // Calls `visit` with each relocation that names a symbol.
 template <typename Visit>
