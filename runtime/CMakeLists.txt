@@ -22,7 +22,9 @@ memtrace_room(bind SOURCES dynamic.cpp got.cpp loaded_modules.cpp rebind.cpp USE
 memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp objects.cpp os_call_timer.cpp python.cpp
                              recorder.cpp recording.cpp session.cpp side_stack.cpp unwinder.cpp
               USES runtime_ledger runtime_bind runtime_machine Threads::Threads)
-memtrace_room(start SOURCES agent_start.cpp startup.cpp USES runtime_record)
+memtrace_room(start SOURCES agent_start.cpp late_math.cpp startup.cpp USES runtime_record)
+target_link_options(runtime_start INTERFACE LINKER:--wrap=log,--wrap=log1p,--wrap=expm1)
+set_property(SOURCE start/late_math.cpp PROPERTY COMPILE_OPTIONS -fno-lto)  # only the linker sees who calls it
 memtrace_room(hooks SOURCES heap_hooks.cpp mapping_hooks.cpp next.cpp operator_hooks.cpp program_calls.cpp
               USES runtime_start runtime_include)
 memtrace_room(mpi SOURCES library.cpp lifecycle.cpp wrappers.cpp USES runtime_start)

@@ -16,6 +16,7 @@
 #include "runtime/machine/machine.h"
 #include "runtime/record/session.h"
 #include "runtime/start/agent_start.h"
+#include "runtime/start/late_math.h"
 
 namespace memtrace::runtime {
 
@@ -40,12 +41,17 @@ void name_folder(const char* path) { std::snprintf(folder.data(), folder.size(),
 
 bool is_in_loader(const void* caller) { return module_at(caller).bias == getauxval(AT_BASE); }
 
+// All that recording needs of the loader.
+bool load_libraries() {
+  prepare_stacks();
+  return load_math();
+}
+
 void join_folder() {
   std::array<char, 512> path{};
   std::snprintf(path.data(), path.size(), "%s/%s", folder.data(), layout::kOrdersFile);
   if (kernel::read_file(path.data(), &orders, sizeof orders) != sizeof orders) return;
-  prepare_stacks();
-  begin_recording(folder.data(), orders);
+  if (load_libraries()) begin_recording(folder.data(), orders);
 }
 
 void ask_for_agent() {
@@ -54,7 +60,7 @@ void ask_for_agent() {
   outcome == AgentStart::started ? join_folder() : name_folder(asked_for_agent ? kUnprofiled : "");
 }
 
-// Waking may have to load the unwinder, and the thread that wakes may have a tiny stack.
+// Waking may have to load libraries, and the thread that wakes may have a tiny stack.
 void wake(char* path) {
   const PageArray<char> stack(kLoaderStackBytes);
   if (stack.size() == 0) return;
@@ -111,7 +117,7 @@ void start() {
     name_folder(kUnprofiled);
     is_dormant = true;
     // Better now than from inside malloc, but it would double the start-up of each short command in a job.
-    if (is_a_rank() || is_a_task()) prepare_stacks();
+    if (is_a_rank() || is_a_task()) load_libraries();
   } else if (is_a_rank() || is_a_task()) {
     ask_for_agent();
   }
@@ -144,7 +150,7 @@ void follow_forks_and_exit() {
 
 void start_at_mpi_init() {
   const OwnWork own_work;
-  if (ledger_header() != nullptr || is_dormant) prepare_stacks();
+  if (ledger_header() != nullptr || is_dormant) load_libraries();
   if (folder[0] != '\0') return;
   ask_for_agent();
   pass_folder_to_children();
