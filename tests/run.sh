@@ -3,6 +3,7 @@
 # Installs what is missing, builds, and runs the tests. --full adds the slow parts, or runs only those named:
 #   programs    CPython's test suite, a parallel make and HPCC, with and without memtrace
 #   soak        500 attaches to one job
+#   slurm       a job that reaches its time limit
 #   predict     LAMMPS with a growing box
 #   suite       the scored suite of leaks, with heaptrack and valgrind beside memtrace
 #   pythons     other versions of CPython, from conda-forge through micromamba
@@ -28,6 +29,11 @@ unpack_sshd() {
     (cd build && apt-get download -qq openssh-server && dpkg -x openssh-server_*.deb sshd) || true
 }
 
+# The same goes for Slurm and munge.
+unpack_slurm() {
+  [ "$(id -u)" != 0 ] || tests/cluster/unpack-slurm.sh build/slurm
+}
+
 # CUDA's stand-ins need nvml.h, which not every toolkit has. Without it, their tests skip.
 fetch_nvml_header() {
   [ -d build/nvml ] || ! command -v micromamba >/dev/null ||
@@ -38,6 +44,7 @@ routine() {
   fetch_nvml_header
   build release
   unpack_sshd
+  unpack_slurm
   ctest --test-dir build --verbose
 }
 
@@ -49,6 +56,12 @@ programs() {
 soak() {
   build release
   "$python" -B -m pytest -m full -s tests/jobs/test_attach_mpi.py
+}
+
+slurm() {
+  build release
+  unpack_slurm
+  "$python" -B -m pytest -m full tests/jobs/test_slurm.py
 }
 
 predict() {
@@ -112,7 +125,7 @@ bench() {
   "$python" -B tests/bench/viewing_parts.py build
 }
 
-all=(routine programs soak predict suite pythons cross viewing sanitizers fuzz bench)
+all=(routine programs soak slurm predict suite pythons cross viewing sanitizers fuzz bench)
 parts=(routine)
 packages=(build test)
 if [ "${1:-}" = --full ]; then
@@ -124,7 +137,7 @@ elif [ $# -gt 0 ]; then
   parts=(usage)
 fi
 for part in "${parts[@]}"; do
-  [[ " ${all[*]} " == *" $part "* ]] || { sed -n '2,13s/^# //p' tests/run.sh >&2 && exit 2; }
+  [[ " ${all[*]} " == *" $part "* ]] || { sed -n '2,14s/^# //p' tests/run.sh >&2 && exit 2; }
 done
 share/packaging/debian-packages.sh "${packages[@]}"
 for part in "${parts[@]}"; do "$part"; done

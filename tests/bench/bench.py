@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import measure
+import slurm_parts
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(sys.argv[1]).resolve()
@@ -266,6 +267,10 @@ def scale():
     )
 
 
+def dormant_start():
+    slurm_parts.dormant_start(BUILD, say)
+
+
 PARTS = {
     part.__name__: part
     for part in (
@@ -281,6 +286,7 @@ PARTS = {
         ping_pong,
         attached,
         resting,
+        dormant_start,
         attach_pause,
         large_process,
     )
