@@ -1,15 +1,18 @@
 #include "agent/os/log.h"
 
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
+#include "agent/os/process.h"
 #include "agent/text/user_error.h"
 
 namespace memtrace {
 
 int guarded_main(const std::function<int()>& body) {
-  spdlog::set_default_logger(spdlog::stderr_logger_st("memtrace"));
-  spdlog::set_pattern("memtrace: %l: %v");
+  const auto colour = wants_colour(STDERR_FILENO) ? spdlog::color_mode::always : spdlog::color_mode::never;
+  spdlog::set_default_logger(spdlog::stderr_color_st("memtrace", colour));
+  spdlog::set_pattern("memtrace: %^%l%$: %v");
   try {
     return body();
   } catch (const std::exception& error) {
@@ -28,6 +31,12 @@ void log_debug(const std::string& text) { spdlog::debug(text); }
 void log_warning(const std::string& text) { spdlog::warn(text); }
 
 void log_error(const std::exception& error) { spdlog::error(explain(error)); }
+
+bool is_terminal(int descriptor) {
+  return isatty(descriptor) != 0 && environment_value("TERM").value_or("dumb") != "dumb";
+}
+
+bool wants_colour(int descriptor) { return is_terminal(descriptor) && !environment_value("NO_COLOR"); }
 
 std::string explain(const std::exception& error) {
   const auto* user_error = dynamic_cast<const UserError*>(&error);

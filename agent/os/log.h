@@ -16,6 +16,11 @@ void log_debug(const std::string& text);
 void log_warning(const std::string& text);
 void log_error(const std::exception& error);
 
+// One that can move its cursor.
+bool is_terminal(int descriptor);
+// On a terminal, unless NO_COLOR is set.
+bool wants_colour(int descriptor);
+
 // The cause and, on a second line, the remedy.
 std::string explain(const std::exception& error);
 

@@ -1,52 +1,79 @@
 // Flags and help texts. The only file that includes CLI11, which is slow to compile.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
 #include "agent/os/log.h"
+#include "agent/os/search_path.h"
 #include "agent/text/printable.h"
 #include "agent/text/user_error.h"
-#include "launcher/commands/commands.h"
+#include "launcher/commands/manual.h"
+#include "launcher/commands/reading.h"
+#include "launcher/commands/suggest.h"
 
 namespace memtrace {
 namespace {
 
 using Arguments = Words;
 
-constexpr const char* kRunFooter = R"(Each option also has a variable, such as MEMTRACE_OUTPUT. A flag wins over it.
+// A command declares its options, then calls this, and goes on only if it returns true.
+// So the manual can learn the options without running the command.
+using Parse = std::function<bool()>;
 
-Other commands, each with its own --help:
-  memtrace report FILE             The whole picture, verdict first
-  memtrace leaks FILE              What grows, on which ranks, and how long the job has
-  memtrace peak FILE               The peak, what it was made of, and what other tools would say
-  memtrace oom FILE                Why the job ran out of memory
-  memtrace diff A B                Compare two runs, ranks or marks
-  memtrace predict FILE...         Memory at a problem size not yet run
-  memtrace attach --mpirun PID     Join a running job
-  memtrace ctl ORDER FILE          Pause, resume, mark or stop a live collection, or show its stacks
-  memtrace system                  Record a node, its devices or one process, with no program
-  memtrace symbolize FILE          Name frames afterwards
-  memtrace merge PART... -o FILE   Make or complete a job file from spools
+struct Subcommand {
+  const char* name;
+  int (*main)(CLI::App&, const Parse&);
+  const char* operands;
+  const char* summary;
+  const char* examples;
+};
+std::span<const Subcommand> subcommands();
 
-Examples:
-  mpirun -n 4 memtrace ./app in.dat
-  memtrace --exact -o app.h5 ./app
-  memtrace report app.h5 --json)";
+Words command_names() {
+  Words names;
+  for (const Subcommand& command : subcommands()) names.emplace_back(command.name);
+  return names;
+}
 
-// Never taken for programs, so that a script does not change its meaning when one becomes a command.
-constexpr std::array kReservedWords{"top", "export", "doctor"};
+const Subcommand* command_named(std::string_view name) {
+  const auto found = std::ranges::find(subcommands(), name, &Subcommand::name);
+  return found == subcommands().end() ? nullptr : &*found;
+}
+
+Words spellings_of(const CLI::Option& option) {
+  Words spellings;
+  for (const std::string& name : option.get_snames()) spellings.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) spellings.push_back("--" + name);
+  return spellings;
+}
+
+UserError unknown_option(const CLI::App& app, const std::string& word) {
+  Words known;
+  for (const CLI::Option* option : app.get_options())
+    std::ranges::copy(spellings_of(*option), std::back_inserter(known));
+  const auto nearest = nearest_word(word.substr(0, word.find('=')), known);
+  return {fmt::format("unknown option {}", printable(word)),
+          fmt::format("{}see `{} --help`", nearest ? fmt::format("write {} if you meant that, or ", *nearest) : "",
+                      app.get_name())};
+}
 
 // False if it has printed the help or the version.
-bool parse(CLI::App& app, Arguments arguments) {
+bool parse_arguments(CLI::App& app, Arguments arguments) {
   std::ranges::reverse(arguments);
   try {
     app.parse(arguments);
     return true;
   } catch (const CLI::Success& done) {
-    app.exit(done);
+    std::ostringstream text;
+    app.exit(done, text);
+    print(text.str());
     return false;
   } catch (const CLI::ParseError& error) {
+    for (const std::string& word : app.remaining()) {
+      if (word == "--" || (app.get_prefix_command() && !word.starts_with('-'))) break;
+      if (word.starts_with('-')) throw unknown_option(app, word);
+    }
     throw UserError(printable(error.what()), fmt::format("see `{} --help`", app.get_name()));
   }
 }
@@ -89,23 +116,30 @@ void add_reading(CLI::App& app, ReadArguments& read, int most = 1,
   app.add_option("--mem-limit", read.memory_limit, "The memory that the job may use on each node")->type_name("SIZE");
 }
 
-int run(const Arguments& arguments) {
-  CLI::App app("Profiles the memory of a program, or of every rank of an MPI job, into one HDF5 file.", "memtrace");
+std::string run_footer() {
+  std::string text =
+      "Each option also has a variable, such as MEMTRACE_OUTPUT. A flag wins over it.\n\nOther commands:\n";
+  for (const Subcommand& command : subcommands().subspan(1))
+    text += fmt::format("  {:11}{}\n", command.name, command.summary);
+  return text + "\n";
+}
+
+int run(CLI::App& app, const Parse& parse) {
   const auto formatter = std::make_shared<CLI::Formatter>();
   formatter->label("OPTIONS", "run] [OPTIONS] [--] PROGRAM [ARGS...");
-  app.formatter(formatter)->footer(kRunFooter)->prefix_command();
+  app.name("memtrace")->formatter(formatter)->footer(run_footer() + app.get_footer())->prefix_command();
   app.set_version_flag("--version", "memtrace " MEMTRACE_VERSION);
   GivenOptions given;
   add_collection_options(app, given);
 
   Arguments program;
   try {
-    if (!parse(app, arguments)) return 0;
+    if (!parse()) return 0;
     program = app.remaining();
     if (!program.empty() && program.front() == "--") {
       program.erase(program.begin());
     } else if (!program.empty() && program.front().starts_with('-')) {
-      throw UserError(fmt::format("unknown option {}", printable(program.front())), "see `memtrace --help`");
+      throw unknown_option(app, program.front());
     }
     if (program.empty()) throw UserError("no program to run", "name one, as in `mpirun -n 4 memtrace ./app`");
   } catch (const UserError& error) {
@@ -115,17 +149,42 @@ int run(const Arguments& arguments) {
   return run_command(program, given);
 }
 
-int report(const Arguments& arguments) {
-  CLI::App app("Shows a job's verdict, nodes, ranks and largest sites.", "memtrace report");
+int report(CLI::App& app, const Parse& parse) {
   ReadArguments read;
   bool summary = false;
   add_reading(app, read);
   app.add_flag("--summary", summary, "Print only the summary that ended the job")->excludes("--json");
-  return parse(app, arguments) ? report_command(read, summary) : 0;
+  std::string page;
+  const CLI::Option* html =
+      app.add_option("--html", page, "Write one page for a browser, which works offline")->type_name("OUT");
+  return parse() ? report_command(read, summary, html->count() > 0 ? std::optional(page) : std::nullopt) : 0;
 }
 
-int leaks(const Arguments& arguments) {
-  CLI::App app("Shows what keeps growing, on which ranks, and when it will reach the limit.", "memtrace leaks");
+int top(CLI::App& app, const Parse& parse) {
+  ReadArguments read;
+  add_reading(app, read);
+  app.remove_option(app.get_option("--json"));
+  app.get_option("--all")->description("Without a terminal, list every rank");
+  return parse() ? top_command(read) : 0;
+}
+
+int export_to(CLI::App& app, const Parse& parse) {
+  ExportArguments given;
+  app.add_option("--format", given.format, "What to write. csv and msprof are folders")
+      ->required()
+      ->option_text(fmt::format("{}", fmt::join(export_format_names(), "|")));
+  app.add_option("-o,--output", given.output, "The file or folder, or - for standard output")
+      ->required()
+      ->type_name("OUT");
+  add_repeatable(app, "--kind", given.kinds, "LIST",
+                 "For pprof, folded and massif: these kinds of memory, such as device,managed");
+  app.add_option("--at", given.moment, "For pprof and folded: the moment (default: peak)")->type_name("peak|end");
+  add_reading(app, given);
+  for (const char* flag : {"--json", "--all"}) app.remove_option(app.get_option(flag));
+  return parse() ? export_command(given) : 0;
+}
+
+int leaks(CLI::App& app, const Parse& parse) {
   LeaksArguments leaks;
   add_reading(app, leaks);
   app.add_flag("--check", leaks.check, "End with 1 if there is a leak, and with 3 if that cannot be judged");
@@ -134,35 +193,31 @@ int leaks(const Arguments& arguments) {
   add_repeatable(app, "--suppressions", leaks.suppressions, "FILE", "Lines of leak:PATTERN, as for LeakSanitizer");
   app.add_flag("--unfreed", leaks.unfreed, "Also list what was never freed, but did not grow");
   app.add_flag("--churn", leaks.churn, "Also list the sites with the most short-lived allocations");
-  return parse(app, arguments) ? leaks_command(leaks) : 0;
+  return parse() ? leaks_command(leaks) : 0;
 }
 
-int peak(const Arguments& arguments) {
-  CLI::App app("Shows a job's peak, what it was made of, and why other tools give other numbers.", "memtrace peak");
+int peak(CLI::App& app, const Parse& parse) {
   ReadArguments read;
   add_reading(app, read);
-  return parse(app, arguments) ? peak_command(read) : 0;
+  return parse() ? peak_command(read) : 0;
 }
 
-int oom(const Arguments& arguments) {
-  CLI::App app("Tells whether a job ran out of memory, under which limit, and whose memory it was.", "memtrace oom");
+int oom(CLI::App& app, const Parse& parse) {
   ReadArguments read;
   add_reading(app, read);
-  return parse(app, arguments) ? oom_command(read) : 0;
+  return parse() ? oom_command(read) : 0;
 }
 
-int diff(const Arguments& arguments) {
-  CLI::App app("Compares two runs or, in one file, two ranks or two marks.", "memtrace diff");
+int diff(CLI::App& app, const Parse& parse) {
   DiffArguments diff;
   add_reading(app, diff, 2, "Only these ranks; or A:B, to compare them");
   app.add_option("--marks", diff.marks, "Compare two marks. `start` and `end` are always there")->type_name("A:B");
   app.add_flag("--check", diff.check, "End with 1 if there is a regression");
   app.add_option("--threshold", diff.threshold, "The least rise that counts (default: 1M)")->type_name("SIZE");
-  return parse(app, arguments) ? diff_command(diff) : 0;
+  return parse() ? diff_command(diff) : 0;
 }
 
-int predict(const Arguments& arguments) {
-  CLI::App app("Predicts the peak at a problem size, from runs at three or more others.", "memtrace predict");
+int predict(CLI::App& app, const Parse& parse) {
   PredictArguments predict;
   add_reading(app, predict, 10'000);
   app.add_option("--param", predict.parameter, "The tag that holds each run's size, or `ranks`")
@@ -173,11 +228,10 @@ int predict(const Arguments& arguments) {
       ->type_name("N");
   app.add_option("--limit", predict.limit, "The memory of a node (default: the limit in the largest run)")
       ->type_name("SIZE");
-  return parse(app, arguments) ? predict_command(predict) : 0;
+  return parse() ? predict_command(predict) : 0;
 }
 
-int attach(const Arguments& arguments) {
-  CLI::App app("Profiles a job that is already running. Ctrl-C detaches, and the job goes on.", "memtrace attach");
+int attach(CLI::App& app, const Parse& parse) {
   AttachArguments attach;
   app.add_option("--pid,--target-pid", attach.pids, "These processes")->type_name("PID,...");
   app.add_option("--mpirun", attach.launcher, "The ranks of this mpirun or srun, on every node")->type_name("PID");
@@ -189,11 +243,10 @@ int attach(const Arguments& arguments) {
   add_site_rules(app, attach.showing);
   app.get_option("--json")->needs(stacks);
   add_collection_options(app, attach.options);
-  return parse(app, arguments) ? attach_command(attach) : 0;
+  return parse() ? attach_command(attach) : 0;
 }
 
-int control(const Arguments& arguments) {
-  CLI::App app("Steers a live collection.", "memtrace ctl");
+int control(CLI::App& app, const Parse& parse) {
   ControlArguments control;
   app.add_option("ORDER", control.verb, "pause, resume, snapshot, mark NAME, stacks, stop or status")
       ->required()
@@ -202,20 +255,18 @@ int control(const Arguments& arguments) {
   add_repeatable(app, "--ranks", control.ranks, "LIST", "Only these ranks, such as 0,4-7");
   add_repeatable(app, "--nodes", control.nodes, "LIST", "Only the ranks on these nodes");
   add_site_rules(app, control);
-  return parse(app, arguments) ? control_command(control) : 0;
+  return parse() ? control_command(control) : 0;
 }
 
-int symbolize(const Arguments& arguments) {
-  CLI::App app("Names a job file's frames afterwards, in place, from unstripped or debug files.", "memtrace symbolize");
+int symbolize(CLI::App& app, const Parse& parse) {
   std::string file;
   Words search_dirs;
   app.add_option("FILE", file, "A job file")->required()->type_name("");
   add_repeatable(app, "--search-dir", search_dirs, "DIR", "Look here. DEBUGINFOD_URLS is used too, if it is set");
-  return parse(app, arguments) ? symbolize_command(file, search_dirs) : 0;
+  return parse() ? symbolize_command(file, search_dirs) : 0;
 }
 
-int merge(const Arguments& arguments) {
-  CLI::App app("Makes or completes a job file from the spools that a job left.", "memtrace merge");
+int merge(CLI::App& app, const Parse& parse) {
   MergeArguments merge;
   app.add_option("PART", merge.parts, "Spool folders, their .part files, or job files")->required()->type_name("");
   app.add_option("-o,--output", merge.output, "The job file; the job's own is completed in place")
@@ -223,45 +274,151 @@ int merge(const Arguments& arguments) {
       ->type_name("FILE");
   add_repeatable(app, "--search-dir", merge.search_dirs, "DIR", "Look here for the program and its debug files");
   app.add_flag("--force", merge.force, "Overwrite another job's file");
-  return parse(app, arguments) ? merge_command(merge) : 0;
+  return parse() ? merge_command(merge) : 0;
 }
 
-int record_system(const Arguments& arguments) {
-  CLI::App app("Records a node, its devices or one process, with no program.", "memtrace system");
+int record_system(CLI::App& app, const Parse& parse) {
   GivenOptions given;
   add_collection_options(app, given);
-  return parse(app, arguments) ? system_command(given) : 0;
+  return parse() ? system_command(given) : 0;
 }
 
-struct Subcommand {
-  std::string_view name;
-  int (*main)(const Arguments&);
+int doctor(CLI::App& app, const Parse& parse) {
+  Words programs;
+  bool check = false;
+  app.add_option("PROGRAM", programs, "Also check these programs or libraries")->type_name("");
+  app.add_flag("--check", check, "End with 1 if there is a fault");
+  return parse() ? doctor_command(programs, check) : 0;
+}
+
+CommandManual manual_of(const Subcommand& command) {
+  CommandManual manual{command.name, command.operands, command.summary, command.examples, {}};
+  CLI::App app;
+  command.main(app, [&] {
+    for (const CLI::Option* option : app.get_options()) {
+      if (option->get_positional()) continue;
+      CommandManual::Flag flag{spellings_of(*option), option->get_option_text(), option->get_description(), ""};
+      if (flag.value.empty() && option->get_items_expected_max() > 0) flag.value = option->get_type_name();
+      for (const Option& known : collection_options()) {
+        if (known.flags == fmt::format("{}", fmt::join(flag.spellings, ",")) && known.help == flag.help)
+          flag.variable = known.variable;
+      }
+      manual.flags.push_back(std::move(flag));
+    }
+    return false;
+  });
+  return manual;
+}
+
+UserError unknown_command(const std::string& word) {
+  const auto nearest = nearest_word(word, command_names());
+  return {fmt::format("'{}' is neither a command nor a program in PATH", printable(word)),
+          fmt::format("{}see `memtrace --help`",
+                      nearest ? fmt::format("write `memtrace {}` if you meant that, or ", *nearest) : "")};
+}
+
+int help(CLI::App& app, const Parse& parse) {
+  std::string name;
+  bool man = false;
+  bool words = false;
+  app.add_option("COMMAND", name, "One of the commands")->type_name("");
+  app.add_flag("--man", man, "Print the manual page, as roff");
+  app.add_flag("--words", words, "List the commands or a command's flags, for a shell's completion");
+  if (!parse()) return 0;
+  const Subcommand* command = command_named(name.empty() ? "run" : name);
+  if (command == nullptr) throw unknown_command(name);
+  if (man) {
+    std::vector<CommandManual> manuals;
+    std::ranges::transform(subcommands(), std::back_inserter(manuals), manual_of);
+    print(man_page(manuals));
+  } else if (words) {
+    print(name.empty() ? fmt::format("{}\n", fmt::join(command_names(), "\n")) : flag_lines(manual_of(*command)));
+  }
+  return man || words ? 0 : dispatch({command->name, "--help"});
+}
+
+// A new command is one more row. The help, the manual page and the completions follow.
+constexpr std::array kCommands{
+    Subcommand{"run", run, "[--] PROGRAM [ARGS...]",
+               "Profiles the memory of a program, or of every rank of an MPI job, into one HDF5 file",
+               "mpirun -n 4 memtrace ./app in.dat\n"
+               "memtrace --exact -o app.h5 ./app\n"
+               "memtrace report app.h5 --html app.html"},
+    Subcommand{"report", report, "FILE", "Shows a job's verdict, nodes, ranks and largest sites",
+               "memtrace report job.h5\n"
+               "memtrace report job.h5 --html job.html\n"
+               "memtrace report job.h5 --ranks 2 --json"},
+    Subcommand{"leaks", leaks, "FILE", "Shows what keeps growing, on which ranks, and when it will reach the limit",
+               "memtrace leaks job.h5\n"
+               "memtrace leaks job.h5 --check --threshold 10M"},
+    Subcommand{"peak", peak, "FILE", "Shows a job's peak, what it was made of, and why other tools give other numbers",
+               "memtrace peak job.h5"},
+    Subcommand{"oom", oom, "FILE", "Tells whether a job ran out of memory, under which limit, and whose memory it was",
+               "memtrace oom job.h5"},
+    Subcommand{"diff", diff, "FILE [FILE]", "Compares two runs or, in one file, two ranks or two marks",
+               "memtrace diff before.h5 after.h5 --check\n"
+               "memtrace diff job.h5 --ranks 0:2"},
+    Subcommand{"predict", predict, "FILE...", "Predicts the peak at a problem size, from runs at three or more others",
+               "memtrace --tag n=100 -o n100.h5 ./app 100\n"
+               "memtrace predict n*.h5 --param n --at 5000"},
+    Subcommand{"top", top, "FILE", "Watches a running job in the terminal",
+               "memtrace top job.h5\n"
+               "memtrace top job.h5 --ranks 0-31"},
+    Subcommand{"attach", attach, "", "Profiles a job that is already running. Ctrl-C detaches, and the job goes on",
+               "memtrace attach --mpirun 4711 --duration 5m\n"
+               "memtrace attach --name app --stacks"},
+    Subcommand{"ctl", control, "ORDER FILE",
+               "Steers a live collection: pause, resume, snapshot, mark, stacks, stop or status",
+               "memtrace ctl mark solved job.h5\n"
+               "memtrace ctl pause job.h5 --ranks 4-7"},
+    Subcommand{"system", record_system, "", "Records a node, its devices or one process, with no program",
+               "memtrace system --duration 5m -o node.h5"},
+    Subcommand{"export", export_to, "FILE", "Hands a job over to a spreadsheet, Perfetto, pprof and other tools",
+               "memtrace export job.h5 --format csv -o tables\n"
+               "memtrace export job.h5 --format pprof --ranks 2 -o rank2.pb.gz\n"
+               "memtrace export job.h5 --format folded --at end -o - | flamegraph.pl > end.svg"},
+    Subcommand{"symbolize", symbolize, "FILE",
+               "Names a job file's frames afterwards, in place, from unstripped or debug files",
+               "memtrace symbolize job.h5 --search-dir build"},
+    Subcommand{"merge", merge, "PART...", "Makes or completes a job file from the spools that a job left",
+               "memtrace merge spools/* -o job.h5"},
+    Subcommand{"doctor", doctor, "[PROGRAM...]",
+               "Checks what works on this machine, and says how to mend what does not",
+               "memtrace doctor ./app\n"
+               "srun -n 1 memtrace doctor --check"},
+    Subcommand{"help", help, "[COMMAND]", "Shows a command's options, with examples", "memtrace help export"},
 };
-constexpr std::array<Subcommand, 12> kCommands{{{"run", run},
-                                                {"report", report},
-                                                {"leaks", leaks},
-                                                {"peak", peak},
-                                                {"oom", oom},
-                                                {"diff", diff},
-                                                {"predict", predict},
-                                                {"attach", attach},
-                                                {"ctl", control},
-                                                {"system", record_system},
-                                                {"symbolize", symbolize},
-                                                {"merge", merge}}};
+std::span<const Subcommand> subcommands() { return kCommands; }
+
+std::string examples_of(const Subcommand& command) {
+  std::string text = "Examples:";
+  std::istringstream lines(command.examples);
+  for (std::string line; std::getline(lines, line);) text += "\n  " + line;
+  return text;
+}
+
+bool is_mistyped_command(const std::string& word) {
+  std::error_code ignored;
+  return !word.starts_with('-') && word.find('/') == std::string::npos && nearest_word(word, command_names()) &&
+         !fs::is_regular_file(word, ignored) && !find_program(word);
+}
 
 }  // namespace
 
 int dispatch(Arguments arguments) {
-  const std::string first = arguments.empty() ? "" : arguments.front();
-  if (std::ranges::count(kReservedWords, first) != 0) {
-    throw UserError(fmt::format("`memtrace {}` is not in this release", first),
-                    fmt::format("write `memtrace run {}` if you meant a program of that name", first));
+  const Subcommand* command = arguments.empty() ? nullptr : command_named(arguments.front());
+  if (command != nullptr) {
+    arguments.erase(arguments.begin());
+  } else if (!arguments.empty() && is_mistyped_command(arguments.front())) {
+    constexpr int kExitNotFound = 127;
+    complain_once(unknown_command(arguments.front()));
+    return kExitNotFound;
+  } else {
+    command = &kCommands.front();
   }
-  const auto* command = std::ranges::find(kCommands, first, &Subcommand::name);
-  if (command == kCommands.end()) return run(arguments);
-  arguments.erase(arguments.begin());
-  return command->main(arguments);
+  CLI::App app(fmt::format("{}.", command->summary), fmt::format("memtrace {}", command->name));
+  app.footer(examples_of(*command));
+  return command->main(app, [&] { return parse_arguments(app, arguments); });
 }
 
 }  // namespace memtrace

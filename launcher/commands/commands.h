@@ -1,6 +1,7 @@
 // The commands, once their arguments are parsed. Each returns its exit code.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,7 +31,8 @@ struct ReadArguments {
   std::string memory_limit;
 };
 
-int report_command(const ReadArguments& arguments, bool summary);
+int report_command(const ReadArguments& arguments, bool summary, const std::optional<std::string>& html = {});
+int top_command(const ReadArguments& arguments);
 int peak_command(const ReadArguments& arguments);
 int oom_command(const ReadArguments& arguments);
 
@@ -61,6 +63,15 @@ struct PredictArguments : ReadArguments {
 };
 int predict_command(const PredictArguments& arguments);
 
+struct ExportArguments : ReadArguments {
+  std::string format;
+  std::string output;
+  Words kinds;
+  std::string moment;
+};
+int export_command(const ExportArguments& arguments);
+Words export_format_names();
+
 struct AttachArguments {
   Words pids;
   std::string launcher;
@@ -88,6 +99,8 @@ struct MergeArguments {
 int merge_command(const MergeArguments& arguments);
 
 int symbolize_command(const std::string& file, const Words& search_dirs);
+
+int doctor_command(const Words& programs, bool check);
 
 // Parses the command line, and runs its command.
 int dispatch(Words arguments);

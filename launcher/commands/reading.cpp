@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "agent/os/descriptor.h"
 #include "agent/os/log.h"
 #include "agent/text/printable.h"
 #include "agent/text/rank_list.h"
 #include "agent/text/units.h"
 #include "agent/text/user_error.h"
+#include "aggregator/store/job_file.h"
+#include "launcher/output/sink.h"
+#include "launcher/output/terminal.h"
 
 namespace memtrace {
 
@@ -31,11 +33,21 @@ ReportOptions options_from(const ReadArguments& arguments) {
           arguments.all};
 }
 
-void print(const std::string& text) {
-  checked(Descriptor(dup(STDOUT_FILENO)).write_all(text) ? 0 : -1, "cannot write the report");
+std::string output_named(const char* flag, const std::string& value) {
+  if (trimmed(value).empty()) throw UserError(fmt::format("{}: the name is empty", flag), "name the output");
+  return std::string(trimmed(value));
 }
 
-bool print_stacks(const std::vector<wire::Answer>& answers, const ReadArguments& arguments) {
+std::unique_ptr<Report> load_report(const std::string& file, const ReportOptions& options) {
+  const Progress progress("Reading " + printable(file, 60));
+  return std::make_unique<Report>(read_job(file), options);
+}
+
+void print(const std::string& text) {
+  write_file("-", [&](Sink& sink) { sink.write(wants_colour(STDOUT_FILENO) ? with_colour(text) : text); });
+}
+
+bool print_stacks(const std::vector<wire::Answer>& answers, const ReadArguments& arguments, const Report* report) {
   std::vector<ThreadAt> threads;
   std::map<std::string, std::vector<int>> problems;
   for (const wire::Answer& answer : answers) {
@@ -56,7 +68,8 @@ bool print_stacks(const std::vector<wire::Answer>& answers, const ReadArguments&
   if (threads.empty()) return false;
   const std::vector<ThreadGroup> groups =
       merge_threads(std::move(threads), {arguments.skip_frames, arguments.user_modules});
-  print(arguments.json ? stacks_json(groups) : stacks_text(groups, arguments.all));
+  const std::string faults = report == nullptr ? "" : device_fault_lines(*report, SIZE_MAX, 4);
+  print(arguments.json ? stacks_json(groups, report) : stacks_text(groups, arguments.all) + faults);
   return true;
 }
 

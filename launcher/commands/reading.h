@@ -1,6 +1,8 @@
 // What the commands that read and show have in common.
 #pragma once
 
+#include <memory>
+
 #include "agent/protocol/wire.pb.h"
 #include "launcher/commands/commands.h"
 #include "launcher/views/views.h"
@@ -11,11 +13,15 @@ namespace memtrace {
 std::vector<int> ranks_in(const Words& lists);
 ReportOptions options_from(const ReadArguments& arguments);
 std::optional<Bytes> size_option(const char* flag, const std::string& value);
+std::string output_named(const char* flag, const std::string& value);
+std::unique_ptr<Report> load_report(const std::string& file, const ReportOptions& options);
 
+// To standard output, in colour if that is wanted.
 void print(const std::string& text);
 
-// Warns of ranks whose stacks could not be read. False if none could.
-bool print_stacks(const std::vector<wire::Answer>& answers, const ReadArguments& arguments);
+// Warns of ranks whose stacks could not be read. False if none could. `report` adds its device calls.
+bool print_stacks(const std::vector<wire::Answer>& answers, const ReadArguments& arguments,
+                  const Report* report = nullptr);
 
 // Names what it can of the frames that lack a name or a line, and returns how many gained one.
 std::size_t mend_names(const std::string& file, const Words& search_dirs);

@@ -1,5 +1,6 @@
 // The commands that show one job file.
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -11,6 +12,8 @@
 #include "agent/text/user_error.h"
 #include "aggregator/store/job_file.h"
 #include "launcher/commands/reading.h"
+#include "launcher/html/page.h"
+#include "launcher/output/terminal.h"
 
 namespace memtrace {
 namespace {
@@ -45,15 +48,23 @@ std::string read_suppressions(const std::string& file) {
 }  // namespace
 
 void print_summary(const std::string& file) try {
-  fmt::print(stderr, "{}", summary_of(Report(read_job(file), {}), file));
+  const std::string summary = summary_of(Report(read_job(file), {}), file);
+  fmt::print(stderr, "{}", wants_colour(STDERR_FILENO) ? with_colour(summary) : summary);
 } catch (const std::exception& error) {
   log_warning(explain(error));
 }
 
-int report_command(const ReadArguments& arguments, bool summary) {
+int report_command(const ReadArguments& arguments, bool summary, const std::optional<std::string>& html) {
+  const std::string page = html ? output_named("--html", *html) : "";
   const ReportOptions options = options_from(arguments);
-  const Report report(read_job(arguments.files.at(0)), options);
-  print(summary ? summary_of(report, arguments.files[0]) : arguments.json ? report_json(report) : report_text(report));
+  const auto loaded = load_report(arguments.files.at(0), options);
+  const Report& report = *loaded;
+  if (html) write_file(page, [&](Sink& sink) { write_page(report, sink); });
+  if (summary) {
+    print(summary_of(report, arguments.files[0]));
+  } else if (arguments.json || !html) {
+    print(arguments.json ? report_json(report) : report_text(report));
+  }
   return 0;
 }
 
@@ -62,7 +73,8 @@ int leaks_command(const LeaksArguments& arguments) {
   options.criteria.threshold = size_option("--threshold", arguments.threshold);
   for (const std::string& file : arguments.suppressions)
     options.criteria.suppressions.add_file(file, read_suppressions(file));
-  const Report report(read_job(arguments.files.at(0)), options);
+  const auto loaded = load_report(arguments.files.at(0), options);
+  const Report& report = *loaded;
   const LeakLists lists{arguments.unfreed, arguments.churn};
   print(arguments.json ? leaks_json(report, lists) : leaks_text(report, lists));
   if (!arguments.check) return 0;
@@ -75,7 +87,8 @@ int leaks_command(const LeaksArguments& arguments) {
 
 int peak_command(const ReadArguments& arguments) {
   const ReportOptions options = options_from(arguments);
-  const Report report(read_job(arguments.files.at(0)), options);
+  const auto loaded = load_report(arguments.files.at(0), options);
+  const Report& report = *loaded;
   const PeakStory story = explain_peak(report.job, report.overview, report.sites);
   print(arguments.json ? peak_json(report, story) : peak_text(report, story));
   return 0;
@@ -83,7 +96,8 @@ int peak_command(const ReadArguments& arguments) {
 
 int oom_command(const ReadArguments& arguments) {
   const ReportOptions options = options_from(arguments);
-  const Report report(read_job(arguments.files.at(0)), options);
+  const auto loaded = load_report(arguments.files.at(0), options);
+  const Report& report = *loaded;
   print(arguments.json ? oom_json(report) : oom_text(report));
   return 0;
 }

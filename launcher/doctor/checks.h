@@ -1,0 +1,48 @@
+// What `memtrace doctor` looks at. Where it can, a check tries the real thing.
+#pragma once
+
+#include <functional>
+
+#include "agent/os/files.h"
+
+namespace memtrace {
+
+struct Diagnosis {
+  enum State {
+    ok,
+    note,   // something is absent, and memtrace works without it
+    fault,  // something that memtrace offers will fail, or give less
+  };
+  State state;
+  std::string finding;
+  std::string remedy{};
+};
+
+struct Check {
+  std::string name;
+  std::function<Diagnosis()> run;
+};
+
+std::vector<Check> all_checks(const std::vector<std::string>& programs);
+
+// A check that throws has found a fault.
+Diagnosis diagnose(const Check& check);
+std::string diagnosis_lines(const std::string& name, const Diagnosis& diagnosis);
+
+Diagnosis check_installation();
+Diagnosis check_mpi();
+Diagnosis check_pmix();
+Diagnosis check_cgroups();
+Diagnosis check_slurm();
+Diagnosis check_devices();
+Diagnosis check_program(const std::string& name);
+
+Diagnosis test_profiling();
+Diagnosis test_attaching();
+// Allocates a known block. One that `waits` then says so, and goes on allocating until it is killed.
+int be_patient(bool waits);
+
+// What it prints on both streams. Throws UserError if it does not end in time.
+std::string output_of(const fs::path& program, const std::vector<std::string>& arguments);
+
+}  // namespace memtrace

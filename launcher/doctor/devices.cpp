@@ -1,0 +1,66 @@
+// Asks each vendor's driver for its devices, through the helper that an agent uses.
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include "agent/os/clock.h"
+#include "agent/os/descriptor.h"
+#include "agent/os/process.h"
+#include "agent/protocol/codec.h"
+#include "agent/text/units.h"
+#include "agent/text/user_error.h"
+#include "launcher/doctor/checks.h"
+
+namespace memtrace {
+namespace {
+
+wire::DeviceReadings read_devices(const char* driver) {
+  constexpr double kPatienceS = 20;
+  auto [ours, theirs] = Descriptor::packet_pair();
+  const Child monitor({installed("libexec/memtrace/memtrace-devices"), {driver}, {theirs.get(), -1, -1}});
+  theirs = {};
+  const auto readings =
+      ours.readable_by(now_s() + kPatienceS) ? parse<wire::DeviceReadings>(ours.receive()) : std::nullopt;
+  if (readings && (readings->is_absent() || readings->problem().empty())) return *readings;
+  throw UserError(
+      fmt::format("the {} driver's totals cannot be read: {}", driver,
+                  readings ? readings->problem() : "its library crashed or did not answer"),
+      "try the vendor's own tool (nvidia-smi, npu-smi or rocm-smi), and tell an administrator if that fails too");
+}
+
+// Where the runtime looks for it.
+void require_cupti() {
+#ifdef MEMTRACE_CUDA_HOME
+  for (const fs::path toolkit : {std::string(), environment_value("CUDA_HOME").value_or(""), {MEMTRACE_CUDA_HOME}}) {
+    for (const char* folder : {"extras/CUPTI/lib64", "lib64", "lib"}) {
+      for (const char* file : {"libcupti.so.13", "libcupti.so.12", "libcupti.so"}) {
+        const fs::path path = toolkit.empty() ? file : toolkit / folder / file;
+        if (dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL) != nullptr) return;
+      }
+    }
+  }
+  throw UserError("there is an NVIDIA device, but CUPTI cannot be loaded, so only the driver's totals are recorded",
+                  "load the CUDA toolkit's module, or set CUDA_HOME");
+#else
+  throw UserError(
+      "there is an NVIDIA device, but memtrace was built without CUDA, so only the driver's totals are recorded",
+      "build memtrace again, with CUDA_HOME set");
+#endif
+}
+
+}  // namespace
+
+Diagnosis check_devices() {
+  std::vector<std::string> found;
+  for (const char* driver : {"cuda", "ascend", "hip"}) {
+    const wire::DeviceReadings readings = read_devices(driver);
+    if (readings.devices().empty()) continue;
+    if (driver == std::string_view("cuda")) require_cupti();
+    found.push_back(
+        fmt::format("{}: {} ({})", driver, counted(readings.devices_size(), "device"), readings.devices(0).name()));
+  }
+  if (found.empty())
+    return {Diagnosis::note, "no NVIDIA, Ascend or AMD driver answers here. OpenCL is followed without one"};
+  return {Diagnosis::ok, fmt::format("{}", fmt::join(found, "; "))};
+}
+
+}  // namespace memtrace

@@ -1,0 +1,106 @@
+// Profiles a program whose allocation is known, through the installed commands.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <sstream>
+
+#include "agent/os/descriptor.h"
+#include "agent/os/process.h"
+#include "agent/text/units.h"
+#include "launcher/doctor/checks.h"
+
+namespace {
+constexpr std::int64_t kKnownBytes = 3 << 20;
+void* volatile known_block;
+}  // namespace
+
+// Exported, so that it keeps its name where the installation is stripped.
+extern "C" [[gnu::noinline]] void known_allocation() {
+  std::free(known_block);
+  known_block = std::malloc(kKnownBytes);
+}
+
+namespace memtrace {
+namespace {
+
+constexpr const char* kDoctor = "libexec/memtrace/memtrace-doctor";
+
+class Trial {
+ public:
+  Trial() : folder_(fs::path(environment_value("TMPDIR").value_or("/tmp")) / "memtrace-doctor.XXXXXX") {
+    checked(mkdtemp(folder_.data()) == nullptr ? -1 : 0, "cannot make " + folder_);
+    // In an allocation, or with memtrace's variables set, the patient would pose as a rank of the user's job.
+    for (const auto& [name, value] : own_environment()) {
+      for (const char* prefix : {"MEMTRACE_", "SLURM_", "OMPI_", "PMI"}) {
+        if (name.starts_with(prefix) && name != "SLURM_CONF") hidden_[name] = value;
+      }
+    }
+    for (const auto& [name, value] : hidden_) unsetenv(name.c_str());
+  }
+  Trial(const Trial&) = delete;
+  Trial& operator=(const Trial&) = delete;
+  ~Trial() {
+    discard(folder_);
+    for (const auto& [name, value] : hidden_) setenv(name.c_str(), value.c_str(), 1);
+  }
+
+  [[nodiscard]] std::string job_file() const { return folder_ + "/job.h5"; }
+
+  // `said` is what the command that collected has printed.
+  [[nodiscard]] Diagnosis judge(const std::string& said, const std::string& success) const {
+    std::istringstream stacks(
+        output_of(installed("bin/memtrace"), {"export", job_file(), "--format=folded", "-o", "-"}));
+    for (std::string line; std::getline(stacks, line);) {
+      if (line.find(";known_allocation ") != std::string::npos &&
+          to_integer(line.substr(line.rfind(' ') + 1)) == kKnownBytes)
+        return {Diagnosis::ok, success};
+    }
+    const std::string cause = line_after(said, "memtrace: ");
+    const std::string remedy = line_after(said, "To mend it, ");
+    return {Diagnosis::fault, cause.empty() ? "a known allocation was not found under its name" : cause,
+            remedy.empty() ? "mend the other faults, or run `memtrace -v true` to see which step fails"
+                           : remedy.substr(0, remedy.size() - 1)};
+  }
+
+ private:
+  static std::string line_after(const std::string& text, std::string_view opening) {
+    const std::size_t found = text.find(opening);
+    if (found == std::string::npos) return "";
+    const std::size_t start = found + opening.size();
+    return text.substr(start, text.find('\n', start) - start);
+  }
+
+  std::string folder_;
+  Environment hidden_;
+};
+
+}  // namespace
+
+int be_patient(bool waits) {
+  known_allocation();
+  if (!waits) return 0;
+  const pid_t doctor = getppid();
+  Descriptor(dup(STDIN_FILENO)).send(std::to_string(getpid()));
+  for (; getppid() == doctor; usleep(10'000)) known_allocation();
+  return 0;
+}
+
+Diagnosis test_profiling() {
+  const Trial trial;
+  return trial.judge(
+      output_of(installed("bin/memtrace"), {"-q", "-o", trial.job_file(), installed(kDoctor), "patient"}),
+      "a program was profiled, and its known allocation found and named");
+}
+
+Diagnosis test_attaching() {
+  const Trial trial;
+  auto [ours, theirs] = Descriptor::packet_pair();
+  const Child patient({installed(kDoctor), {"patient", "wait"}, {theirs.get(), -1, -1}});
+  theirs = {};
+  const std::string pid = ours.receive().value_or("");
+  return trial.judge(
+      output_of(installed("bin/memtrace"), {"attach", "-q", "--pid", pid, "--duration", "1", "-o", trial.job_file()}),
+      "a running program was attached to, and its known allocation found");
+}
+
+}  // namespace memtrace

@@ -1,0 +1,96 @@
+// A trace with a group of tracks for each rank, each device and each node.
+#include <fmt/core.h>
+
+#include "agent/profile/gauge_names.h"
+#include "launcher/export/trace.h"
+#include "launcher/views/phrases.h"
+
+namespace memtrace {
+namespace {
+
+void trace_process(Trace& trace, const Process& process, const std::string& prefix) {
+  for (const auto& [key, history] : process.series) {
+    if (is_part_of_total(key.subject)) continue;
+    const bool is_total = key.subject == Subject::total;
+    const char* name = is_total ? kMemoryKindNames[index_of(key.kind)] : kSubjectNames[static_cast<int>(key.subject)];
+    trace.counters(prefix + name, is_total && key.kind == MemoryKind::mpi_object ? "objects" : "bytes", history,
+                   process.facts.end_s);
+  }
+  for (const Mark& mark : process.notes.marks) trace.instant(mark.name, mark.time_s, R"("event":"mark")");
+  for (const SlowCall& call : process.notes.slow_calls) trace.span(call.call, call.time_s, call.seconds, call.thread);
+  for (const Failure& failure : process.notes.failures) {
+    trace.instant(failure.call + " failed", failure.time_s,
+                  fmt::format(R"("event":"failure","bytes":{:.0f})", failure.size));
+  }
+}
+
+void trace_phases(Trace& trace, const Rank& rank) {
+  using enum layout::MpiMoment;
+  const RankFacts& facts = rank.facts;
+  const auto phase = [&](const char* name, layout::MpiMoment called, layout::MpiMoment returned) {
+    if (const auto from_s = facts.mpi_at(called))
+      trace.span(name, *from_s, facts.mpi_at(returned).value_or(facts.end_s) - *from_s, 0);
+  };
+  phase("MPI_Init", init_called, init_returned);
+  phase("MPI_Finalize", finalize_called, finalize_returned);
+  // Not as spans, which must nest.
+  for (const Pause& pause : rank.notes.pauses) {
+    trace.instant("paused", pause.from_s, R"("event":"pause")");
+    if (pause.to_s < facts.end_s) trace.instant("resumed", pause.to_s, R"("event":"resume")");
+  }
+  if (facts.end.kind != EndKind::running) trace.instant(end_phrase(facts.end), facts.end_s, R"("event":"end")");
+}
+
+// A node's gauges are in its own group, but for those of its devices.
+void trace_nodes(Trace& trace, const Report& report) {
+  std::map<std::pair<std::string_view, std::string_view>, std::string> labels;
+  for (const DeviceOverview& device : report.overview.devices) labels[{device.host, device.id}] = device.label();
+  std::map<std::string, std::vector<std::pair<std::string, const Reading*>>> groups;
+  for (const Reading& reading : report.load.readings) {
+    if (reading.rank) continue;
+    const Gauge& figure = reading.gauge;
+    if (!figure.name.starts_with("device_")) {
+      groups[fmt::format("node {}", reading.host)].emplace_back(
+          figure.name + (figure.subject.empty() ? "" : " ") + figure.subject, &reading);
+      continue;
+    }
+    const std::size_t length = figure.name == gauge::kDeviceProcess
+                                   ? std::min(figure.subject.rfind(' '), figure.subject.size())
+                                   : figure.subject.size();
+    const auto label = labels.find({reading.host, std::string_view(figure.subject).substr(0, length)});
+    if (label != labels.end())
+      groups[fmt::format("{} on {}", label->second, reading.host)].emplace_back(
+          figure.name + figure.subject.substr(length), &reading);
+  }
+  for (const auto& [group, tracks] : groups) {
+    trace.begin_group(group);
+    for (const auto& [name, reading] : tracks) trace.counters(name, reading->gauge.unit, *reading);
+  }
+}
+
+}  // namespace
+
+void write_perfetto(const Export& from, Sink& sink) {
+  Trace trace(sink);
+  std::map<int, std::vector<const Reading*>> gauges;
+  for (const Reading& reading : from.report.load.readings) {
+    if (reading.rank) gauges[*reading.rank].push_back(&reading);
+  }
+  from.each_rank("Writing ranks", [&](int number, const Rank& rank) {
+    trace.begin_group(fmt::format("rank {} on {}", number, rank.host));
+    trace.counters("tree_pss", "bytes", rank.tree_pss, rank.facts.end_s);
+    for (const auto& [id, process] : rank.processes) {
+      const bool is_main = id == rank.facts.main_process;
+      trace_process(trace, process, is_main ? "" : fmt::format("{} {}: ", process.facts.command, process.facts.pid));
+    }
+    for (const Reading* reading : gauges[number]) trace.counters(reading->gauge.name, reading->gauge.unit, *reading);
+    trace_phases(trace, rank);
+    for (const NotedCall& copy : from.report.device_calls.bad_copies) {
+      if (copy.ranks.front() == number) trace.instant(copy.call->call, copy.call->time_s, R"("event":"bad_copy")");
+    }
+  });
+  trace_nodes(trace, from.report);
+  trace.finish();
+}
+
+}  // namespace memtrace

@@ -1,0 +1,25 @@
+// What the page draws. share/report/types.d.ts describes each field.
+// Every part has a budget that the ranks share, and `coarseness` divides those.
+#pragma once
+
+#include "aggregator/analysis/resample.h"
+#include "launcher/views/json.h"
+
+namespace memtrace::page {
+
+using json::Json;
+
+Json data_of(const Report& report, std::size_t coarseness);
+
+// Adds the call tree to the data, and to each of its ranks. Those that are `notable` have the first claim on detail.
+void add_stacks(Json& data, const Report& report, const std::vector<int>& notable, std::size_t coarseness);
+
+Json panels_of(const Report& report, const std::vector<int>& notable, std::size_t coarseness);
+
+// The largest value, then each in thousandths of that; -1 where there is none.
+Json curve(const std::vector<std::optional<Bytes>>& values);
+
+// Short enough to show.
+std::string shown(std::string_view name);
+
+}  // namespace memtrace::page

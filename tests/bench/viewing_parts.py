@@ -1,0 +1,98 @@
+"""Measures the HTML report, the exports and `top` on a large simulated job. docs/viewing.md gives the figures.
+
+Usage: viewing_parts.py BUILD_FOLDER [RANKS]. It prints figures and judges none.
+"""
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import h5py
+import numpy
+
+HERE = Path(__file__).resolve().parent
+BUILD = Path(sys.argv[1]).resolve()
+MIB = 1 << 20
+ACTIONS = {
+    "choose a leak": "document.querySelector('#leak-0').click()",
+    "choose a rank": "set('#rank', Math.floor(ranks * Math.random()))",
+    "all ranks": "document.querySelector('#all-ranks').click()",
+    "sum by node": "document.querySelector('#by-node').click()",
+    "growth or peak": "set('#mode', turn % 2 ? 'peak' : 'growth')",
+    "search": "set('#search', 'function_' + turn, 'input')",
+    "sort": "document.querySelector('#sort-live').click()",
+}
+UNTIL_PAINTED = """const [turn, ranks, done] = arguments;
+const set = (selector, value, event = 'change') =>
+    Object.assign(document.querySelector(selector), {value}).dispatchEvent(new Event(event));
+const began = performance.now();
+%s;
+requestAnimationFrame(() => setTimeout(() => done(performance.now() - began)));"""
+
+
+def make_job(ranks):
+    """The generator has only 17 different ranks, which would compress too well. So each gets noise of its own."""
+    generator = [BUILD / "libexec/memtrace/memtrace-load-generator", str(ranks), "1", Path.cwd() / "job.h5", "2500"]
+    subprocess.run(
+        [HERE.parent / "cluster/two-hosts.sh", *generator], check=True, env=os.environ | {"CLUSTER_TIMEOUT": "600"}
+    )
+    chance = numpy.random.default_rng(1)
+    with h5py.File("job.h5", "r+") as job:
+        samples, usage = job["samples"][:], job["usage"][:]
+        series = job["series"][:]
+        is_level = (series["rank"] != 7) | (series["process"] == -1)  # all but the leak
+        samples["max"] *= numpy.where(is_level[samples["series"]], chance.integers(500, 1000, len(samples)), 1000)
+        samples["max"] = numpy.maximum(samples["max"] // 1000, samples["min"])
+        for column in ("live", "at_peak"):
+            usage[column] += chance.integers(0, 1 << 20, len(usage))
+        job["samples"][:], job["usage"][:] = samples, usage
+
+
+def cost(*arguments):
+    """CPU seconds, and peak RSS. A child of this process would inherit its peak, so `time` starts the command."""
+    command = ["/usr/bin/time", "-f", "%U %S %M", BUILD / "bin/memtrace", *arguments]
+    said = subprocess.run(command, check=True, text=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
+    user, system, kibibytes = map(float, said.split()[-3:])
+    return user + system, kibibytes * 1024
+
+
+def commands():
+    base_s, base_bytes = cost("leaks", "job.h5")
+    print(f"{'leaks':<18} {base_s:.1f} CPU-s, {base_bytes / MIB:.0f} MiB")
+    exports = {
+        form: ["export", "--format", form, "-o", form] for form in ("csv", "perfetto", "pprof", "folded", "massif")
+    }
+    for name, arguments in ({"job.html": ["report", "--html", "job.html"], "top": ["top"]} | exports).items():
+        seconds, peak = cost(*arguments, "job.h5")
+        size = sum(path.stat().st_size for path in (Path(name), *Path(name).glob("*")) if path.is_file())
+        print(
+            f"{name:<18} {seconds / base_s:.1f}x the time, {peak / base_bytes:.2f}x the memory, {size / 1e6:.1f} MB",
+            flush=True,
+        )
+
+
+def page(ranks):
+    sys.path.append(str(HERE.parent / "jobs"))
+    from browser import chromium
+
+    with chromium() as browser:
+        browser.get("about:blank")
+        began = time.perf_counter()
+        browser.open("job.html")
+        print(f"{'open':<18} {time.perf_counter() - began:.1f} s")
+        for name, action in ACTIONS.items():
+            times = [browser.execute_async_script(UNTIL_PAINTED % action, turn, ranks) for turn in range(8)]
+            print(f"{name:<18} median {statistics.median(times):.0f} ms, worst {max(times):.0f} ms", flush=True)
+        print("complaints:", browser.complaints())
+
+
+if __name__ == "__main__":
+    size = int(sys.argv[2]) if sys.argv[2:] else 10_000
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        make_job(size)
+        commands()
+        page(size)
