@@ -45,7 +45,7 @@ function(preloaded_library target)
 endfunction()
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 
-add_library(memtrace_runtime SHARED preload/exports.cpp optional/temporary_start.cpp)
+add_library(memtrace_runtime SHARED preload/exports.cpp )
 set_target_properties(memtrace_runtime PROPERTIES OUTPUT_NAME memtrace)
 set_property(SOURCE preload/exports.cpp machine/machine.cpp PROPERTY COMPILE_OPTIONS -fno-lto)  # they hold assembly
 set_property(SOURCE hooks/heap_hooks.cpp PROPERTY COMPILE_OPTIONS -fno-omit-frame-pointer)  # a sanitizer unwinds by it

@@ -105,11 +105,12 @@ int control_command(const ControlArguments& arguments) {
 
   bool is_done = !answers->answers().empty() || verb->verb == wire::Order::STATUS;
   if (verb->verb == wire::Order::STACKS) {
-    is_done = print_stacks({answers->answers().begin(), answers->answers().end()}, arguments);
+    // A snapshot brings the file up to date with the device calls that have not returned.
     wire::Order snapshot = order;
     snapshot.set_verb(wire::Order::SNAPSHOT);
-    if (!arguments.json && give_order(*rendezvous, snapshot))
-      print(device_fault_lines(Report(read_job(file), options_from(arguments)), SIZE_MAX, 4));
+    give_order(*rendezvous, snapshot);
+    const Report report(read_job(file), options_from(arguments));
+    is_done = print_stacks({answers->answers().begin(), answers->answers().end()}, arguments, &report);
   } else {
     print(result_lines(*answers, *verb));
   }

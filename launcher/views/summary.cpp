@@ -38,10 +38,11 @@ std::string summary_text(const Report& report, const std::string& path, Bytes fi
   std::string text = fmt::format("memtrace: {}\n", headline(report)) + request_line(report);
   const std::string death = oom_verdict_lines(report);
   const std::string leak = worst_leak_lines(report);
-  text += (death.empty() ? failure_line(report.job) : "\n" + death) + (leak.empty() ? "" : "\n" + leak);
+  const std::string faults = device_fault_lines(report, 1, 2);
+  text += (death.empty() ? failure_line(report.job) : "\n" + death) + faults + (leak.empty() ? "" : "\n" + leak);
 
   TextTable table("llrl");
-  for (const Site& site : report.top_sites(leak.empty() && death.empty() ? kSummarySites : 0)) {
+  for (const Site& site : report.top_sites(leak.empty() && death.empty() && faults.empty() ? kSummarySites : 0)) {
     if (site.usage.at_peak().value == 0) continue;
     table.add({function_phrase(site.at), place_phrase(site.at), size_phrase(site.usage.at_peak()),
                fmt::format("{}{}", kMemoryKindNames[index_of(site.kind)],

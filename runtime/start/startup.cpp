@@ -177,6 +177,8 @@ void note_exit(int status) {
   layout::LastWords& words = header->last_words;
   kernel::read_file("/proc/thread-self/status", words.proc_status.data(), words.proc_status.size() - 1);
   kernel::read_file("/proc/thread-self/smaps_rollup", words.smaps_rollup.data(), words.smaps_rollup.size() - 1);
+  kernel::read_file("/proc/self/stat", words.proc_stat.data(), words.proc_stat.size() - 1);
+  kernel::read_file("/proc/self/io", words.proc_io.data(), words.proc_io.size() - 1);
   words.status = status & 0xff;
   __atomic_store_n(&words.exited, 1, __ATOMIC_RELEASE);
 }
