@@ -16,7 +16,7 @@ set_target_properties(agent_wire PROPERTIES UNITY_BUILD OFF)
 memtrace_room(protocol SOURCES codec.cpp probe_settings.cpp settings.cpp USES agent_wire agent_profile agent_os)
 memtrace_room(transport SOURCES sockets.cpp USES agent_protocol PkgConfig::ZMQ)
 target_include_directories(agent_transport SYSTEM PUBLIC ${CPPZMQ_INCLUDE_DIR})
-memtrace_room(job SOURCES attacher_link.cpp identity.cpp job_folder.cpp launch.cpp naming.cpp rendezvous.cpp spool.cpp
+memtrace_room(job SOURCES attacher_link.cpp identity.cpp job_folder.cpp launch.cpp naming.cpp remote_command.cpp rendezvous.cpp spool.cpp
               USES agent_protocol)
 target_compile_definitions(agent_job PUBLIC MEMTRACE_VERSION="${PROJECT_VERSION}")
 memtrace_room(probes SOURCES areas.cpp limits.cpp load.cpp proc.cpp USES agent_os agent_profile)

@@ -7,7 +7,7 @@ memtrace_room(analysis SOURCES device_calls.cpp device_oom.cpp devices.cpp diff.
                                predict.cpp process_growth.cpp rank_pattern.cpp scaling.cpp site_choice.cpp sites.cpp
                                stacks.cpp suppressions.cpp telemetry.cpp timeline.cpp
               USES aggregator_model agent_text)
-memtrace_room(serve SOURCES closing.cpp listener.cpp orders.cpp server.cpp
+memtrace_room(serve SOURCES closing.cpp elsewhere.cpp listener.cpp orders.cpp server.cpp
               USES aggregator_ingest aggregator_store agent_job agent_transport)
 
 add_executable(memtrace-aggregator aggregator_main.cpp)

@@ -121,8 +121,6 @@ fuzz() {
 bench() {
   build release
   "$python" -B tests/bench/bench.py build
-  "$python" -B tests/bench/device_parts.py build
-  "$python" -B tests/bench/viewing_parts.py build
 }
 
 all=(routine programs soak slurm predict suite pythons cross viewing sanitizers fuzz bench)

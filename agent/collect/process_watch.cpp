@@ -156,8 +156,9 @@ void ProcessWatch::read_ledger(double now_s, bool settled) {
   const double origin_s = rank_.facts.start_s;
   try {
     if (settled || now_s >= next_ledger_s_) {
-      os_calls_.read(*ledger_, record_.notes, now_s, settled || next_ledger_s_ == 0);
-      read_stacks(now_s, settled);
+      const bool is_hurried = settled || next_ledger_s_ == 0;
+      read_stacks(now_s, settled);  // first, as it refreshes the header that the others go by
+      os_calls_.read(*ledger_, record_.notes, now_s, is_hurried);
       read_devices(*ledger_, record_, now_s);
     }
   } catch (const std::out_of_range&) {

@@ -42,6 +42,11 @@ std::optional<wire::ToNode> Uplink::receive(double now_s) {
     const auto received = memtrace::receive(socket);
     auto message = received ? parse<wire::ToNode>(received->body.to_string_view()) : std::nullopt;
     if (!message) continue;
+    if (message->turned_away()) {
+      sockets_.clear();
+      next_try_s_ = INFINITY;
+      break;
+    }
     // A message only ever arrives late, so the largest offset is the truest.
     clock_offset_s_ = std::max(clock_offset_s_.value_or(-INFINITY), message->job_time_s() - memtrace::now_s());
     if (sockets_.size() > 1) {

@@ -112,6 +112,12 @@ void apply_nodes(wire::Settings& settings, std::string_view value) {
   for (const std::string& node : parse_node_list(value)) settings.add_nodes(node);
 }
 
+void apply_aggregator_host(wire::Settings& settings, std::string_view value) {
+  const std::vector<std::string> hosts = parse_node_list(value);
+  if (hosts.size() != 1) throw UserError(fmt::format("'{}' is not one host", printable(value)), "write it like cn07");
+  settings.set_aggregator_host(hosts[0]);
+}
+
 template <void (wire::Settings::*kSet)(bool)>
 void apply_switch(wire::Settings& settings, std::string_view value) {
   (settings.*kSet)(parse_switch(value));
@@ -156,6 +162,8 @@ constexpr auto kOptions = std::to_array<Option>({
      apply_time<&wire::Settings::set_duration_s>},
     {"--sys-hardware-mem", "MEMTRACE_SYS_HARDWARE_MEM", "on|off", 0, "msprof's switch for device memory (default: on)",
      apply_device_switch},
+    {"--aggregator-host", "MEMTRACE_AGGREGATOR_HOST", "HOST", 0,
+     "Write the job file from this host (default: rank 0's)", apply_aggregator_host},
     {"--force", "MEMTRACE_FORCE", "", 0, "Overwrite the output", apply_switch<&wire::Settings::set_force>},
     {"-q,--quiet", "MEMTRACE_QUIET", "", 0, "Print no summary", apply_switch<&wire::Settings::set_quiet>},
     {"-v,--verbose", "MEMTRACE_VERBOSE", "", 0, "Log memtrace's own work", apply_switch<&wire::Settings::set_verbose>},

@@ -1,6 +1,7 @@
 #include "aggregator/serve/server.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -25,13 +26,15 @@ constexpr double kFailureNamingS = 0.5;
 constexpr int kMessagesPerTurn = 256;
 constexpr int kPidsPerRequest = 4;
 constexpr double kOrderNamingS = 3;
+// For the file and the symbolizer, and for leaders that are still trying each of our addresses.
+constexpr std::size_t kOwnDescriptors = 64;
 
 }  // namespace
 
-Server::Server(wire::Launch launch, Descriptor starter, Descriptor job_lock)
+Server::Server(wire::Launch launch, Descriptor starter, JobFolder folder)
     : launch_(std::move(launch)),
       starter_(launch_.attached() ? std::move(starter) : Descriptor()),
-      folder_(launch_.job_folder(), std::move(job_lock)),
+      folder_(std::move(folder)),
       listener_(launch_, folder_),
       ingest_(job_),
       publisher_(launch_.settings().output(), beside_output(launch_, "draft"), launch_.settings().force()),
@@ -63,19 +66,11 @@ void Server::take(const Received& received) {
   const auto message = parse<wire::FromNode>(received.body.to_string_view());
   if (!message) return;
   if (message->protocol() != kProtocolVersion) {
-    const auto warning = fmt::format(
-        "{} runs another version of memtrace, so its ranks are missing. Use one "
-        "installation on all nodes",
-        printable(message->host(), 100));
-    if (std::ranges::count(job_.warnings, warning) == 0) job_.warnings.push_back(warning);
-    return;
+    return warn(
+        fmt::format("{} runs another version of memtrace, so its ranks are missing. Use one installation on all nodes",
+                    printable(message->host(), 100)));
   }
-  if (message->hello()) {
-    // Only answered: a leader greets at every address, and then keeps one.
-    Link greeter;
-    greeter.peer = received.peer;
-    return flush(greeter);
-  }
+  if (message->hello()) return greet(message->host(), received.peer);
   if (message->has_order()) return orders_.add(received.peer, message->order());
   Link& link = links_[message->host()];
   link.peer = received.peer;
@@ -89,6 +84,29 @@ void Server::take(const Received& received) {
     if (closing_.lose(rank, awake_s_)) mark_lost(rank);
   }
   if (link.outbox.ranks_size() > 0 || link.outbox.has_name_request()) flush(link);
+}
+
+// Only answered: a leader greets at every address, and then keeps one.
+void Server::greet(const std::string& host, std::string_view peer) {
+  Link greeter;
+  greeter.peer = peer;
+  const auto descriptors = static_cast<std::size_t>(sysconf(_SC_OPEN_MAX));
+  if (host == host_name() || greeted_hosts_.contains(host) || greeted_hosts_.size() + kOwnDescriptors < descriptors) {
+    greeted_hosts_.insert(host);
+  } else {
+    greeter.outbox.set_turned_away(true);
+    warn(
+        fmt::format("the aggregator may open only {} files, and needs one for each node and {} more. The nodes that it "
+                    "turned away leave spools for `memtrace merge`. Raise `ulimit -Hn`, or give --aggregator-host",
+                    descriptors, kOwnDescriptors));
+  }
+  flush(greeter);
+}
+
+void Server::warn(const std::string& warning) {
+  if (std::ranges::count(job_.warnings, warning) > 0) return;
+  job_.warnings.push_back(warning);
+  changed_ = true;
 }
 
 void Server::take_update(const wire::FromNode& message, Link& link) {

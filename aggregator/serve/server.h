@@ -13,7 +13,12 @@ namespace memtrace {
 class Server {
  public:
   // `starter` leads to whoever started it. `memtrace attach` listens there.
-  Server(wire::Launch launch, Descriptor starter, Descriptor job_lock);
+  Server(wire::Launch launch, Descriptor starter, JobFolder folder);
+
+  [[nodiscard]] const wire::Rendezvous& rendezvous() const { return listener_.rendezvous(); }
+
+  // For the job file. The same words are kept once.
+  void warn(const std::string& warning);
 
   void run();
 
@@ -26,6 +31,7 @@ class Server {
   };
 
   void take(const Received& received);
+  void greet(const std::string& host, std::string_view peer);
   void take_update(const wire::FromNode& message, Link& link);
   void mark_lost(int rank);
   void hear_starter();
@@ -54,6 +60,7 @@ class Server {
   Closing closing_;
   Orders orders_;
   std::map<std::string, Link> links_;  // by host
+  std::set<std::string> greeted_hosts_;
   std::map<int, wire::Outcome> outcomes_;
   std::map<int, double> resend_asked_s_;
 

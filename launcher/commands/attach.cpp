@@ -75,6 +75,10 @@ bool refuse_those_in_use(FoundJob& job) {
 int attach_command(const AttachArguments& arguments) {
   const wire::Settings settings = read_settings(arguments.options);
   if (settings.verbose()) enable_debug_log();
+  if (!settings.aggregator_host().empty() && !is_here(settings.aggregator_host())) {
+    throw UserError("an attach has its aggregator where it is typed",
+                    fmt::format("leave out --aggregator-host, or type this on {}", settings.aggregator_host()));
+  }
   const Wanted wanted = wanted_by(arguments, settings);
   Nodes nodes(arguments.rsh.empty() ? environment_value("MEMTRACE_RSH").value_or("") : arguments.rsh,
               wanted.slurm ? wanted.slurm->id.job : "");

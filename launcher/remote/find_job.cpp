@@ -32,7 +32,7 @@ Targets gather(Nodes& nodes, const std::map<std::string, wire::ToAttacher>& requ
 Targets search_on(Nodes& nodes, const std::vector<std::string>& hosts, const wire::Search& search) {
   std::map<std::string, wire::ToAttacher> requests;
   for (const std::string& host : hosts.empty() ? std::vector{host_name()} : hosts) {
-    *requests[Nodes::is_here(host) ? host_name() : host].mutable_search() = search;
+    *requests[is_here(host) ? host_name() : host].mutable_search() = search;
   }
   return gather(nodes, requests);
 }
@@ -48,7 +48,7 @@ UserError nothing_found(const Nodes& nodes, const std::string& cause, const std:
 bool is_wanted(const Wanted& wanted, const wire::Target& target) {
   const bool by_rank = wanted.ranks.empty() || std::ranges::binary_search(wanted.ranks, target.rank());
   return by_rank && (chooses_host(wanted.nodes, target.host()) ||
-                     (Nodes::is_here(target.host()) && chooses_host(wanted.nodes, "localhost")));
+                     (is_here(target.host()) && chooses_host(wanted.nodes, "localhost")));
 }
 
 // The table gives each rank's host and first process, and that node finds the program under it.
@@ -68,7 +68,7 @@ FoundJob from_table(Nodes& nodes, const Wanted& wanted, const Targets& table) {
   const std::string advice = printable(fmt::format("the job runs on {}", fmt::join(hosts, ", ")), 400);
   if (requests.empty()) throw UserError("--nodes and --ranks choose none of the job's ranks", advice);
   for (const std::string& node : wanted.nodes) {
-    if (!Nodes::is_here(node) && !chooses_host(hosts, node))
+    if (!is_here(node) && !chooses_host(hosts, node))
       nodes.problems.push_back(fmt::format("{} has none of the job's ranks", printable(node)));
   }
   job.targets = gather(nodes, requests);

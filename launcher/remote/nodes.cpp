@@ -1,6 +1,5 @@
 #include "launcher/remote/nodes.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/resource.h>
@@ -9,12 +8,10 @@
 #include <algorithm>
 #include <csignal>
 
-#include "agent/job/slurm.h"
 #include "agent/os/clock.h"
 #include "agent/os/files.h"
 #include "agent/protocol/codec.h"
 #include "agent/protocol/limits.h"
-#include "agent/text/node_list.h"
 #include "agent/text/printable.h"
 
 namespace memtrace {
@@ -22,17 +19,10 @@ namespace {
 
 constexpr double kFindS = 30;
 constexpr double kWorkS = 300;
-constexpr const char* kSsh = "ssh -T -o BatchMode=yes -o ConnectTimeout=15 -o ServerAliveInterval=15";
-
-std::array<Descriptor, 2> make_pipe() {
-  std::array<int, 2> ends{};
-  checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe for each node; raise ulimit -n, or choose fewer nodes");
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
 
 }  // namespace
 
-Nodes::Nodes(std::string rsh, std::string slurm_job) : rsh_(std::move(rsh)), slurm_job_(std::move(slurm_job)) {
+Nodes::Nodes(std::string rsh, std::string slurm_job) : route_{std::move(rsh), std::move(slurm_job), "memtrace-attach"} {
   std::signal(SIGPIPE, SIG_IGN);
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -49,41 +39,10 @@ Nodes::~Nodes() {
   }
 }
 
-bool Nodes::is_here(const std::string& host) { return host == "localhost" || is_same_host(host, host_name()); }
-
-Command Nodes::attacher_on(const std::string& host) const {
-  const fs::path attacher = installed(kAttacher);
-  if (is_here(host)) return {attacher, {}, {}};
-  if (uses_srun()) {
-    // Without --overlap it would wait for the job's CPUs. The variable keeps a task prolog from profiling it.
-    return slurm_command({"MEMTRACE=0", "srun", "--jobid=" + slurm_job_, "--overlap", "--nodelist=" + host, "--nodes=1",
-                          "--ntasks=1", "--mem=0", "--mpi=none", "--cpu-bind=none", "--chdir=/", "--quiet",
-                          "--job-name=memtrace-attach", attacher});
-  }
-  // The host and the path are arguments, so no name is ever read as shell code here.
-  const std::string script = fmt::format("exec {} \"$@\"", rsh_.empty() ? kSsh : rsh_);
-  return {"/bin/sh", {"-c", script, "sh", host, shell_word(attacher.string())}, {}};
-}
-
-Nodes::Link& Nodes::link_to(const std::string& host) {
-  Link& link = links_[host];
-  if (link.process) return link;
-  auto [their_input, to] = make_pipe();
-  auto [from, their_output] = make_pipe();
-  auto [errors, their_errors] = make_pipe();
-  Command command = attacher_on(host);
-  command.descriptors = {their_input.get(), their_output.get(), their_errors.get(), -1, -1};
-  link.process = std::make_unique<Child>(command, true);
-  link.to = std::move(to);
-  link.from = std::move(from);
-  link.errors = std::move(errors);
-  return link;
-}
-
 std::map<std::string, wire::FromAttacher> Nodes::ask(const std::map<std::string, wire::ToAttacher>& requests) {
   bool only_finds = true;
   for (const auto& [host, request] : requests) {
-    Link& link = link_to(host);
+    Link& link = links_.try_emplace(host, route_, host, std::vector<std::string>{installed(kAttacher)}).first->second;
     link.is_asked = true;
     only_finds = only_finds && request.step() == wire::ToAttacher::FIND;
     if (!link.to.write_all(framed(request))) link.to = Descriptor();
@@ -152,11 +111,10 @@ std::map<std::string, wire::FromAttacher> Nodes::take_answers() {
       continue;
     }
     while (link.errors && link.errors.readable_by(0)) hear(link, false, true);
-    const std::string_view said = trimmed(link.complaint);
+
     const std::string cause = link.answer         ? "it has another version of memtrace"
                               : link.has_answered ? "the connection was lost. Its ranks stop recording by themselves"
-                              : !said.empty()     ? printable(said.substr(said.rfind('\n') + 1), 200)
-                                                  : "it does not answer";
+                                                  : last_complaint(link.complaint);
     problems.push_back(fmt::format("cannot reach {}: {}", printable(host), cause));
   }
   return answers;

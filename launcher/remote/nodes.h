@@ -1,25 +1,21 @@
-// An attacher on each of some nodes: here directly, and elsewhere through ssh, srun or the user's own command.
+// An attacher on each of some nodes, and their questions and answers.
 #pragma once
 
 #include <map>
-#include <memory>
 
-#include "agent/job/attacher_link.h"
-#include "agent/os/process.h"
+#include "agent/job/remote_command.h"
 
 namespace memtrace {
 
 class Nodes {
  public:
-  // `rsh` is shell words, to which a host and a command are added. Without it, nodes are reached by a step
-  // of `slurm_job` or, without that, by ssh.
+  // As in a Route.
   Nodes(std::string rsh, std::string slurm_job);
   Nodes(const Nodes&) = delete;
   Nodes& operator=(const Nodes&) = delete;
   ~Nodes();
 
-  static bool is_here(const std::string& host);
-  [[nodiscard]] bool uses_srun() const { return rsh_.empty() && !slurm_job_.empty(); }
+  [[nodiscard]] bool uses_srun() const { return route_.uses_srun(); }
 
   // Asks each host at once. One that does not answer is left out, and named in `problems`.
   std::map<std::string, wire::FromAttacher> ask(const std::map<std::string, wire::ToAttacher>& requests);
@@ -34,24 +30,17 @@ class Nodes {
   std::vector<std::string> problems;
 
  private:
-  struct Link {
-    Descriptor to;
-    Descriptor from;
-    Descriptor errors;
-    std::unique_ptr<Child> process;
-    Unframer stream;
+  struct Link : RemoteHelper {
+    using RemoteHelper::RemoteHelper;
     std::string complaint;  // what it has printed, while it has not yet answered
     std::optional<wire::FromAttacher> answer;
     bool is_asked = false;
     bool has_answered = false;
   };
 
-  [[nodiscard]] Command attacher_on(const std::string& host) const;
-  Link& link_to(const std::string& host);
   static void hear(Link& link, bool output, bool errors);
 
-  std::string rsh_;
-  std::string slurm_job_;
+  Route route_;
   std::map<std::string, Link> links_;
 };
 

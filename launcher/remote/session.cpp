@@ -144,7 +144,7 @@ wire::Launch plan(const FoundJob& job, const wire::Settings& settings) {
   identity.id = first.job_id();
   identity.size = job.size;
   identity.spans_nodes =
-      std::ranges::any_of(job.targets, [](const wire::Target& target) { return !Nodes::is_here(target.host()); });
+      std::ranges::any_of(job.targets, [](const wire::Target& target) { return !is_here(target.host()); });
   wire::Launch launch =
       plan_launch(settings, identity, {first.command().begin(), first.command().end()}, true, job.variables);
   launch.set_attached(true);

@@ -109,7 +109,8 @@ std::uint64_t Blocks::interval_that_keeps(std::size_t target, std::uint64_t inte
 [[gnu::noinline]] std::uint64_t Blocks::thin(std::size_t target, std::uint64_t interval, Random& random) {
   interval = interval_that_keeps(target, interval);
   const auto new_weight = [interval](const Block& block) {
-    return std::max(block.weight, static_cast<float>(1 / chance_of(block.size, interval)));
+    // Any weight is fair here, since the chance to survive follows from it.
+    return std::max(block.weight, whole_weight(block.size, 1 / chance_of(block.size, interval), 0.5));
   };
   const auto survives = [&](const Block& block, Random& draws) {
     return draws.uniform() * new_weight(block) <= block.weight;

@@ -18,6 +18,14 @@ inline double chance_of(std::uint64_t size, std::uint64_t interval) {
   return -std::expm1(-static_cast<double>(footprint(size)) / static_cast<double>(interval));
 }
 
+// The ledger counts whole bytes. A weight is moved, up or down as `uniform` falls, to where its block stands for a
+// whole number of them: rounded to the nearest, millions of like blocks would all err the same way.
+inline float whole_weight(std::uint64_t size, double weight, double uniform) {
+  const auto bytes = static_cast<double>(size);
+  if (weight == 1 || size == 0) return static_cast<float>(weight);
+  return static_cast<float>(static_cast<double>(static_cast<std::int64_t>(bytes * weight + 1 - uniform)) / bytes);
+}
+
 // SplitMix64: eight bytes of state, since each thread has one.
 class Random {
  public:

@@ -24,7 +24,9 @@ class Sampler {
   float weigh(std::uint64_t size, std::uint64_t interval) {
     const std::uint64_t remaining = countdown_ + beyond_;
     const bool recorded = footprint(size) > remaining || size >= kAlwaysRecorded;
-    const auto weight = recorded ? static_cast<float>(1 / chance_of(size, interval_)) : 0.0F;
+    const float weight = !recorded        ? 0
+                         : interval_ == 0 ? 1
+                                          : whole_weight(size, 1 / chance_of(size, interval_), random_.uniform());
     if (recorded || interval != interval_) {
       draw(interval);
     } else {

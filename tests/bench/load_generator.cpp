@@ -1,6 +1,7 @@
 // Plays a large job to the real aggregator, over the real protocol, with the agent's own encoder.
 // Usage: memtrace-load-generator RANKS SECONDS OUTPUT [HISTORY]. It connects by TCP, so run it in a network namespace.
 // With HISTORY, the ranks have already run for that many seconds. One rank leaks 2 KiB a second.
+// It prints a word at each stage, and the aggregator logs its commits to standard error.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -27,6 +28,12 @@ constexpr int kStacks = 4000;  // LAMMPS has about 3,500
 constexpr int kBusyStacks = 200;
 constexpr int kReadingsPerSend = 10;
 constexpr int kLeakingRank = 7;
+constexpr int kLeakingLine = 4711;
+
+void announce(const char* stage) {
+  fmt::print("{}\n", stage);
+  std::fflush(stdout);
+}
 
 // The same code on every rank, with figures of its own.
 class SimulatedRank {
@@ -41,8 +48,10 @@ class SimulatedRank {
     std::mt19937 code(1);
     for (int stack = 0; stack < kStacks; ++stack) {
       FrameId frame = code() % tree.frames().size();
-      for (int depth = 0; depth < 3; ++depth)
-        frame = tree.add_frame(frame, tree.add_location({module, code() % 3000 + 1}));
+      for (int depth = 0; depth < 3; ++depth) {
+        const bool is_leak = stack == kStacks - 1 && depth == 2;
+        frame = tree.add_frame(frame, tree.add_location({module, is_leak ? kLeakingLine : code() % 3000 + 1}));
+      }
       process_->usage.push_back({.stack = frame});
       allocate(process_->usage.back(), stack < kBusyStacks ? 1 << 20 : 4096);
     }
@@ -101,7 +110,10 @@ wire::FromNode names_for(const wire::NameRequest& request, std::size_t node) {
     for (const std::uint64_t address : wanted.addresses()) {
       auto& entry = *module.add_addresses();
       entry.set_address(address);
-      entry.add_symbols()->set_function(fmt::format("simulated::function_{}", address));
+      auto& symbol = *entry.add_symbols();
+      symbol.set_function(fmt::format("simulated::function_{}", address));
+      symbol.set_file("simulated.cpp");
+      symbol.set_line(static_cast<std::int32_t>(address));
     }
   }
   return message;
@@ -120,7 +132,7 @@ class Cluster {
     }
   }
 
-  // Spreads one update of each rank over the period.
+  // Spreads one update of each rank over the period. The last ones come at once, as ranks end together.
   void send_round(double from_s, double to_s, bool is_last) {
     std::vector<std::string> updates;
     for (const auto& rank : ranks_) {
@@ -129,6 +141,10 @@ class Cluster {
       updates.push_back(rank->take_update(sequence_ == 0));
     }
     ++sequence_;
+    if (is_last) {
+      listen(launch_.started_s() + from_s);
+      announce("ended");
+    }
     for (int rank = 0; rank < launch_.job().size(); ++rank) {
       wire::Update own;
       own.set_rank(rank);
@@ -138,7 +154,7 @@ class Cluster {
       message.set_update(updates[rank == kLeakingRank ? kDistinctRanks : rank % kDistinctRanks] +
                          own.SerializeAsString());  // joined messages merge
       if (!send(nodes_[rank / kRanksPerNode], message.SerializeAsString())) throw std::runtime_error("a queue is full");
-      if (rank % kRanksPerNode == 0)
+      if (rank % kRanksPerNode == 0 && !is_last)
         listen(launch_.started_s() + from_s + (to_s - from_s) * rank / launch_.job().size());
     }
   }
@@ -173,6 +189,7 @@ int generate(int ranks, double seconds, const std::string& output, double histor
   identity.spans_nodes = true;
   wire::Settings settings;
   settings.set_output(output);
+  settings.set_verbose(true);
   const JobFolder folder = JobFolder::join(identity.key);
   wire::Launch launch = plan_launch(settings, identity, {"simulated"}, true);
   launch.mutable_job()->set_key(identity.key);
@@ -184,10 +201,15 @@ int generate(int ranks, double seconds, const std::string& output, double histor
   Cluster cluster(launch, rendezvous.value(), history_s);
   const double period_s = send_period_s(ranks);
   const int rounds = std::max(1, static_cast<int>(seconds / period_s));
-  for (int round = 1; round <= rounds; ++round)
+  for (int round = 1; round <= rounds; ++round) {
+    if (round == 2) announce("known");
+    if (round == rounds) announce("ending");
     cluster.send_round((round - 1) * period_s, round * period_s, round == rounds);
+  }
   for (const double deadline_s = now_s() + 120; now_s() < deadline_s;) {
-    if (cluster.listen(now_s() + 0.05) >= ranks) return 0;
+    if (cluster.listen(now_s() + 0.05) < ranks) continue;
+    announce("stored");
+    return 0;
   }
   throw std::runtime_error("the aggregator did not store every rank");
 }

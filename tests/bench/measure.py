@@ -34,7 +34,7 @@ def reap_all():
 
 def start(command, **options):
     """The caller reaps it, with reap_all."""
-    process = subprocess.Popen([str(word) for word in command], text=True, stderr=subprocess.DEVNULL, **options)
+    process = subprocess.Popen([str(word) for word in command], text=True, **({"stderr": subprocess.DEVNULL} | options))
     process.returncode = 0
     return process
 
@@ -47,6 +47,12 @@ def run(command, text=""):
     process.stdin.close()
     cpu, _ = reap_all()
     return time.perf_counter() - began, cpu
+
+
+def alternate(commands, text="", pairs=5):
+    """The median of the paired wall ratios, and the first command's median seconds."""
+    walls = [[run(command, text)[0] for command in commands] for _ in range(pairs)]
+    return statistics.median(b / a for a, b in walls), statistics.median(a for a, _ in walls)
 
 
 def descendants(root=None):
@@ -68,6 +74,16 @@ def pss(pid):
 
 def own_cpu(pid):
     return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat")) * 1e-9
+
+
+def cpu_of(*names):
+    """The CPU seconds so far of each descendant with one of these names, by pid."""
+    found = {}
+    for pid, name in descendants():
+        with contextlib.suppress(OSError):
+            if name in names:
+                found[pid] = own_cpu(pid)
+    return found
 
 
 class Worker:

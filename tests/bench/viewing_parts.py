@@ -1,21 +1,15 @@
-"""Measures the HTML report, the exports and `top` on a large simulated job. docs/viewing.md gives the figures.
-
-Usage: viewing_parts.py BUILD_FOLDER [RANKS]. It prints figures and judges none.
-"""
+"""The HTML report, the exports and `top`, on a large simulated job."""
 import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import h5py
 import numpy
+from setting import COMMAND, GENERATOR, HERE, MIB
 
-HERE = Path(__file__).resolve().parent
-BUILD = Path(sys.argv[1]).resolve()
-MIB = 1 << 20
 ACTIONS = {
     "choose a leak": "document.querySelector('#leak-0').click()",
     "choose a rank": "set('#rank', Math.floor(ranks * Math.random()))",
@@ -35,9 +29,12 @@ requestAnimationFrame(() => setTimeout(() => done(performance.now() - began)));"
 
 def make_job(ranks):
     """The generator has only 17 different ranks, which would compress too well. So each gets noise of its own."""
-    generator = [BUILD / "libexec/memtrace/memtrace-load-generator", str(ranks), "1", Path.cwd() / "job.h5", "2500"]
+    generator = [GENERATOR, str(ranks), "1", Path.cwd() / "job.h5", "2500"]
     subprocess.run(
-        [HERE.parent / "cluster/two-hosts.sh", *generator], check=True, env=os.environ | {"CLUSTER_TIMEOUT": "600"}
+        [HERE.parent / "cluster/hosts.sh", *generator],
+        check=True,
+        env=os.environ | {"CLUSTER_TIMEOUT": "600"},
+        capture_output=True,
     )
     chance = numpy.random.default_rng(1)
     with h5py.File("job.h5", "r+") as job:
@@ -53,7 +50,7 @@ def make_job(ranks):
 
 def cost(*arguments):
     """CPU seconds, and peak RSS. A child of this process would inherit its peak, so `time` starts the command."""
-    command = ["/usr/bin/time", "-f", "%U %S %M", BUILD / "bin/memtrace", *arguments]
+    command = ["/usr/bin/time", "-f", "%U %S %M", COMMAND, *arguments]
     said = subprocess.run(command, check=True, text=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
     user, system, kibibytes = map(float, said.split()[-3:])
     return user + system, kibibytes * 1024
@@ -89,10 +86,10 @@ def page(ranks):
         print("complaints:", browser.complaints())
 
 
-if __name__ == "__main__":
-    size = int(sys.argv[2]) if sys.argv[2:] else 10_000
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        make_job(size)
-        commands()
-        page(size)
+def viewing(ranks=10_000):
+    make_job(ranks)
+    commands()
+    page(ranks)
+
+
+PARTS = [viewing]

@@ -1,12 +1,12 @@
 #!/bin/bash
 # Usage: slurm.sh UNPACKED COMMAND...          (as root)
-# Runs COMMAND on the login host of two-hosts.sh, with a private Slurm whose nodes are node1 and node2, of 4 CPUs and
+# Runs COMMAND on the login host of hosts.sh, with a private Slurm whose nodes are node1 and node2, of 4 CPUs and
 # 2000 MB each. It has its own munge key and slurm.conf, uses no control group, and ends with COMMAND.
 # UNPACKED is the folder that unpack-slurm.sh filled. Only these hosts see it, as part of /usr.
 # CLUSTER_SLURM_CONF holds more lines for slurm.conf, which win over ours. The logs are in $CLUSTER_DIR/log.
 set -eu
 [ $# -gt 1 ] || { echo "usage: $0 UNPACKED COMMAND..." >&2; exit 125; }
-[ "$1" = --inside ] || exec "$(dirname "$0")/two-hosts.sh" "$0" --inside "$@"
+[ "$1" = --inside ] || exec "$(dirname "$0")/hosts.sh" "$0" --inside "$@"
 unpacked=$(realpath "$2")
 shift 2
 

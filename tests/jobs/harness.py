@@ -192,4 +192,4 @@ def job_folder(file=OUTPUT):
 
 def on_two_hosts(script, *arguments, **options):
     """Starts a shell script on the login host of two test hosts. "$@" is the arguments."""
-    return Running(SOURCE / "tests/cluster/two-hosts.sh", "bash", "-ec", script, "-", *arguments, **options)
+    return Running(SOURCE / "tests/cluster/hosts.sh", "bash", "-ec", script, "-", *arguments, **options)

@@ -43,6 +43,10 @@ def test_srun_with_pmix_with_pmi2_and_with_no_mpi():
     assert report.job["complete"] and report.ends() == [("exit", 0)] * 3
     assert report.job["slurm"]["requested"] == {"node1": 200 * MIB, "node2": 100 * MIB}
 
+    job = slurm.run(f"srun {FOUR} --mpi=pmix memtrace -o moved.h5 --aggregator-host node2 ./mpi_c plain")
+    assert_four_ranks(Report(file="moved.h5"))
+    assert Report(file="moved.h5").warnings == "" and "4 ranks on 2 nodes" in job.stderr
+
 
 def test_mpirun_and_mpiexec_inside_a_batch_job():
     slurm = Cluster()

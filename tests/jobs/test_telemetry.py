@@ -36,7 +36,8 @@ def test_a_ranks_cpu_memory_and_writes_are_counted_once_with_its_childs(hertz):
     assert cpu["count"] <= hertz * report.job["duration_s"] + 3
     assert gauge(report, "io_written")["total"] == approx(32 * MIB, rel=0.01)
     in_memory = run("stat", "-f", "-c", "%T", ".").stdout.strip() == "tmpfs"
-    assert gauge(report, "disk_written")["total"] == approx(0 if in_memory else 32 * MIB, abs=2 * MIB)
+    # The file system's own blocks count too. A child that was counted twice would add 16 MiB.
+    assert 0 <= gauge(report, "disk_written")["total"] / MIB + 0.5 - (0 if in_memory else 32) < 12
     assert hertz == 1 or 128 * MIB < gauge(report, "memory")["max"] < 150 * MIB
     assert "32.0 MiB" in show("report")
 

@@ -168,6 +168,37 @@ static void last_call(char** arguments) {
   ends_in_call();
 }
 
+// Each bit of `path` chooses one of two calls, so each path is a stack of its own.
+KEEP void branch(long path, int depth) {
+  if (depth == 0) {
+    escape(malloc(24));
+  } else if (path % 2 == 0) {
+    branch(path / 2, depth - 1);
+    __asm__ volatile("nop");
+  } else {
+    branch(path / 2, depth - 1);
+    __asm__ volatile("nop; nop");
+  }
+}
+static void many_stacks(char** arguments) {
+  for (long path = 0; path < atol(arguments[0]); ++path) branch(path, 21);
+}
+
+static pthread_barrier_t all_alive;
+KEEP void* hold_in_thread(void* unused) {
+  for (int step = 0; step < 100; ++step) escape(malloc(1000));
+  pthread_barrier_wait(&all_alive);
+  return unused;
+}
+static void many_threads(char** arguments) {
+  const int count = atoi(arguments[0]);
+  static pthread_t threads[4096];
+  pthread_barrier_init(&all_alive, NULL, count);
+  for (int each = 0; each < count; ++each) CHECK(pthread_create(&threads[each], NULL, hold_in_thread, NULL) == 0);
+  for (int each = 0; each < count; ++each) pthread_join(threads[each], NULL);
+}
+
 SCENARIO_MAIN(SCENARIO(totals), SCENARIO(many_small), SCENARIO(many_live), SCENARIO(functions), SCENARIO(glibc_edges),
               SCENARIO(threads), SCENARIO(mappings), SCENARIO(forked_child), SCENARIO(exec_self), SCENARIO(stages),
-              SCENARIO(private_heap), SCENARIO(deep), SCENARIO(last_call))
+              SCENARIO(private_heap), SCENARIO(deep), SCENARIO(last_call), SCENARIO(many_stacks),
+              SCENARIO(many_threads))

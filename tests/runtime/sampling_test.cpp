@@ -117,6 +117,16 @@ TEST(SampledPeak, ReadsHighUnderChurnButItsErrorCoversTheTruth) {
   EXPECT_GE(peak.coverage(), 0.95);
 }
 
+TEST(Sampler, StaysWithinItsErrorOverMillionsOfLikeBlocksAtAFineInterval) {
+  constexpr std::uint64_t kBlocks = 2'000'000;
+  for (const auto& [interval, limit] : {std::pair(40, kBlocks * 2), std::pair(0, kBlocks / 2)}) {
+    Program program(1, interval, limit);
+    for (std::uint64_t block = 1; block <= kBlocks; ++block) program.allocate(block * 32, 3);
+    const layout::Level live = program.ledger->stack(program.ledger.stack(1)).live;
+    EXPECT_NEAR(live.bytes, 3 * kBlocks, 4 * std::sqrt(live.variance)) << "interval " << interval;
+  }
+}
+
 TEST(Sampler, AlwaysRecordsALargeBlockAsItself) {
   runtime::Sampler sampler;
   sampler.start(1, 1 << 30);

@@ -37,7 +37,7 @@ ENVIRONMENT = {
 def launch(case, folder, words, cut_after_s):
     command = ["mpirun", "--wdir", folder, "-n", case.ranks, *words]
     if case.on_two_hosts:
-        command.insert(0, SOURCE / "tests/cluster/two-hosts.sh")
+        command.insert(0, SOURCE / "tests/cluster/hosts.sh")
     with (folder / "log").open("a") as log:
         options = {
             "cwd": folder,

@@ -1,0 +1,70 @@
+#include "agent/job/remote_command.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "agent/job/slurm.h"
+#include "agent/text/node_list.h"
+#include "agent/text/printable.h"
+
+namespace memtrace {
+namespace {
+
+constexpr const char* kSsh = "ssh -T -o BatchMode=yes -o ConnectTimeout=15 -o ServerAliveInterval=15";
+
+std::array<Descriptor, 2> make_pipe() {
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe for each node; raise ulimit -n, or choose fewer nodes");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Command command_on(const Route& route, const std::string& host, const std::vector<std::string>& words) {
+  if (is_here(host)) return {words[0], {words.begin() + 1, words.end()}, {}};
+  if (route.uses_srun()) {
+    // Without --overlap it would wait for the job's CPUs. The variable keeps a task prolog from profiling it.
+    std::vector<std::string> step{"MEMTRACE=0",
+                                  "srun",
+                                  "--jobid=" + route.slurm_job,
+                                  "--overlap",
+                                  "--nodelist=" + host,
+                                  "--nodes=1",
+                                  "--ntasks=1",
+                                  "--mem=0",
+                                  "--mpi=none",
+                                  "--cpu-bind=none",
+                                  "--chdir=/",
+                                  "--quiet",
+                                  "--job-name=" + route.step_name};
+    step.insert(step.end(), words.begin(), words.end());
+    return slurm_command(step);
+  }
+  // The host and the words are arguments, so no name is ever read as shell code here.
+  Command command{
+      "/bin/sh", {"-c", fmt::format("exec {} \"$@\"", route.rsh.empty() ? kSsh : route.rsh), "sh", host}, {}};
+  for (const std::string& word : words) command.arguments.push_back(shell_word(word));
+  return command;
+}
+
+}  // namespace
+
+bool is_here(const std::string& host) { return host == "localhost" || is_same_host(host, host_name()); }
+
+RemoteHelper::RemoteHelper(const Route& route, const std::string& host, const std::vector<std::string>& words) {
+  auto [their_input, our_output] = make_pipe();
+  auto [our_input, their_output] = make_pipe();
+  auto [our_errors, their_errors] = make_pipe();
+  Command command = command_on(route, host, words);
+  command.descriptors = {their_input.get(), their_output.get(), their_errors.get(), -1, -1};
+  process = std::make_unique<Child>(command, true);
+  to = std::move(our_output);
+  from = std::move(our_input);
+  errors = std::move(our_errors);
+}
+
+std::string last_complaint(std::string_view printed) {
+  const std::string_view said = trimmed(printed);
+  return said.empty() ? "it does not answer" : printable(said.substr(said.rfind('\n') + 1), 200);
+}
+
+}  // namespace memtrace

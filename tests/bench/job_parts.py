@@ -1,0 +1,123 @@
+"""What memtrace's own processes cost beside a job."""
+import contextlib
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import measure
+from setting import COMMAND, LOOP, MEMTRACE, MIB, PROGRAMS, ask, say
+
+HELPERS = ("memtrace", "signal-witness", "memtrace-agent", "memtrace-aggreg")
+
+
+def lammps_command(steps):
+    text = Path("/usr/share/lammps/examples/melt/in.melt").read_text().replace("0 10 0 10 0 10", "0 20 0 20 0 20")
+    Path("in.melt").write_text(re.sub(r"run\s+250", f"run {steps}", text))
+    return ["lmp", "-in", "in.melt", "-log", "none"]
+
+
+def hpcc_command(order):
+    text = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text()
+    Path("hpccinf.txt").write_text(re.sub(r"2( +Ps)", r"1\1", re.sub(r"1000( +Ns)", rf"{order}\1", text)))
+    return ["hpcc"]
+
+
+def sized_for(seconds, make_command, trial, power):
+    took = measure.run(["mpirun", "-n", 2, *make_command(trial)])[0]
+    return make_command(int(trial * (seconds / took) ** (1 / power)))
+
+
+def real_codes():
+    for name, make_command, trial, power in (("LAMMPS", lammps_command, 600, 1), ("HPCC", hpcc_command, 3000, 2.5)):
+        command = sized_for(60, make_command, trial, power)
+        plain = measure.run(["mpirun", "-n", 2, *command])[0]
+        began = time.perf_counter()
+        measure.start(["mpirun", "-n", 2, *MEMTRACE, *command], stdout=subprocess.DEVNULL)
+        supervisors = {}
+        while not supervisors or any(Path(f"/proc/{pid}").exists() for pid in supervisors):
+            supervisors |= measure.cpu_of("memtrace")
+            time.sleep(0.25)
+        cpu, _ = measure.reap_all()
+        wall = time.perf_counter() - began
+        summary = sum(measure.run([COMMAND, "report", "--summary", "bench.h5"])[1].values())
+        parts = {
+            "agents and symbolizer": cpu["memtrace-agent"],
+            "aggregator": cpu["memtrace-aggreg"],
+            "supervisors": sum(supervisors.values()) + summary,
+            "in the program": sum(rank["overhead"]["cpu_s"] for rank in ask("report")["ranks"]),
+        }
+        detail = ", ".join(f"{part} {seconds:.2f} s" for part, seconds in parts.items())
+        share = sum(parts.values()) / cpu["mpirun"]
+        say(f"{name}, 2 ranks, {wall:.0f} s", f"{share:.2%} ({detail}; wall {wall / plain:.2f}x)", "under 1%")
+
+
+def empty_job():
+    job = ["mpirun", "-n", 4]
+    ratio, seconds = measure.alternate(
+        [
+            [*job, PROGRAMS / "mpi_c", "empty"],
+            [*job, COMMAND, "--force", "-o", "bench.h5", PROGRAMS / "mpi_c", "empty"],
+        ],
+        pairs=11,
+    )
+    say("Empty 4-rank job, to the last process's end", f"{ratio:.2f}x of {seconds:.2f} s", "at most 2x")
+
+
+def memory():
+    measure.start(["mpirun", "-n", 4, *MEMTRACE, *lammps_command(1500)], stdout=subprocess.DEVNULL)
+    helpers = aggregator = 0
+    time.sleep(1)
+    while "lmp" in dict(processes := measure.descendants()).values():
+        with contextlib.suppress(OSError, StopIteration):
+            ours = [pid for pid, name in processes if name in ("memtrace", "signal-witness", "memtrace-agent")]
+            helpers = max(helpers, sum(map(measure.pss, ours)) / 4)
+            aggregator = max([aggregator] + [measure.pss(pid) for pid, name in processes if name == "memtrace-aggreg"])
+        time.sleep(0.5)
+    measure.reap_all()
+    ledger = max(rank["overhead"]["bytes"] for rank in ask("report")["ranks"])
+    detail = f"ledger and tables {ledger / MIB:.1f}; the job's aggregator {aggregator / MIB:.1f}"
+    say("PSS per rank, LAMMPS on 4 ranks", f"{(helpers + ledger) / MIB:.1f} MiB ({detail})", "under 12 MiB")
+
+
+def file_size():
+    sizes = []
+    for pairs in (1_000, 100_000):
+        process = measure.start([*MEMTRACE, LOOP, "pool", 1, 0], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+        for _ in range(100):
+            print(pairs, file=process.stdin, flush=True)
+            time.sleep(0.05)
+        process.stdin.close()
+        measure.reap_all()
+        sizes.append(Path("bench.h5").stat().st_size)
+    say("File size, 100 times the allocations", f"{sizes[1] / sizes[0]:.2f}x of {sizes[0]:,} bytes", "at most 1.2x")
+
+
+def shares_of_a_core(names, after_s, for_s):
+    time.sleep(after_s)
+    before = measure.cpu_of(*names)
+    time.sleep(for_s)
+    after = measure.cpu_of(*names)
+    return [(after[pid] - seconds) / for_s for pid, seconds in before.items()]
+
+
+def settled_agent():
+    measure.start(["mpirun", "-n", 2, *MEMTRACE, *sized_for(130, lammps_command, 600, 1)], stdout=subprocess.DEVNULL)
+    shares = shares_of_a_core(["memtrace-agent"], 60, 30)
+    measure.reap_all()
+    say(
+        "LAMMPS's agents, after a minute",
+        " and ".join(f"{share:.3%}" for share in sorted(shares)),
+        "under 0.2% of a core",
+    )
+
+
+def telemetry():
+    everything = ["--host-sys", "cpu,mem,disk,network", "--host-sys-usage", "cpu,mem"]
+    for name, options, target in (("no telemetry", [], "no target"), ("all at 50 Hz", everything, "under 2%")):
+        measure.start(["mpirun", "-n", 2, *MEMTRACE, *options, "sleep", 42])
+        say(f"All helpers of 2 ranks, {name}", f"{sum(shares_of_a_core(HELPERS, 10, 30)):.2%} of a core", target)
+        measure.reap_all()
+
+
+PARTS = [real_codes, settled_agent, telemetry, empty_job, memory, file_size]

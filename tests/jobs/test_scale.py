@@ -1,0 +1,98 @@
+"""Large programs and large jobs."""
+import pytest
+from harness import BUILD, KNOWN, MEMTRACE, MIB, MPI_C, OUTPUT, Report, ask, on_two_hosts, profile, run, show
+
+ON_HOSTS = pytest.mark.usefixtures("namespaces")
+ELSEWHERE = 'mpirun -n 4 -x MEMTRACE_RSH="$CLUSTER_RSH" "$1" -v --aggregator-host "$3" -o {} "$2" {}'
+
+
+def assert_whole(report):
+    assert report.job["complete"] and report.site("hold_by_rank")["live"] == 10 * MIB
+
+
+def test_a_thousand_threads_are_counted_exactly_in_bounded_memory():
+    report = profile("--exact", KNOWN, "many_threads", 1000)
+    assert report.totals("hold_in_thread") == (100_000, 100_000_000, 100_000_000)
+    assert report.ranks[0]["overhead"]["bytes"] < 32 * MIB and report.warnings == ""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("mode, most", [([], 4 * MIB), (["--exact"], 1024 * MIB)])
+def test_fifty_million_live_blocks_are_estimated_and_the_report_says_so(mode, most):
+    report = profile(*mode, KNOWN, "many_live", 50_000_000)
+    site = report.site("keep_tiny")
+    assert abs(site["live"] - 2_400_000_000) < 3 * site["live_error"] < 240_000_000
+    assert report.ranks[0]["overhead"]["bytes"] < most and not report.ranks[0]["heap"]["exact"]
+    assert ("too many live blocks" in report.warnings) == bool(mode)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("stacks", [1_000_000, 2_000_000])
+def test_a_million_stacks_are_kept_and_those_beyond_are_counted_without_one(stacks):
+    report = profile("--exact", KNOWN, "many_stacks", stacks)
+    assert report.job["complete"] and report.ranks[0]["heap"]["live"] == 24 * stacks
+    assert report.site("branch")["allocations"] == pytest.approx(min(stacks, 1 << 20), abs=16)
+    assert ("no room for more call stacks" in report.warnings) == (stacks > 1 << 20)
+    assert report.ranks[0]["overhead"]["bytes"] < 768 * MIB
+
+
+@ON_HOSTS
+@pytest.mark.full
+def test_a_small_leak_on_one_of_ten_thousand_ranks_is_found_with_its_line():
+    on_two_hosts('"$@"', BUILD / "libexec/memtrace/memtrace-load-generator", 10_000, 1, OUTPUT, 2500).wait()
+    (leak,) = ask("leaks")["leaks"]
+    assert (leak["ranks"], leak["line"], leak["bytes_per_s"]) == ([7], 4711, pytest.approx(2048, rel=0.05))
+
+
+@ON_HOSTS
+def test_each_node_reads_the_rendezvous_and_connects_once():
+    script = 'mpirun -n 8 --map-by node strace -ff -qq -o "$PWD/trace" -e trace=openat,connect "$1" -o job.h5 true'
+    on_two_hosts(script, MEMTRACE).wait()
+    assert len(Report().ranks) == 8
+    calls = run("sh", "-c", "cat trace.*").stdout.splitlines()
+    reads = [
+        call for call in calls if "/.memtrace." in call and '.rendezvous", O_RDONLY' in call and "= -1" not in call
+    ]
+    assert len(reads) == 1
+    # A node whose leader has ended takes another, which connects anew.
+    assert 1 <= len([call for call in calls if "10.77.0.1" in call]) <= 4
+
+
+@ON_HOSTS
+@pytest.mark.parametrize("host", ["login", "node2"])
+def test_the_aggregator_runs_on_the_host_that_is_named(host):
+    script = f"""echo 'ls /dev/shm/memtrace-*/*/aggregator*' > look
+        sleep infinity & echo $! > "$CLUSTER_DIR/login.pid"
+        {ELSEWHERE.format("job.h5", "wait")} &
+        until [ -e ready.3 ] && [ -e job.h5 ]; do sleep 0.02; done
+        for host in login node1 node2; do "$CLUSTER_RSH" $host "sh $PWD/look" > /dev/null && echo $host; done > listeners || true
+        touch go; wait $!"""
+    job = on_two_hosts(script, MEMTRACE, MPI_C, host).wait()
+    assert_whole(Report())
+    assert open("listeners").read() == f"{host}\n" and Report().warnings == "" and "4 ranks on 2 nodes" in job.stderr
+
+
+@ON_HOSTS
+@pytest.mark.parametrize(
+    "host, folder, words", [("absent", ".", "cannot reach absent"), ("node2", "$CLUSTER_LOCAL", "does not share")]
+)
+def test_an_aggregator_that_cannot_move_stays_and_says_why(host, folder, words):
+    script = f"""{ELSEWHERE.format(f"{folder}/moved.h5", "plain")}
+        "$CLUSTER_RSH" node1 "cd $PWD; cp {folder}/moved.h5 job.h5" """
+    assert words in " ".join(on_two_hosts(script, MEMTRACE, MPI_C, host).wait().stderr.split())
+    assert_whole(Report())
+
+
+def test_the_aggregators_host_must_be_one():
+    assert "is not one host" in run(MEMTRACE, "--aggregator-host", "cn[1-2]", "true", status=2).stderr
+    assert "where it is typed" in run(MEMTRACE, "attach", "--pid", 1, "--aggregator-host", "cn1", status=2).stderr
+
+
+@ON_HOSTS
+def test_an_aggregator_that_is_short_of_descriptors_says_so_and_nothing_is_lost():
+    script = """mpirun -n 4 prlimit --nofile=64 "$1" -o job.h5 sh -c 'until [ -e go ]; do sleep 0.05; done' &
+        until "$1" report job.h5 | grep -q 'may open only'; do sleep 0.1; done; touch go; wait $!"""
+    job = on_two_hosts(script, MEMTRACE).wait()
+    assert "may open only 64 files" in show("report") and "memtrace merge" in job.stderr
+    run("sh", "-c", '"$0" merge *.spool -o job.h5', MEMTRACE)
+    assert Report().ends() == [("exit", 0)] * 4
