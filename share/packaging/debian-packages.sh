@@ -7,7 +7,8 @@ declare -A groups=(
   [build]="g++ make cmake pkg-config openmpi-bin libopenmpi-dev libpmix-dev libhdf5-dev libcli11-dev libspdlog-dev
            libfmt-dev nlohmann-json3-dev libunwind-dev libdw-dev libiberty-dev libxxhash-dev libzmq3-dev cppzmq-dev
            libprotobuf-dev protobuf-compiler libmpich-dev opencl-c-headers zlib1g-dev libncurses-dev node-d3"
-  [test]="gfortran libgtest-dev libgmock-dev python3-pytest python3-h5py python3-mpi4py python3-numpy hdf5-tools valgrind
+  [test]="gfortran libgtest-dev libgmock-dev python3-pytest python3-pytest-xdist
+          python3-h5py python3-mpi4py python3-numpy hdf5-tools valgrind
           strace iproute2 lammps lammps-examples libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0
           time libdebuginfod1 openssh-client libwrap0 libjson-c5 libyaml-0-2 libdbus-1-3
           pocl-opencl-icd ocl-icd-opencl-dev libamdhip64-dev librocm-smi-dev
