@@ -19,7 +19,7 @@ memtrace_room(include)
 memtrace_room(ledger SOURCES blocks.cpp call_table.cpp device_blocks.cpp ledger.cpp ledger_file.cpp marks.cpp ranges.cpp
               USES runtime_layout m)
 memtrace_room(bind SOURCES dynamic.cpp got.cpp loaded_modules.cpp rebind.cpp USES runtime_layout ${CMAKE_DL_LIBS})
-memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp objects.cpp os_call_timer.cpp python.cpp
+memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp frame_walk.cpp objects.cpp os_call_timer.cpp python.cpp
                              recorder.cpp recording.cpp session.cpp side_stack.cpp unwinder.cpp
               USES runtime_ledger runtime_bind runtime_machine Threads::Threads)
 memtrace_room(start SOURCES agent_start.cpp late_math.cpp startup.cpp USES runtime_record)

@@ -8,6 +8,7 @@
 #   suite       the scored suite of leaks, with heaptrack and valgrind beside memtrace
 #   pythons     other versions of CPython, from conda-forge through micromamba
 #   cross       the runtime for AArch64, under qemu
+#   large       50 million blocks, 2 million stacks and 10,000 simulated ranks
 #   viewing     the packages, a build from a clone, glibc 2.17, pprof and other readers
 #   sanitizers  the tests under ASan and UBSan, and the ledger's under TSan
 #   fuzz        each libFuzzer target for FUZZ_SECONDS (default 60)
@@ -90,6 +91,11 @@ cross() {
   "$python" -B -m pytest -m full tests/jobs/test_installation.py
 }
 
+large() {
+  build release
+  "$python" -B -m pytest -m full tests/jobs/test_scale.py
+}
+
 viewing() {
   build release
   "$python" -B -m pytest -m full tests/jobs/test_{export,packages,html}.py
@@ -123,7 +129,7 @@ bench() {
   "$python" -B tests/bench/bench.py build
 }
 
-all=(routine programs soak slurm predict suite pythons cross viewing sanitizers fuzz bench)
+all=(routine programs soak slurm predict suite pythons cross large viewing sanitizers fuzz bench)
 parts=(routine)
 packages=(build test)
 if [ "${1:-}" = --full ]; then
@@ -135,7 +141,7 @@ elif [ $# -gt 0 ]; then
   parts=(usage)
 fi
 for part in "${parts[@]}"; do
-  [[ " ${all[*]} " == *" $part "* ]] || { sed -n '2,14s/^# //p' tests/run.sh >&2 && exit 2; }
+  [[ " ${all[*]} " == *" $part "* ]] || { sed -n '2,15s/^# //p' tests/run.sh >&2 && exit 2; }
 done
 share/packaging/debian-packages.sh "${packages[@]}"
 for part in "${parts[@]}"; do "$part"; done

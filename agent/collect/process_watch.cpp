@@ -37,6 +37,9 @@ constexpr std::array<const char*, layout::kLosses> kLossWarnings{
 constexpr Bytes kNotableBytes = 32 << 20;
 // A ledger with many stacks waits this many times the cost of reading it.
 constexpr double kLedgerPacing = 200;
+// But a young run waits less, as a long gap near its end would pass for growth that has stopped.
+constexpr double kHurriedLedgerPacing = 20;
+constexpr double kLeastReadingsInRun = 32;
 
 }  // namespace
 
@@ -147,8 +150,10 @@ void ProcessWatch::read_stacks(double now_s, bool settled) {
   facts().failures = static_cast<std::int64_t>(ledger_->header().failure_count & INT64_MAX);
   record_.condense();
   // The lesser of two, as a reading that takes in many new stacks says nothing of the next.
-  const double cost_s = thread_cpu_s() - began_s;
-  next_ledger_s_ = now_s + kLedgerPacing * std::min(cost_s, std::exchange(ledger_cost_s_, cost_s));
+  const double latest_s = thread_cpu_s() - began_s;
+  const double cost_s = std::min(latest_s, std::exchange(ledger_cost_s_, latest_s));
+  next_ledger_s_ = now_s + std::clamp((now_s - facts().start_s) / kLeastReadingsInRun, kHurriedLedgerPacing * cost_s,
+                                      kLedgerPacing * cost_s);
 }
 
 void ProcessWatch::read_ledger(double now_s, bool settled) {

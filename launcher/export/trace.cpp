@@ -56,7 +56,8 @@ void Trace::instant(std::string_view name, double time_s, std::string_view argum
 }
 
 void Trace::span(std::string_view name, double from_s, double seconds, std::int64_t thread) {
-  event('X', json_string(name), from_s, "", fmt::format(R"("dur":{},)", microseconds(seconds)), thread);
+  const std::int64_t duration = microseconds(origin_s_ + from_s + seconds) - microseconds(origin_s_ + from_s);
+  event('X', json_string(name), from_s, "", fmt::format(R"("dur":{},)", duration), thread);
 }
 
 void Trace::finish() { sink_.write("\n]\n"); }

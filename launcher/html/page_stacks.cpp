@@ -110,6 +110,7 @@ class PageTree {
       }
     }
     std::vector<std::pair<double, StackKey>> order;
+    order.reserve(weights.size());
     for (const auto& [key, sum] : weights) order.emplace_back(sum * static_cast<double>(scale_of(key)), key);
     std::ranges::sort(order, std::greater());
     return order;
@@ -118,9 +119,9 @@ class PageTree {
   void add_stack(const StackKey& key) {
     std::int64_t frame = -1;
     const std::vector<CallPaths::Line>& path = paths_.of(key.first);
-    for (auto line = path.rbegin(); line != path.rend(); ++line) {
-      const auto [entry, is_new] = frame_numbers_.try_emplace({frame, *line}, frames_.size());
-      if (is_new) frames_.push_back({frame, *line});
+    for (std::size_t depth = path.size(); depth-- > 0;) {
+      const auto [entry, is_new] = frame_numbers_.try_emplace({frame, path[depth]}, frames_.size());
+      if (is_new) frames_.push_back({frame, path[depth]});
       frame = entry->second;
     }
     const auto site = key.first == kRootFrame ? std::nullopt : report_.sites.id_of(key.first, key.second);

@@ -196,8 +196,8 @@ std::vector<ScreenLine> TopScreen::device_lines(int rank) const {
     if (device.host == host) devices.push_back(&device);
   }
   if (devices.empty()) return {};
-  std::ranges::stable_partition(devices,
-                                [&](const auto* device) { return std::ranges::count(device->ranks, rank) != 0; });
+  std::stable_partition(devices.begin(), devices.end(),
+                        [&](const auto* device) { return std::ranges::count(device->ranks, rank) != 0; });
   TextTable table("lrrrrl");
   table.add({"devices of " + printable(host, 16), fmt::format("rank {}", rank), "in use", "total", "busy"});
   for (const DeviceOverview* device : std::span(devices).first(std::min(devices.size(), kMostDevices))) {

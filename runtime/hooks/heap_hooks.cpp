@@ -54,7 +54,7 @@ template <typename Allocate>
   const float weight = weigh_allocation(request.size, request.caller);
   if (weight == 0) return noting_failure(request, allocate());
 
-  watch_limits();
+  if (weight != 1 || given_orders().sampling != layout::Sampling::exact) watch_limits();  // or no call is fast
   this_thread.busy = true;  // the allocator may build this call out of others that we hook
   void* block = allocate();
   this_thread.busy = false;

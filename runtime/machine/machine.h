@@ -21,6 +21,11 @@ extern "C" void memtrace_call_on_stack(void* first, void* second, void* top, voi
 
 constexpr std::uint64_t kAddressSpace = std::uint64_t{1} << 47;
 constexpr bool kLibrariesCallTlsGetAddr = true;
+constexpr bool kCallsPushReturnAddress = true;
+constexpr const char* kLibunwindGetContext = "_Ux86_64_getcontext";
+constexpr int kFrameRegister = 6;  // these three by libunwind's numbers
+constexpr int kStackRegister = 7;
+constexpr int kInstructionRegister = 16;
 
 // Returns whether it wrapped. One instruction, where the compiler would load, compare, subtract and store.
 [[gnu::always_inline]] inline bool subtract(std::uint64_t& from, std::uint64_t amount) {
@@ -35,6 +40,11 @@ inline void relax() { __builtin_ia32_pause(); }
 
 constexpr std::uint64_t kAddressSpace = std::uint64_t{1} << 48;
 constexpr bool kLibrariesCallTlsGetAddr = false;
+constexpr bool kCallsPushReturnAddress = false;
+constexpr const char* kLibunwindGetContext = "";
+constexpr int kFrameRegister = 29;
+constexpr int kStackRegister = 31;
+constexpr int kInstructionRegister = 30;
 
 [[gnu::always_inline]] inline bool subtract(std::uint64_t& from, std::uint64_t amount) {
   return __builtin_sub_overflow(from, amount, &from);

@@ -84,8 +84,12 @@ void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns);
 std::optional<StackId> add_stack(Process& process, const RawStack& stack, MemoryKind kind, std::optional<Lock>& lock);
 
 // The stack from `caller` outward. If `function` is given, the stack begins inside that.
-[[gnu::always_inline]] inline RawStack capture(UnwindCache& cache, StackBuffer& buffer, void* caller, void* function) {
-  RawStack stack = unwinder.capture(cache, buffer.native, caller);
+// With the `frame` of a function inward of `caller`, the stack may be remembered.
+[[gnu::always_inline]] inline RawStack capture(UnwindCache& cache, StackBuffer& buffer, void* caller, void* function,
+                                               const void* frame = nullptr) {
+  RawStack stack = frame != nullptr && function == nullptr
+                       ? unwinder.recall_or_capture(cache, buffer.native, caller, frame)
+                       : unwinder.capture(cache, buffer.native, caller);
   if (function != nullptr) {
     // The slot before `caller` held a frame of ours.
     const std::size_t first = stack.addresses.data() - buffer.native.data() - 1;
@@ -108,11 +112,12 @@ template <typename Enter>
   Process& process = *the_process.load();
   const bool timed = orders.sampling == layout::Sampling::automatic;
   const std::int64_t began_ns = timed ? kernel::clock_ns() : 0;
+  const void* frame = timed ? nullptr : __builtin_frame_address(0);
   const bool had_room = process.side_stacks.run(
       this_thread.side_stack, [&](UnwindCache & cache) __attribute__((always_inline)) {
         StackBuffer buffer;
         const RawStack stack =
-            this_thread.charge_to != nullptr ? *this_thread.charge_to : capture(cache, buffer, caller, function);
+            this_thread.charge_to != nullptr ? *this_thread.charge_to : capture(cache, buffer, caller, function, frame);
         const std::uint64_t key = stack.key(kind);
         std::optional<Lock> lock(process);
         if (process.ledger == nullptr) return;

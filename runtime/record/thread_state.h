@@ -34,8 +34,8 @@ struct ThreadState {
   std::int64_t os_calls_since_ns = 0;
   std::int32_t id = 0;  // the kernel's, while the process is `id_for_pid`
   std::int32_t id_for_pid = 0;
-  bool in_device_call = false;
   std::uint16_t filter_mistakes = 0;
+  bool in_device_call = false;
   std::uint8_t side_stack = 0;
   std::uint8_t records = 0;
   bool busy = false;  // what the thread allocates now is ours, or is already being recorded

@@ -9,6 +9,7 @@
 
 #include "runtime/bind/got.h"
 #include "runtime/bind/loaded_modules.h"
+#include "runtime/record/frame_walk.h"
 
 namespace memtrace::runtime {
 namespace {
@@ -123,6 +124,8 @@ bool Unwinder::load() {
   // This is its slow cache, which is shared under a lock and goes stale after dlclose.
   constexpr int kCacheNone = 0;
   set_caching(*space, kCacheNone);
+  can_walk_ = load_frame_walk(library);
+  forget_failed_lookup();
   backtrace_ = backtrace;
   return true;
 }
@@ -130,7 +133,20 @@ bool Unwinder::load() {
 void Unwinder::renew(UnwindCache& cache) const {
   // The destructor puts the cache back a few times before it frees it, as it would over a thread's exit.
   while (cache.handle != nullptr && destroy_cache != nullptr) destroy_cache(std::exchange(cache.handle, nullptr));
-  cache = {.thread_storage = {}, .handle = nullptr, .unloads = unloads_};
+  if (cache.memo != nullptr) cache.memo->clear();
+  cache = {.thread_storage = {}, .handle = nullptr, .unloads = unloads_, .memo = cache.memo};
+}
+
+void Unwinder::note_miss(UnwindCache& cache, const RawStack& stack, const void* frame) {
+  if (cache.memo == nullptr)
+    cache.memo = static_cast<StackMemo*>(kernel::map_unforked(sizeof(StackMemo), MAP_PRIVATE | MAP_ANONYMOUS));
+  if (cache.memo == nullptr) return;
+  cache.memo->note_miss(frame, stack.addresses[0], [&](StackMemo::Entry& entry) {
+    this_thread.unwinding_with = &cache;
+    const bool is_learnt = learn_stack(frame, stack.addresses, entry);
+    this_thread.unwinding_with = nullptr;
+    return is_learnt;
+  });
 }
 
 }  // namespace memtrace::runtime

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "runtime/ledger/call_table.h"
+#include "runtime/record/stack_memo.h"
 #include "runtime/record/thread_state.h"
 
 namespace memtrace::runtime {
@@ -15,6 +16,7 @@ struct UnwindCache {
   alignas(8) std::array<char, 64> thread_storage;
   void* handle;
   std::uint32_t unloads;
+  StackMemo* memo;  // made when it is first wanted
 };
 
 class Unwinder {
@@ -41,13 +43,26 @@ class Unwinder {
     return {{&buffer[1], 1}, true, {}};
   }
 
+  // The same, but faster for the stacks that come most often. `frame` is of a function inward of `caller`.
+  [[gnu::always_inline]] RawStack recall_or_capture(UnwindCache& cache, Buffer& buffer, void* caller,
+                                                    const void* frame) const {
+    const bool is_fresh = cache.memo != nullptr && cache.unloads == unloads_;
+    if (const StackMemo::Entry* known = is_fresh ? cache.memo->recall(frame, caller) : nullptr)
+      return {std::span(known->addresses).first(known->depth), false, {}};
+    const RawStack stack = capture(cache, buffer, caller);
+    if (can_walk_ && !stack.cut) note_miss(cache, stack, frame);
+    return stack;
+  }
+
   // Other code may now be loaded at the same addresses, and its frames would be misread.
   void note_unload() { ++unloads_; }
 
  private:
   void renew(UnwindCache& cache) const;
+  static void note_miss(UnwindCache& cache, const RawStack& stack, const void* frame);
 
   std::atomic<std::uint32_t> unloads_ = 0;
+  bool can_walk_ = false;
   int (*backtrace_)(void** addresses, int size) = nullptr;
 };
 

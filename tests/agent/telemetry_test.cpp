@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <fstream>
@@ -66,7 +67,7 @@ TEST(Stat, IsReadPastAnyNameAndIsNullWhenCutShort) {
       " S 1 2 3 0 -1 4 5 6 7 8 150 50 300 100 20 0 1 0 999 4096000 25 18446744073709551615 0 0 0 0 0 0 0 0 0 0 0 0 17 "
       "3 0 0";
   for (const std::string name : {"a b", ") R 9 (", "((", "", "x\ny"}) {
-    const auto stat = parse_stat("12 (" + name + ")" + rest).value_or(ProcessStat());
+    const auto stat = parse_stat(fmt::format("12 ({}){}", name, rest)).value_or(ProcessStat());
     EXPECT_EQ(std::tuple(stat.name, stat.cpu_s, stat.reaped_cpu_s, stat.resident, stat.core),
               std::tuple(name, 2.0, 4.0, 25 * getpagesize(), 3));
   }

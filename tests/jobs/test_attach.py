@@ -1,5 +1,6 @@
 """`memtrace attach` on one process: what it records, and that the process comes to no harm."""
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -53,11 +54,14 @@ def calls_through_memtrace(pid):
     areas = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
     spans = [(*(int(edge, 16) for edge in area[0].split("-")), area[1], area[-1]) for area in areas]
     low, high = next(span[:2] for span in spans if span[3].endswith("libmemtrace-attach.so") and "x" in span[2])
+    # A library that was loaded meanwhile has called this once, as it started.
+    base, _, _, library = next(span for span in spans if span[3].endswith("libmemtrace-attach.so"))
+    spent = base + int(re.search(r"(\w+) T __gmon_start__", run("nm", "-D", library).stdout)[1], 16)
     with open(f"/proc/{pid}/mem", "rb") as memory:
         for start, end, _, path in spans:
             if Path(path).name.startswith(("attached", "libplugin")):
                 memory.seek(start)
-                if any(low <= word < high for word in memoryview(memory.read(end - start)).cast("Q")):
+                if any(low <= word < high and word != spent for word in memoryview(memory.read(end - start)).cast("Q")):
                     return True
     return False
 

@@ -344,7 +344,7 @@ def test_the_example_leaks_once_though_its_driver_keeps_each_buffer_on_the_heap(
 
 
 @on(["hip"])
-@pytest.mark.parametrize("devices", ["none", "cuda,OpenCL"])
+@pytest.mark.parametrize("devices", ["none", " OpenCL,"])
 def test_a_driver_that_is_not_asked_for_is_left_alone(program, devices):
     go()
     report = profile("--devices", devices, program, "known")

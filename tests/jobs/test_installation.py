@@ -43,7 +43,7 @@ def test_an_installation_works_after_a_move_even_to_a_path_with_a_space():
     run(*mpirun(2, install("moved: here"), "-o", OUTPUT, MPI_C, "plain"))
     assert Report().site("hold_by_rank")["live"] == 3 * MIB
     for file in Path("moved: here").rglob("*memtrace*"):
-        assert file.is_dir() or file.parent.name == "include" or str(BUILD) not in run("readelf", "-d", file).stdout
+        assert str(BUILD) not in run("readelf", "-d", file, status=None).stdout
 
 
 def test_the_runtime_brings_no_library_of_its_own_into_the_program():

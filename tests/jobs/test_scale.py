@@ -65,7 +65,9 @@ def test_the_aggregator_runs_on_the_host_that_is_named(host):
         sleep infinity & echo $! > "$CLUSTER_DIR/login.pid"
         {ELSEWHERE.format("job.h5", "wait")} &
         until [ -e ready.3 ] && [ -e job.h5 ]; do sleep 0.02; done
-        for host in login node1 node2; do "$CLUSTER_RSH" $host "sh $PWD/look" > /dev/null && echo $host; done > listeners || true
+        for host in login node1 node2; do
+            if "$CLUSTER_RSH" $host "sh $PWD/look" > /dev/null; then echo $host >> listeners; fi
+        done
         touch go; wait $!"""
     job = on_two_hosts(script, MEMTRACE, MPI_C, host).wait()
     assert_whole(Report())

@@ -36,6 +36,12 @@ def test_threads_that_trade_blocks_are_counted_exactly_and_sum_to_the_peak():
     assert report.warnings == ""
 
 
+def test_hot_stacks_that_look_alike_on_the_stack_are_told_apart():
+    profile("--exact", KNOWN, "look_alikes")
+    report = Report("--skip-frame", "in_the_end", "--skip-frame", "stretches")
+    assert (report.totals("by_short_way")[0], report.totals("by_long_way")[0]) == (100_000, 200_000)
+
+
 def test_each_allocating_function_counts_once():
     assert profile("--exact", KNOWN, "functions").totals("each_function") == (7, 311, 311)
 

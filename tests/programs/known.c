@@ -184,6 +184,29 @@ static void many_stacks(char** arguments) {
   for (long path = 0; path < atol(arguments[0]); ++path) branch(path, 21);
 }
 
+// Two paths reach `in_the_end` at one depth, and each leaves the other's return addresses where they were.
+KEEP void in_the_end(void) { free(escape(malloc(40))); }
+KEEP void stretches(const char* down_to) {
+  escape(__builtin_alloca((size_t)((const char*)__builtin_frame_address(0) - down_to)));
+  in_the_end();
+  __asm__ volatile("nop");
+}
+KEEP void by_short_way(const char* down_to) {
+  stretches(down_to);
+  __asm__ volatile("nop");
+}
+KEEP void by_long_way(const char* down_to) {
+  char room[1024];
+  escape(room);
+  stretches(down_to);
+  __asm__ volatile("nop");
+}
+static void look_alikes(char** arguments) {
+  (void)arguments;
+  void (*volatile ways[])(const char*) = {by_short_way, by_long_way, by_long_way};
+  for (int step = 0; step < 300000; ++step) ways[step % 3]((const char*)__builtin_frame_address(0) - 8192);
+}
+
 static pthread_barrier_t all_alive;
 KEEP void* hold_in_thread(void* unused) {
   for (int step = 0; step < 100; ++step) escape(malloc(1000));
@@ -200,5 +223,5 @@ static void many_threads(char** arguments) {
 
 SCENARIO_MAIN(SCENARIO(totals), SCENARIO(many_small), SCENARIO(many_live), SCENARIO(functions), SCENARIO(glibc_edges),
               SCENARIO(threads), SCENARIO(mappings), SCENARIO(forked_child), SCENARIO(exec_self), SCENARIO(stages),
-              SCENARIO(private_heap), SCENARIO(deep), SCENARIO(last_call), SCENARIO(many_stacks),
+              SCENARIO(private_heap), SCENARIO(deep), SCENARIO(last_call), SCENARIO(look_alikes), SCENARIO(many_stacks),
               SCENARIO(many_threads))
