@@ -12,8 +12,11 @@ namespace {
 // Far above any real figure, and far below overflow.
 constexpr Bytes kMaxLiveBytes = Bytes{1} << 50;
 
-void require(bool condition) {
-  if (!condition) throw std::out_of_range("damaged ledger");
+[[noreturn]] void refuse() { throw std::out_of_range("damaged ledger"); }
+
+// It runs ten times for each stack, so the throw is kept apart.
+[[gnu::always_inline]] inline void require(bool condition) {
+  if (!condition) refuse();
 }
 
 // Rounding can leave a sum of weights just below zero.

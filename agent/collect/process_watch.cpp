@@ -36,10 +36,10 @@ constexpr std::array<const char*, layout::kLosses> kLossWarnings{
 
 constexpr Bytes kNotableBytes = 32 << 20;
 // A ledger with many stacks waits this many times the cost of reading it.
-constexpr double kLedgerPacing = 200;
+constexpr double kLedgerPacing = 2000;
 // But a young run waits less, as a long gap near its end would pass for growth that has stopped.
 constexpr double kHurriedLedgerPacing = 20;
-constexpr double kLeastReadingsInRun = 32;
+constexpr double kLeastReadingsInRun = 20;
 
 }  // namespace
 

@@ -5,7 +5,7 @@
 namespace memtrace {
 namespace {
 
-constexpr double kPacing = 1000;
+constexpr double kPacing = 2000;
 // While a run is young its memory moves fast, and a few readings cost little.
 constexpr double kYoungPacing = 100;
 constexpr double kYoungS = 3;

@@ -18,7 +18,7 @@
 namespace memtrace {
 namespace {
 
-constexpr double kLongestReadingIntervalS = 0.5;
+constexpr double kLongestReadingIntervalS = 1;
 constexpr double kFirstSendS = 0.1;
 constexpr double kSignOfLifeS = 0.25;
 constexpr double kSpoolPacing = 50;
@@ -137,11 +137,11 @@ void Agent::take_reading(double now_s) {
   }
 }
 
-// Once or twice for each bucket of a series.
+// About once for each bucket of a series.
 double Agent::reading_interval_s(double now_s) const {
   const double chosen = launch_.settings().reading_interval_s();
   const double age_s = now_s - launch_.started_s();
-  return chosen > 0 ? chosen : std::clamp(age_s / Series::kBuckets, Series::kFirstStepS, kLongestReadingIntervalS);
+  return chosen > 0 ? chosen : std::clamp(2 * age_s / Series::kBuckets, Series::kFirstStepS, kLongestReadingIntervalS);
 }
 
 void Agent::send_if_due(double now_s) {

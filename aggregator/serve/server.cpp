@@ -20,6 +20,8 @@ namespace {
 constexpr double kTickS = 1;
 constexpr double kCommitPeriodS = 1;
 constexpr double kCommitPacing = 50;
+// While no rank reaches a new peak, commits may be this far apart, or a quarter of the job's age.
+constexpr double kQuietCommitPeriodS = 5;
 // After a failure the launcher must hear promptly, so names are awaited only briefly.
 constexpr double kFailureGraceS = 0.1;
 constexpr double kFailureNamingS = 0.5;
@@ -132,6 +134,10 @@ void Server::take_update(const wire::FromNode& message, Link& link) {
   changed_ = true;
   if (job_.ranks.size() > ranks_before) link.ranks.push_back(number);
   const Rank& rank = job_.ranks.at(number);
+  if (Bytes& noted = noted_peaks_[number]; rank.facts.tree_pss.bytes > noted + noted / 100) {
+    noted = rank.facts.tree_pss.bytes;
+    has_grown_ = true;
+  }
   if (rank.whole) {
     closing_.ended(number, rank.facts.failed(), awake_s_);
   } else {
@@ -233,7 +239,8 @@ double Server::commit_due_s() const {
 }
 
 double Server::routine_commit_due_s() const {
-  const double paced_s = committed_s_ + std::max(kCommitPeriodS, kCommitPacing * commit_cost_s_);
+  const double quiet_s = has_grown_ ? 0 : std::min(committed_s_ / 4, kQuietCommitPeriodS);
+  const double paced_s = committed_s_ + std::max({kCommitPeriodS, quiet_s, kCommitPacing * commit_cost_s_});
   if (const auto failed_s = closing_.first_wait_s(true)) {
     return std::max(committed_s_ + commit_cost_s_, *failed_s + (all_is_named() ? kFailureGraceS : kFailureNamingS));
   }
@@ -264,7 +271,7 @@ void Server::commit() {
   if (changed_) commit_cost_s_ = now_s() - began_s;
   log_debug(fmt::format("commit took {:.3f} s {}", now_s() - began_s, commit_error_));
   committed_s_ = awake_s_;
-  changed_ = false;
+  changed_ = has_grown_ = false;
 
   const auto is_named = [this](int rank) { return links_[job_.ranks.at(rank).host].names.empty(); };
   const bool stored = commit_error_.empty();

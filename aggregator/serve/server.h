@@ -63,10 +63,12 @@ class Server {
   std::set<std::string> greeted_hosts_;
   std::map<int, wire::Outcome> outcomes_;
   std::map<int, double> resend_asked_s_;
+  std::map<int, Bytes> noted_peaks_;
 
   double awake_s_ = 0;  // the aggregator's age, less the time that it was stopped or busy
   double next_tick_s_ = 0;
   bool changed_ = false;
+  bool has_grown_ = false;
   std::string commit_error_;
   double committed_s_ = -1e9;
   double commit_cost_s_ = 0;
