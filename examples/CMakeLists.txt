@@ -22,7 +22,6 @@ endif()
 
 # memtrace itself needs no Fortran compiler, and the tests do.
 if(MEMTRACE_TESTS)
-  
   find_package(MPI REQUIRED COMPONENTS C Fortran)
   find_package(OpenMP REQUIRED COMPONENTS Fortran)
   example(pointer_leak.f90 MPI::MPI_Fortran OpenMP::OpenMP_Fortran)

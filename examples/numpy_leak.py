@@ -4,22 +4,22 @@ import time
 import numpy
 from mpi4py import MPI
 
-snapshots = []
+snapshots: list[numpy.ndarray] = []
 
 
-def make_table(field):
+def make_table(field: numpy.ndarray) -> list[numpy.ndarray]:
     return [field * weight for weight in range(200)]
 
 
-def relax(field):
+def relax(field: numpy.ndarray) -> float:
     return float((field * 0.5).sum())
 
 
-def remember(field, step):
+def remember(field: numpy.ndarray, step: int) -> None:
     snapshots.append(field * step)  # the leak
 
 
-def main():
+def main() -> None:
     world = MPI.COMM_WORLD
     field = numpy.ones(16384)
     table = make_table(field)

@@ -3,27 +3,18 @@ memtrace_room(views SOURCES devices_view.cpp diff_text.cpp json_analyses.cpp jso
                             telemetry_view.cpp text_report.cpp text_table.cpp
               USES aggregator_analysis nlohmann_json::nlohmann_json)
 memtrace_room(supervise SOURCES program.cpp supervisor.cpp witness.cpp USES agent_job)
-memtrace_room(remote SOURCES find_job.cpp nodes.cpp session.cpp USES agent_job)
+memtrace_room(remote SOURCES find_job.cpp nodes.cpp session.cpp slurm_queue.cpp USES agent_job)
 memtrace_room(output SOURCES gzip.cpp sink.cpp terminal.cpp USES agent_os ZLIB::ZLIB)
 memtrace_room(html SOURCES page.cpp page_data.cpp page_panels.cpp page_stacks.cpp USES launcher_views launcher_output)
 memtrace_room(live SOURCES screen.cpp top.cpp USES launcher_views agent_os PkgConfig::NCURSES Threads::Threads)
-
-set(generated ${PROJECT_BINARY_DIR}/generated)
-add_custom_command(
-  OUTPUT ${generated}/launcher/export/pprof.pb.cc ${generated}/launcher/export/pprof.pb.h
-  COMMAND protobuf::protoc --cpp_out=${generated} -I${PROJECT_SOURCE_DIR} launcher/export/pprof.proto
-  DEPENDS export/pprof.proto)
-add_library(launcher_pprof STATIC ${generated}/launcher/export/pprof.pb.cc)
-target_include_directories(launcher_pprof SYSTEM PUBLIC ${generated})
-target_link_libraries(launcher_pprof PUBLIC protobuf::libprotobuf-lite PRIVATE memtrace_sanitizers)
-set_target_properties(launcher_pprof PROPERTIES UNITY_BUILD OFF)
+memtrace_messages(launcher_pprof export/pprof)
 memtrace_room(export SOURCES csv.cpp csv_table.cpp exports.cpp folded.cpp massif.cpp msprof.cpp perfetto.cpp pprof.cpp
                              trace.cpp
               USES launcher_views launcher_output launcher_pprof)
 
-memtrace_room(commands SOURCES attach.cpp command_line.cpp control.cpp diff.cpp doctor.cpp export.cpp manual.cpp
-                               merge.cpp predict.cpp reading.cpp report.cpp run.cpp suggest.cpp symbolize.cpp system.cpp
-                               top.cpp
+memtrace_room(commands SOURCES attach.cpp command_line.cpp control.cpp diff.cpp doctor.cpp export.cpp help.cpp manual.cpp
+                               merge.cpp predict.cpp reading.cpp report.cpp run.cpp subcommands.cpp suggest.cpp
+                               symbolize.cpp system.cpp top.cpp
               USES launcher_views launcher_html launcher_live launcher_export launcher_supervise launcher_remote
                    agent_node aggregator_store aggregator_ingest CLI11::CLI11)
 
@@ -38,6 +29,3 @@ add_executable(memtrace-doctor doctor_main.cpp)
 target_link_libraries(memtrace-doctor PRIVATE launcher_doctor)
 target_link_options(memtrace-doctor PRIVATE LINKER:--export-dynamic)  # see known_allocation
 memtrace_install(memtrace-doctor libexec/memtrace)
-
-target_sources(agent_os PRIVATE ../agent/os/search_path.cpp)
-target_sources(aggregator_analysis PRIVATE ../aggregator/analysis/call_paths.cpp ../aggregator/analysis/resample.cpp)

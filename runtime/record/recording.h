@@ -112,7 +112,7 @@ template <typename Enter>
   Process& process = *the_process.load();
   const bool timed = orders.sampling == layout::Sampling::automatic;
   const std::int64_t began_ns = timed ? kernel::clock_ns() : 0;
-  const void* frame = timed ? nullptr : __builtin_frame_address(0);
+  const void* frame = __builtin_frame_address(0);
   const bool had_room = process.side_stacks.run(
       this_thread.side_stack, [&](UnwindCache & cache) __attribute__((always_inline)) {
         StackBuffer buffer;

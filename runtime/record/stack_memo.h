@@ -1,4 +1,4 @@
-// Remembers the stacks that allocate most often, so that --exact need not unwind them each time.
+// Remembers the stacks that allocate most often, so that they need not be unwound each time.
 // An unwinder is a function of the words that it reads. A stack is remembered with those words, and is
 // recalled only where every one of them still stands. One for each side stack, so it needs no lock.
 #pragma once

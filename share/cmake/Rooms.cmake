@@ -31,6 +31,21 @@ function(memtrace_room folder)
   target_link_libraries(${name} PUBLIC ${ROOM_USES} PRIVATE memtrace_warnings ${ROOM_OPTIONS})
 endfunction()
 
+# A library of the messages in NAME.proto, whose header is included by its path in the source tree.
+function(memtrace_messages target name)
+  get_filename_component(top ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  add_custom_command(
+    OUTPUT ${generated}/${top}/${name}.pb.cc ${generated}/${top}/${name}.pb.h
+    COMMAND protobuf::protoc --cpp_out=${generated} -I${PROJECT_SOURCE_DIR} ${top}/${name}.proto
+    DEPENDS ${name}.proto)
+  add_library(${target} STATIC ${generated}/${top}/${name}.pb.cc)
+  target_include_directories(${target} SYSTEM PUBLIC ${generated})
+  target_link_libraries(${target} PUBLIC protobuf::libprotobuf-lite PRIVATE memtrace_sanitizers)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
+endfunction()
+
 # The build folder has the layout of an installation, so the parts find each other in both by relative paths.
 function(memtrace_install target folder)
   set_target_properties(${target} PROPERTIES

@@ -15,7 +15,7 @@ declare -A groups=(
           chromium chromium-driver python3-selenium tmux groff-base"
   [full]="clang libclang-rt-dev heaptrack gdb hpcc libpython3.11-testsuite g++-aarch64-linux-gnu qemu-user
           golang-go libdevel-nytprof-perl environment-modules dpkg-dev file git"
-  [lint]="git clang-format clang-tidy shellcheck black flake8"
+  [lint]="git clang-format clang-tidy shellcheck black flake8 python3-mypy"
 )
 
 missing=()

@@ -31,7 +31,7 @@ class Memtrace(CMakePackage):
 
     depends_on("opencl-c-headers", type="build")
 
-    def cmake_args(self):
+    def cmake_args(self) -> list[str]:
         return [
             self.define("MEMTRACE_EXAMPLES", False),
             self.define("MEMTRACE_D3", join_path(self.stage.source_path, "d3.min.js")),
