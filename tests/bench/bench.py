@@ -25,6 +25,7 @@ if __name__ == "__main__":
     os.environ["OMPI_ALLOW_RUN_AS_ROOT"] = os.environ["OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"] = "1"
     os.environ["OMPI_MCA_rmaps_base_oversubscribe"] = "1"
     os.environ["OMPI_MCA_hwloc_base_binding_policy"] = "none"
+    os.environ["HWLOC_COMPONENTS"] = "-opencl"  # or each MPI_Init loads PoCL, which would flatter the ratios
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name in sys.argv[2:] or PARTS:

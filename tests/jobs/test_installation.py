@@ -1,4 +1,5 @@
 """An installation works wherever it is moved, and for an ordinary user; the docs' example runs."""
+import json
 import os
 import re
 import shutil
@@ -17,6 +18,7 @@ from harness import (
     SOURCE,
     Report,
     Running,
+    ask,
     go,
     job_folder,
     memtrace,
@@ -101,13 +103,20 @@ def test_the_docs_describe_every_table_and_column():
         assert [column for column in columns if f"`{column}`" not in row] == []
 
 
-def test_a_file_of_each_released_format_version_still_gives_its_report():
-    files = sorted((SOURCE / "tests/formats").glob("*.h5"))
-    assert files
-    for file in files:
-        report = Report(file=file)
-        assert report.job["complete"] and report.ends() == [("exit", 0)] * 2
-        assert report.totals("hold_by_rank") == (2, 3 * MIB, 3 * MIB)
+def as_it_was(now, then):
+    """`now`, less the fields that have been added since `then`."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {name: as_it_was(value, then[name]) for name, value in now.items() if name in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(as_it_was, now, then))
+    return pytest.approx(now) if isinstance(now, float) else now
+
+
+@pytest.mark.parametrize("name", ["version-1", "version-1-devices"])
+def test_a_file_of_each_released_format_version_still_gives_its_report(name):
+    file = SOURCE / f"tests/formats/{name}.h5"
+    expected = json.loads(file.with_suffix(".json").read_text())
+    assert as_it_was(ask("report", file), expected) == expected
 
 
 @pytest.mark.full
