@@ -31,7 +31,6 @@ struct {
   decltype(&cuptiGetCallbackName) name_of;
 } cupti;
 CUpti_SubscriberHandle subscriber;
-thread_local bool is_subscribing;
 
 // By CUPTI's id. Matched by name, so that one build serves every version.
 struct Followed {
@@ -128,7 +127,7 @@ State begin_change() {
 }
 
 void give_way() {
-  if (is_subscribing) return;
+  if (this_thread.is_subscribing) return;
   const OwnWork own_work;
   if (begin_change() == State::subscribed) {
     cupti.unsubscribe(subscriber);
@@ -154,13 +153,13 @@ Word door(Word a, Word b, Word c, Word d, Word e) {
 }  // namespace
 
 void subscribe_to_cuda() {
-  if (is_subscribing || ledger_header() == nullptr || first_to_define("cuInit").name == nullptr) return;
+  if (this_thread.is_subscribing || ledger_header() == nullptr || first_to_define("cuInit").name == nullptr) return;
   const OwnWork own_work;
   State now = begin_change();
   if (now == State::idle) {
-    is_subscribing = true;
+    this_thread.is_subscribing = true;
     const auto loss = try_to_subscribe();
-    is_subscribing = false;
+    this_thread.is_subscribing = false;
     refusal = loss.value_or(refusal);
     now = loss ? State::refused : State::subscribed;
   }

@@ -36,6 +36,7 @@ struct ThreadState {
   std::int32_t id_for_pid = 0;
   std::uint16_t filter_mistakes = 0;
   bool in_device_call = false;
+  bool is_subscribing = false;  // to CUPTI
   std::uint8_t side_stack = 0;
   std::uint8_t records = 0;
   bool busy = false;  // what the thread allocates now is ours, or is already being recorded
