@@ -1,7 +1,7 @@
 """What following a device's calls, and timing the operating system's, costs each of them."""
 import statistics
 import subprocess
-from pathlib import Path
+
 
 from setting import BUILD, MEMTRACE, say
 
@@ -45,7 +45,7 @@ def opencl():
 
 
 def cuda():
-    if not Path("/dev/nvidiactl").exists():
+    if subprocess.run(": < /dev/nvidiactl", shell=True, capture_output=True).returncode != 0:
         return say("CUDA", "skipped: there is no NVIDIA GPU here")
     loop = [BUILD / "tests/devices/loop_gpu", 500]
     commands = {"no profiler": loop, "its twin": loop, "memtrace": MEMTRACE + loop}

@@ -25,7 +25,7 @@ def program(vendor, monkeypatch):
     path = DEVICES / f"on_{vendor}"
     if not path.exists():
         pytest.skip(f"the headers or the compiler for {vendor} were not found at build time")
-    if vendor == "gpu" and not Path("/dev/nvidiactl").exists():
+    if vendor == "gpu" and run("sh", "-c", ": < /dev/nvidiactl", status=None).status != 0:
         pytest.skip("there is no NVIDIA GPU here")
     if vendor in STAND_INS:
         monkeypatch.setenv("LD_LIBRARY_PATH", str(DEVICES / "stand_ins"), prepend=":")
