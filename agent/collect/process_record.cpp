@@ -92,19 +92,21 @@ void ProcessRecord::forget_live_memory() {
   condense();
 }
 
-void ProcessRecord::encode_into(wire::Process& message, bool whole) const {
+void ProcessRecord::encode_into(wire::Process& message, bool whole, TreeExport& frames) const {
   encode(facts, *message.mutable_facts());
-  encode_notes(notes, whole ? ProcessNotes() : sent_notes_, *message.mutable_notes());
+  encode_notes(notes, whole ? ProcessNotes() : sent_notes_, frames, *message.mutable_notes());
   const std::vector<Usage>& rows = shown();
   for (std::size_t slot = 0; slot < rows.size(); ++slot) {
     if (!whole && slot < sent_usage_.size() && sent_usage_[slot] == hash_of(rows[slot])) continue;
     wire::Usage& entry = *message.add_usage();
     entry.set_slot(slot);
     encode(rows[slot], entry);
+    entry.set_stack(frames.frame(rows[slot].stack));
   }
   const auto add_series = [&](const SeriesKey& key, const Series& history) {
     wire::Series& entry = *message.add_series();
     encode(key, entry);
+    entry.set_stack(frames.frame(key.stack));
     encode(history, whole, entry);
   };
   for (const SeriesKey& key : dropped_) add_series(key, Series());

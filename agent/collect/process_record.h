@@ -30,7 +30,7 @@ class ProcessRecord {
   void forget_live_memory();
 
   [[nodiscard]] bool has_news() const { return facts != sent_facts_; }
-  void encode_into(wire::Process& message, bool whole) const;
+  void encode_into(wire::Process& message, bool whole, TreeExport& frames) const;
   void mark_sent();
 
  private:

@@ -43,29 +43,30 @@ void RankRecord::warn(const std::string& warning) {
   }
 }
 
-wire::Update RankRecord::encode_update(bool whole) const {
+wire::Update RankRecord::encode_update(bool whole) {
   wire::Update update;
   update.set_whole(whole);
   encode(facts, *update.mutable_facts());
   encode(tree_pss, whole, *update.mutable_tree_pss());
-  encode_notes(notes, whole ? RankNotes() : sent_notes_, *update.mutable_notes());
+  encode_notes(notes, whole ? RankNotes() : sent_notes_, exported_, *update.mutable_notes());
   for (const Module& module : std::span(tree.modules()).subspan(whole ? 0 : sent_modules_)) {
     wire::Module& entry = *update.add_modules();
     entry.set_id(module.id);
     entry.set_path(module.path);
     entry.set_function(module.function);
   }
-  for (const Frame& frame : std::span(tree.frames()).subspan(whole ? 1 : sent_frames_)) {
-    const Location& location = tree.locations()[frame.location];
-    update.add_frame_parent(frame.parent);
-    update.add_frame_module(location.module);
-    update.add_frame_address(location.address);
-  }
   for (const auto& [id, process] : processes) {
     if (!whole && !process.has_news()) continue;
     wire::Process& entry = *update.add_processes();
     entry.set_id(id);
-    process.encode_into(entry, whole);
+    process.encode_into(entry, whole, exported_);
+  }
+  for (const FrameId id : std::span(exported_.frames()).subspan(whole ? 1 : sent_frames_)) {
+    const Frame& frame = tree.frames()[id];
+    const Location& location = tree.locations()[frame.location];
+    update.add_frame_parent(exported_.frame(frame.parent));
+    update.add_frame_module(location.module);
+    update.add_frame_address(location.address);
   }
   if (!whole) update.mutable_dropped_processes()->Add(dropped_.begin(), dropped_.end());
   return update;
@@ -73,7 +74,7 @@ wire::Update RankRecord::encode_update(bool whole) const {
 
 void RankRecord::mark_sent() {
   sent_modules_ = tree.modules().size();
-  sent_frames_ = tree.frames().size();
+  sent_frames_ = exported_.frames().size();
   dropped_.clear();
   tree_pss.mark_sent();
   sent_notes_ = notes;

@@ -17,6 +17,8 @@ class RankRecord {
   Gauges gauges;  // which go into the notes before each update
 
   explicit RankRecord(HistoryBudget budget = {}) : tree_pss(budget.buckets), gauges(budget.buckets), budget_(budget) {}
+  RankRecord(const RankRecord&) = delete;
+  RankRecord& operator=(const RankRecord&) = delete;
 
   std::uint32_t add_process();
 
@@ -26,11 +28,12 @@ class RankRecord {
   void warn(const std::string& warning);
 
   // Everything, or what changed since `mark_sent`.
-  [[nodiscard]] wire::Update encode_update(bool whole) const;
+  [[nodiscard]] wire::Update encode_update(bool whole);
   void mark_sent();
 
  private:
   HistoryBudget budget_;
+  TreeExport exported_{tree};
   RankNotes sent_notes_;
   std::uint32_t next_id_ = 0;
   std::map<std::string, std::uint32_t> sums_;  // by command

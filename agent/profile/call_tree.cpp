@@ -1,5 +1,7 @@
 #include "agent/profile/call_tree.h"
 
+#include <algorithm>
+
 namespace memtrace {
 namespace {
 
@@ -33,6 +35,16 @@ void TreeImport::add_frame(CallTree& tree, std::uint32_t parent, ModuleIndex mod
   const bool is_next = likely < tree.frames().size() && tree.frames()[likely].parent == parent_frame &&
                        tree.locations()[tree.frames()[likely].location] == location;
   frames_.push_back(is_next ? likely : tree.add_frame(parent_frame, tree.add_location(location)));
+}
+
+FrameId TreeExport::frame(FrameId ours) {
+  numbers_.resize(tree_.frames().size());
+  const std::size_t first = frames_.size();
+  for (FrameId each = ours; each != kRootFrame && numbers_[each] == kRootFrame; each = tree_.frames()[each].parent)
+    frames_.push_back(each);
+  std::reverse(frames_.begin() + static_cast<std::ptrdiff_t>(first), frames_.end());
+  for (std::size_t number = first; number < frames_.size(); ++number) numbers_[frames_[number]] = number;
+  return numbers_[ours];
 }
 
 }  // namespace memtrace

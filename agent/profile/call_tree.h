@@ -85,4 +85,22 @@ class TreeImport {
   std::vector<FrameId> frames_{kRootFrame};
 };
 
+// Numbers a tree's frames for a reader, as they are first needed. A rank of a large job reports few of its stacks,
+// and the aggregator keeps a word for each frame of each rank.
+class TreeExport {
+ public:
+  explicit TreeExport(const CallTree& tree) : tree_(tree) {}
+
+  // The reader's number for it. Its callers get theirs first.
+  FrameId frame(FrameId ours);
+
+  // Ours, by the reader's numbers.
+  [[nodiscard]] const std::vector<FrameId>& frames() const { return frames_; }
+
+ private:
+  const CallTree& tree_;
+  std::vector<FrameId> frames_{kRootFrame};
+  std::vector<FrameId> numbers_;  // the root's for one that has none yet
+};
+
 }  // namespace memtrace

@@ -268,11 +268,11 @@ struct RankNotes {
   }
 };
 
-// Moves a row to another tree and clock. Throws std::out_of_range for a stack that the import does not have.
-template <typename Row>
-void translate(Row& row, const TreeImport& import, double by_s) {
+// Moves a row to another tree and clock. Throws std::out_of_range for a stack that an import does not have.
+template <typename Row, typename ImportOrExport>
+void translate(Row& row, ImportOrExport& frames, double by_s) {
   row.columns([&]<typename Value>(const char*, Value& value, std::string_view unit = "") {
-    if constexpr (std::is_same_v<Value, FrameId>) value = import.frame(value);
+    if constexpr (std::is_same_v<Value, FrameId>) value = frames.frame(value);
     if constexpr (std::is_same_v<Value, double>) value += unit == kSeconds ? by_s : 0;
   });
 }

@@ -12,7 +12,8 @@ namespace memtrace {
 using RowsList = google::protobuf::RepeatedPtrField<wire::Rows>;
 
 template <typename Row>
-void encode_row(Row row, wire::Rows& message) {
+void encode_row(Row row, TreeExport& frames, wire::Rows& message) {
+  translate(row, frames, 0);
   row.columns([&]<typename Value>(const char*, const Value& value, const char* = "") {
     if constexpr (std::is_same_v<Value, std::string>) {
       message.add_texts(value);
@@ -28,7 +29,7 @@ void encode_row(Row row, wire::Rows& message) {
 
 // `sent` is what the receiver has.
 template <typename Notes>
-void encode_notes(const Notes& notes, const Notes& sent, RowsList& list) {
+void encode_notes(const Notes& notes, const Notes& sent, TreeExport& frames, RowsList& list) {
   std::uint32_t table = 0;
   Notes::tables([&](auto member) {
     const auto& rows = notes.*member;
@@ -39,7 +40,7 @@ void encode_notes(const Notes& notes, const Notes& sent, RowsList& list) {
     message.set_table(table);
     message.set_first(row - rows.begin());
     message.set_count(rows.end() - row);
-    for (; row != rows.end(); ++row) encode_row(*row, message);
+    for (; row != rows.end(); ++row) encode_row(*row, frames, message);
   });
 }
 

@@ -11,6 +11,8 @@
 namespace memtrace {
 namespace {
 
+constexpr int kSamplesAhead = 16;
+
 void require(bool condition) {
   if (!condition) throw std::out_of_range("malformed update");
 }
@@ -26,6 +28,9 @@ void apply_points(const wire::Series& message, double origin_s, History& history
     require(message.bucket(i) < Series::kBuckets);
     const double time_s = origin_s + message.bucket(i) * message.step_s();
     while (!history.samples.empty() && history.samples.back().time_s >= time_s) history.samples.pop_back();
+    // Doubling would leave a third of the model's memory unused.
+    if (history.samples.size() == history.samples.capacity())
+      history.samples.reserve(history.samples.size() + std::max(count - i, kSamplesAhead));
     history.samples.push_back({time_s, message.min(i), message.max(i)});
   }
 }

@@ -102,6 +102,18 @@ TEST(Stream, GivesTheWholeStateFromChangesEvenWhenSomeAreLost) {
   }
 }
 
+TEST(Stream, CarriesOnlyTheFramesOfTheStacksThatItReports) {
+  RankRecord record({.stacks = 32});
+  ProcessRecord& process = record.processes.at(record.add_process());
+  for (std::uint64_t address = 1; address <= 1000; ++address) {
+    const FrameId caller = record.tree.add_frame(kRootFrame, record.tree.add_location({kNoModule, address + 1000}));
+    const FrameId stack = record.tree.add_frame(caller, record.tree.add_location({kNoModule, address}));
+    process.usage.push_back({.stack = stack, .allocations = 1, .live = static_cast<Bytes>(address) << 20});
+  }
+  process.condense();
+  EXPECT_EQ(record.encode_update(true).frame_parent_size(), 2 * 32);
+}
+
 TEST(Stream, RefusesAnotherJobsRanksAndKeepsWhatItHas) {
   RandomRank rank(0, 1);
   rank.step();

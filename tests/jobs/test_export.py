@@ -240,7 +240,7 @@ def test_pprof_itself_reads_the_profile():
 def test_flamegraph_pl_reads_the_folded_stacks():
     report = leaking_job()
     export("folded")
-    script = next(Path("/usr/lib").glob("*/perl5/*/Devel/NYTProf/flamegraph.pl"), "/usr/bin/flamegraph.pl")
+    script = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
     drawn = run("perl", script, "--countname=bytes", "out")
     assert f"all ({total(report, 'at_peak'):,} bytes, 100%)" in drawn.stdout and drawn.stderr == ""
 

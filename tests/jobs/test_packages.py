@@ -53,7 +53,8 @@ def test_the_debian_package_installs():
       mount -t overlay overlay -o lowerdir=$folder,upperdir=$layer/upper,workdir=$layer/work $folder
     done
     dpkg --no-triggers -i {package}
-    dpkg -L memtrace"""
+    dpkg -L memtrace
+    PATH=/usr/bin:/bin"""
     said = run_main_job(preparation, "unshare", "--mount")
     assert " in /usr," in said and "/usr/share/bash-completion/completions/memtrace\n" in said
     assert not Path("/usr/bin/memtrace").exists()
@@ -79,7 +80,7 @@ def test_a_clone_builds_with_no_network_and_no_node_js(namespaces):
     build = (
         'cmake -S clone -B built && cmake --build built -j "$(nproc)" && cmake --install built --prefix "$PWD/prefix"'
     )
-    run(*namespaces, "--net", "bash", "-c", f"PATH=$PWD/forbidden:$PATH; {build}", timeout=LONG_S)
+    run(*namespaces, "--net", "bash", "-c", f"ip link set lo up; PATH=$PWD/forbidden:$PATH; {build}", timeout=LONG_S)
     shutil.rmtree("clone")
     shutil.rmtree("built")
     run_main_job("PATH=$PWD/prefix/bin:$PATH")
@@ -93,8 +94,12 @@ def test_the_runtime_builds_against_glibc_2_17_and_records():
         run("micromamba", "create", "-qy", "-p", tools, "-c", "conda-forge", *packages, timeout=LONG_S)
     os.mkdir("headers")
     shutil.copy("/usr/include/xxhash.h", "headers")
+    shutil.copytree("/usr/include/CL", "headers/CL")
     compilers = {"CC": tools / "bin/x86_64-conda-linux-gnu-gcc", "CXX": tools / "bin/x86_64-conda-linux-gnu-g++"}
-    options = ["-DMEMTRACE_RUNTIME_ONLY=ON", f"-DXXHASH_INCLUDE_DIR={Path.cwd()}/headers"]
+    options = [
+        "-DMEMTRACE_RUNTIME_ONLY=ON",
+        *(f"-D{name}_INCLUDE_DIR={Path.cwd()}/headers" for name in ("XXHASH", "OPENCL")),
+    ]
     run("cmake", "-S", SOURCE, "-B", "old", *options, env=compilers)
     run("cmake", "--build", "old", timeout=LONG_S)
 
