@@ -18,8 +18,10 @@ namespace {
 constexpr std::size_t kLongestFile = 4 << 20;
 constexpr std::size_t kMaxInterfaces = 64;
 constexpr std::size_t kMaxProcesses = 4096;
-// A scan of the processes waits this many times its cost.
-constexpr double kScanPacing = 250;
+// A scan of the processes waits this many times its cost, and the first few less.
+constexpr double kScanPacing = 1000;
+constexpr double kEarlyScanPacing = 250;
+constexpr int kEarlyScans = 8;
 
 Descriptor open_if(bool wanted, const fs::path& path) {
   return wanted ? Descriptor::open(path, O_RDONLY) : Descriptor();
@@ -120,7 +122,7 @@ void NodeLoad::read_processes(double now_s) {
     });
   }
   last_scan_s_ = now_s;
-  next_scan_s_ = now_s + kScanPacing * (thread_cpu_s() - began_s);
+  next_scan_s_ = now_s + (++scans_ <= kEarlyScans ? kEarlyScanPacing : kScanPacing) * (thread_cpu_s() - began_s);
 }
 
 void NodeLoad::publish() {

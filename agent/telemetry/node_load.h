@@ -39,6 +39,7 @@ class NodeLoad {
   std::map<std::pair<std::int64_t, std::int64_t>, Seen> processes_;  // by pid and start
   double last_scan_s_ = 0;
   double next_scan_s_ = 0;
+  int scans_ = 0;
 };
 
 }  // namespace memtrace

@@ -47,9 +47,13 @@ void plan(Pointer& real, const char* name, Hook hook) {
   real = reinterpret_cast<Pointer>(plan(name, as_pointer(hook)));
 }
 
+// Each in one cache line, as the preloaded ones are.
+[[gnu::hot, gnu::aligned(64)]] void* attached_malloc(size_t size) { return hooks::malloc(size); }
+[[gnu::hot, gnu::aligned(64)]] void attached_free(void* block) { hooks::free(block); }
+
 void plan_heap(NextFunctions& found) {
-  plan(found.malloc, "malloc", [](size_t size) { return hooks::malloc(size); });
-  plan(found.free, "free", [](void* block) { hooks::free(block); });
+  plan(found.malloc, "malloc", attached_malloc);
+  plan(found.free, "free", attached_free);
   plan(found.calloc, "calloc", [](size_t count, size_t size) { return hooks::calloc(count, size); });
   plan(found.realloc, "realloc", [](void* block, size_t size) { return hooks::realloc(block, size); });
   plan(found.posix_memalign, "posix_memalign", [](void** block, size_t alignment, size_t size) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstring>
 
 #include "runtime/record/budget.h"
 #include "runtime/record/python.h"
@@ -87,14 +88,13 @@ std::optional<StackId> add_stack(Process& process, const RawStack& stack, Memory
 // With the `frame` of a function inward of `caller`, the stack may be remembered.
 [[gnu::always_inline]] inline RawStack capture(UnwindCache& cache, StackBuffer& buffer, void* caller, void* function,
                                                const void* frame = nullptr) {
-  RawStack stack = frame != nullptr && function == nullptr
-                       ? unwinder.recall_or_capture(cache, buffer.native, caller, frame)
-                       : unwinder.capture(cache, buffer.native, caller);
+  RawStack stack = frame != nullptr ? unwinder.recall_or_capture(cache, buffer.native, caller, frame)
+                                    : unwinder.capture(cache, buffer.native, caller);
   if (function != nullptr) {
-    // The slot before `caller` held a frame of ours.
-    const std::size_t first = stack.addresses.data() - buffer.native.data() - 1;
-    buffer.native[first] = static_cast<char*>(function) + 1;
-    stack.addresses = {&buffer.native[first], stack.addresses.size() + 1};
+    // The stack lies in the memo, or further on in the buffer.
+    std::memmove(&buffer.native[1], stack.addresses.data(), stack.addresses.size_bytes());
+    buffer.native[0] = static_cast<char*>(function) + 1;
+    stack.addresses = {buffer.native.data(), stack.addresses.size() + 1};
   }
   python.capture(buffer.script, stack);
   return stack;

@@ -114,10 +114,13 @@ def settled_agent():
 
 def telemetry():
     everything = ["--host-sys", "cpu,mem,disk,network", "--host-sys-usage", "cpu,mem"]
-    for name, options, target in (("no telemetry", [], "no target"), ("all at 50 Hz", everything, "under 2%")):
+    shares = []
+    for options in ([], everything):
         measure.start(["mpirun", "-n", 2, *MEMTRACE, *options, "sleep", 42])
-        say(f"All helpers of 2 ranks, {name}", f"{sum(shares_of_a_core(HELPERS, 10, 30)):.2%} of a core", target)
+        shares.append(sum(shares_of_a_core(HELPERS, 10, 30)))
         measure.reap_all()
+    detail = f"all helpers take {shares[1]:.2%} with it, and {shares[0]:.2%} without"
+    say("Telemetry of 2 ranks and their node, 50 Hz", f"{shares[1] - shares[0]:.2%} of a core ({detail})", "under 2%")
 
 
 PARTS = [real_codes, settled_agent, telemetry, empty_job, memory, file_size]

@@ -55,6 +55,7 @@ def scale():
 def many_hosts(hosts=8, ranks=64):
     if moved_to_test_hosts("many_hosts", hosts):
         return
+    os.chdir(os.environ["CLUSTER_DIR"])  # which the hosts share
     job = ["mpirun", "-x", "HWLOC_COMPONENTS", "-n", ranks, "--map-by", f"ppr:{ranks // hosts}:node"]
     program = BUILD / "examples/halo_leak"
     plain = measure.run([*job, program])[0]
