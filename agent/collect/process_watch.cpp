@@ -126,9 +126,15 @@ Resident ProcessWatch::read(double now_s, bool with_pss) {
     facts().command = status_.name;
     facts().parent_pid = status_.parent;
   }
-  pss_ = 0;
-  if (gone || (!visible_ && ledger_ && header()->last_words.exited != 0)) return take_last_words(now_s);
-  return status_.memory ? take_resident(*status_.memory, with_pss ? probe_.pss() : std::nullopt, now_s) : Resident{};
+  pss_ = private_at_end_ = 0;
+  if (status_.memory) return take_resident(*status_.memory, with_pss ? probe_.pss() : std::nullopt, now_s);
+  if (!ledger_ || header()->last_words.exited == 0) {
+    if (gone) facts().end = {EndKind::lost, std::nullopt};
+    return {};
+  }
+  if (gone || !visible_) facts().end = {EndKind::exit, header()->last_words.status};
+  // Not only once it is gone: while the kernel takes its memory back, it lives on and shows none.
+  return std::exchange(took_last_words_, true) ? Resident{} : take_last_words(now_s);
 }
 
 void ProcessWatch::note_exec(double at_s) {
@@ -233,10 +239,7 @@ Resident ProcessWatch::take_resident(const MemoryStatus& status, std::optional<B
 }
 
 Resident ProcessWatch::take_last_words(double now_s) {
-  facts().end = {EndKind::lost, std::nullopt};
-  if (!ledger_ || header()->last_words.exited == 0) return {};
   const layout::LastWords& words = header()->last_words;
-  facts().end = {EndKind::exit, words.status};
   const ProcessStatus status = parse_status(text_in(words.proc_status));
   if (!status.memory) return {};
   const Resident last = take_resident(*status.memory, parse_pss(text_in(words.smaps_rollup)), now_s);

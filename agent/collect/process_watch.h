@@ -43,6 +43,7 @@ class ProcessWatch {
   [[nodiscard]] std::uint32_t id() const { return id_; }
   [[nodiscard]] bool is_visible() const { return visible_; }
   [[nodiscard]] Bytes pss() const { return pss_; }
+  // Zero but at the reading that took its last figures.
   [[nodiscard]] Bytes private_at_end() const { return private_at_end_; }
   [[nodiscard]] ProcessFacts& facts() const { return record_.facts; }
   [[nodiscard]] const ProcessProbe& probe() const { return probe_; }
@@ -67,6 +68,7 @@ class ProcessWatch {
   Bytes private_at_end_ = 0;
   Bytes earlier_virtual_peak_ = 0;
   bool was_running_ = false;
+  bool took_last_words_ = false;
   LevelNotes level_notes_;
   OsCallReading os_calls_;
   ResidentGauge gauge_{true};

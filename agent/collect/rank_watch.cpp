@@ -80,7 +80,7 @@ Resident RankWatch::read(double now_s) {
     tree.add(watch.read(now_s, with_pss));
     follow_mpi(watch);
     if (watch.header() != nullptr) drivers_ |= watch.header()->drivers;
-    if (watch.facts().end.kind != EndKind::running) ended.push_back(&watch);
+    if (watch.facts().end.kind != EndKind::running || watch.private_at_end() > 0) ended.push_back(&watch);
   }
   tree.spike = std::max(tree.spike, held_together(ended));
   if (with_pss) {

@@ -116,6 +116,13 @@ def test_a_short_lived_grandchild_is_named_and_its_parents_size_is_not_the_shell
     assert shell["peak"]["rss"] < 8 * MIB
 
 
+def test_a_parent_that_is_ending_at_a_reading_still_counts_beside_its_childs_peak():
+    # A reading falls into the parent's last milliseconds in about one run of six.
+    for number in range(15):
+        run(MEMTRACE, "-o", f"{number}.h5", RESIDENT, "grandchild")
+        assert ask("peak", f"{number}.h5")["ranks"][0]["peak"] == pytest.approx(162 * MIB, rel=0.025)
+
+
 def test_a_shared_window_counts_once_on_its_node():
     job = Running(*mpirun(2, *memtrace(MPI_C, "window")))
     ready(0), ready(1)
