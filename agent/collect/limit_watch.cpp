@@ -24,7 +24,7 @@ bool may_be_killed(const End& end) { return end.kind == EndKind::lost || end == 
 void LimitWatch::read_limits(const Use& use) {
   next_limits_s_ = use.time_s + std::clamp(use.time_s - record_.facts.start_s, 0.5, kLimitsEveryS);
   Limits limits = probe_.read(record_.notes.slurm.empty() ? std::nullopt : record_.notes.slurm[0].requested);
-  limits.helpers = ProcessProbe(getpid()).pss().value_or(0);
+  limits.helpers = ProcessProbe(getpid()).page_totals().value_or(PageTotals()).pss;
   for (const Limits& earlier : record_.notes.limits) {
     if (use.rank < rank_at_page_cache_) limits.page_cache = earlier.page_cache;
     if (use.rank == 0) limits.address_limit = earlier.address_limit;

@@ -127,7 +127,7 @@ Resident ProcessWatch::read(double now_s, bool with_pss) {
     facts().parent_pid = status_.parent;
   }
   pss_ = private_at_end_ = 0;
-  if (status_.memory) return take_resident(*status_.memory, with_pss ? probe_.pss() : std::nullopt, now_s);
+  if (status_.memory) return take_resident(*status_.memory, with_pss ? probe_.page_totals() : std::nullopt, now_s);
   if (!ledger_ || header()->last_words.exited == 0) {
     if (gone) facts().end = {EndKind::lost, std::nullopt};
     return {};
@@ -214,8 +214,8 @@ void ProcessWatch::report_losses() {
   }
 }
 
-Resident ProcessWatch::take_resident(const MemoryStatus& status, std::optional<Bytes> pss, double now_s) {
-  const ResidentGauge::Reading reading = gauge_.take(status, pss);
+Resident ProcessWatch::take_resident(const MemoryStatus& status, const std::optional<PageTotals>& pages, double now_s) {
+  const ResidentGauge::Reading reading = gauge_.take(status, pages);
   peak_anonymous_ = std::max(peak_anonymous_, status.anonymous);
   const auto observe = [&](Subject subject, std::optional<Bytes>& peak, Bytes highest, Bytes current) {
     Series& series = record_.series_of({subject});
@@ -242,9 +242,10 @@ Resident ProcessWatch::take_last_words(double now_s) {
   const layout::LastWords& words = header()->last_words;
   const ProcessStatus status = parse_status(text_in(words.proc_status));
   if (!status.memory) return {};
-  const Resident last = take_resident(*status.memory, parse_pss(text_in(words.smaps_rollup)), now_s);
+  const auto pages = parse_page_totals(text_in(words.smaps_rollup));
+  const Resident last = take_resident(*status.memory, pages, now_s);
   // Its share of the shared pages has already passed to those that live on.
-  private_at_end_ = parse_private(text_in(words.smaps_rollup)).value_or(last.pss);
+  private_at_end_ = pages ? pages->unshared : last.pss;
   return {.spike = private_at_end_ + last.spike};
 }
 

@@ -29,7 +29,7 @@ class ProcessWatch {
   // Its successor has the pid now, so /proc no longer speaks of it.
   void note_exec(double at_s);
 
-  // Slow: see ProcessProbe::pss. `others` is the PSS of the rank's other processes. Returns its own, or 0.
+  // Slow: see ProcessProbe::page_totals. `others` is the PSS of the rank's other processes. Returns its own, or 0.
   Bytes read_breakdown(double now_s, Bytes others);
   // The next reading takes its stacks, whatever that costs.
   void hurry() { next_ledger_s_ = 0; }
@@ -54,7 +54,7 @@ class ProcessWatch {
   void read_ledger(double now_s, bool settled);
   void read_stacks(double now_s, bool settled);
   void report_losses();
-  Resident take_resident(const MemoryStatus& status, std::optional<Bytes> pss, double now_s);
+  Resident take_resident(const MemoryStatus& status, const std::optional<PageTotals>& pages, double now_s);
   Resident take_last_words(double now_s);
 
   RankRecord& rank_;

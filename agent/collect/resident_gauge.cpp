@@ -4,8 +4,10 @@
 
 namespace memtrace {
 
-ResidentGauge::Reading ResidentGauge::take(const MemoryStatus& status, std::optional<std::int64_t> true_pss) {
-  if (true_pss) pss_less_anonymous_ = *true_pss - status.anonymous;
+ResidentGauge::Reading ResidentGauge::take(const MemoryStatus& status, const std::optional<PageTotals>& pages) {
+  // Both figures come from the one walk: memory freed since `status` was read would otherwise pass for shared.
+  // An old kernel's `status` gives all of RSS as anonymous.
+  if (pages) pss_less_anonymous_ = pages->pss - (status.anonymous == status.rss ? pages->rss : pages->anonymous);
   if (!pss_less_anonymous_) pss_less_anonymous_ = forked_ ? -status.anonymous : 0;
   const std::int64_t pss = std::clamp<std::int64_t>(status.anonymous + *pss_less_anonymous_, 0, status.rss);
 

@@ -18,7 +18,7 @@ class ResidentGauge {
     std::int64_t highest_rss;
     std::int64_t highest_pss;
   };
-  Reading take(const MemoryStatus& status, std::optional<std::int64_t> true_pss);
+  Reading take(const MemoryStatus& status, const std::optional<PageTotals>& pages);
 
  private:
   bool forked_;

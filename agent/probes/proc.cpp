@@ -62,10 +62,13 @@ ProcessStatus parse_status(std::string_view text) {
   return status;
 }
 
-std::optional<std::int64_t> parse_pss(std::string_view text) { return sum_of(text, {"Pss"}); }
-
-std::optional<std::int64_t> parse_private(std::string_view text) {
-  return sum_of(text, {"Private_Clean", "Private_Dirty"});
+std::optional<PageTotals> parse_page_totals(std::string_view text) {
+  const auto pss = sum_of(text, {"Pss"});
+  if (!pss) return std::nullopt;
+  return PageTotals{.pss = *pss,
+                    .rss = sum_of(text, {"Rss"}).value_or(0),
+                    .anonymous = sum_of(text, {"Anonymous"}).value_or(0),
+                    .unshared = sum_of(text, {"Private_Clean", "Private_Dirty"}).value_or(*pss)};
 }
 
 ProcessProbe::ProcessProbe(std::int64_t pid, const fs::path& root)
@@ -74,9 +77,9 @@ ProcessProbe::ProcessProbe(std::int64_t pid, const fs::path& root)
 
 ProcessStatus ProcessProbe::status() const { return parse_status(status_.read_all(kMaxFileBytes).value_or("")); }
 
-std::optional<std::int64_t> ProcessProbe::pss() const {
-  const auto pss = parse_pss(read("smaps_rollup"));
-  return pss ? pss : parse_pss(read("smaps"));
+std::optional<PageTotals> ProcessProbe::page_totals() const {
+  const auto totals = parse_page_totals(read("smaps_rollup"));
+  return totals ? totals : parse_page_totals(read("smaps"));
 }
 
 std::vector<std::int64_t> ProcessProbe::children() const {

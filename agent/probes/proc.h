@@ -40,10 +40,16 @@ struct ProcessStatus {
 
 ProcessStatus parse_status(std::string_view text);
 
+// What one walk over a process's pages found.
+struct PageTotals {
+  std::int64_t pss = 0;
+  std::int64_t rss = 0;
+  std::int64_t anonymous = 0;
+  std::int64_t unshared = 0;  // that no other process maps
+};
+
 // From `smaps_rollup`, or from `smaps` where the kernel has none.
-std::optional<std::int64_t> parse_pss(std::string_view text);
-// The pages that no other process maps, from the same text.
-std::optional<std::int64_t> parse_private(std::string_view text);
+std::optional<PageTotals> parse_page_totals(std::string_view text);
 
 // Holds the process's folder open, so it never reads another process that is given the same pid.
 class ProcessProbe {
@@ -55,7 +61,7 @@ class ProcessProbe {
   // Cheap: about 15 µs.
   [[nodiscard]] ProcessStatus status() const;
   // Takes 10 ms for each resident GiB, and stalls the process's mmap meanwhile.
-  [[nodiscard]] std::optional<std::int64_t> pss() const;
+  [[nodiscard]] std::optional<PageTotals> page_totals() const;
   [[nodiscard]] std::vector<std::int64_t> children() const;
 
   // One of its files, or nothing.

@@ -125,10 +125,20 @@ TEST(RankRecord, StaysBoundedHoweverManyProcessesComeAndGo) {
 
 TEST(ResidentGauge, CarriesPssBetweenReadingsAndSeesASpike) {
   ResidentGauge gauge;
-  EXPECT_EQ(gauge.take({.rss = 100, .high_water = 100, .anonymous = 20}, 40).pss, 40);
+  EXPECT_EQ(gauge.take({.rss = 100, .high_water = 100, .anonymous = 20}, PageTotals{40, 100, 20}).pss, 40);
   const auto reading = gauge.take({.rss = 130, .high_water = 600, .anonymous = 50}, std::nullopt);
   EXPECT_EQ(reading.pss, 70);
   EXPECT_EQ(reading.highest_pss, 540);
+}
+
+TEST(ResidentGauge, MemoryFreedBetweenTheTwoFilesOfAReadingDoesNotPassForShared) {
+  ResidentGauge gauge;
+  EXPECT_EQ(gauge.take({.rss = 380, .high_water = 380, .anonymous = 300}, PageTotals{40, 100, 20}).pss, 320);
+  EXPECT_EQ(gauge.take({.rss = 100, .high_water = 600, .anonymous = 20}, std::nullopt).highest_pss, 540);
+}
+
+TEST(ResidentGauge, GoesByRssWhereTheKernelDoesNotCountAnonymousMemory) {
+  EXPECT_EQ(ResidentGauge().take({.rss = 380, .anonymous = 380}, PageTotals{40, 100, 20}).pss, 320);
 }
 
 TEST(Board, CountsASharedWindowOnceWhileSomeRanksSharesAreStale) {

@@ -86,7 +86,7 @@ TEST_F(Machine, AnOldKernelHasNoCounterAndNoEstimateOfWhatIsAvailable) {
 
 TEST_F(Machine, AnOldKernelsPssIsSummedFromSmaps) {
   put("proc/7/smaps", "1000-2000 rw-p 0 0:0 0\nPss: 4 kB\n2000-9000 rw-p 0 0:0 0\nPss: 1020 kB\n");
-  EXPECT_EQ(ProcessProbe(7, root).pss(), kMiB);
+  EXPECT_EQ(ProcessProbe(7, root).page_totals().value().pss, kMiB);
 }
 
 TEST_F(Machine, SlurmsRequestAndTheUsersWordAreLimitsToo) {

@@ -98,8 +98,9 @@ TEST(Proc, ReadsAnOldKernelsFiles) {
   EXPECT_TRUE(status.alive);
   EXPECT_EQ(status.name, "a (b): c");
   EXPECT_EQ(status.memory.value().anonymous, 12 * 1024);
-  EXPECT_EQ(parse_pss("00400000-00401000 r-xp 0 fd:01 7 /a\nPss: 4 kB\nSwapPss: 9 kB\nPss_Anon: 1 kB\nPss: 8 kB\n"),
-            12 * 1024);
+  const auto pages =
+      parse_page_totals("00400000-00401000 r-xp 0 fd:01 7 /a\nPss: 4 kB\nSwapPss: 9 kB\nPss_Anon: 1 kB\nPss: 8 kB\n");
+  EXPECT_EQ(pages.value().pss, 12 * 1024);
   EXPECT_FALSE(parse_status("State:\tZ (zombie)\nThreads:\t1\n").alive);
 }
 

@@ -75,7 +75,7 @@ bool proc(std::string_view bytes) {
   const ProcessStatus status = parse_status(bytes);
   require(divide(parse_areas(bytes), {}, {}).breakdown.heap == 0);
   if (!status.memory) return false;
-  const auto reading = ResidentGauge().take(*status.memory, parse_pss(bytes));
+  const auto reading = ResidentGauge().take(*status.memory, parse_page_totals(bytes));
   require(reading.pss >= 0 && reading.pss <= reading.highest_rss);
   return true;
 }
