@@ -100,13 +100,11 @@ void ProcessRecord::encode_into(wire::Process& message, bool whole, TreeExport& 
     if (!whole && slot < sent_usage_.size() && sent_usage_[slot] == hash_of(rows[slot])) continue;
     wire::Usage& entry = *message.add_usage();
     entry.set_slot(slot);
-    encode(rows[slot], entry);
-    entry.set_stack(frames.frame(rows[slot].stack));
+    encode(rows[slot], frames, entry);
   }
   const auto add_series = [&](const SeriesKey& key, const Series& history) {
     wire::Series& entry = *message.add_series();
-    encode(key, entry);
-    entry.set_stack(frames.frame(key.stack));
+    encode(key, frames, entry);
     encode(history, whole, entry);
   };
   for (const SeriesKey& key : dropped_) add_series(key, Series());

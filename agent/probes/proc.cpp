@@ -21,28 +21,26 @@ std::int64_t kibibytes_in(std::string_view value) {
   return std::clamp<std::int64_t>(to_integer(value.substr(0, value.find("kB"))).value_or(0), 0, kMaxKibibytes);
 }
 
-std::optional<std::int64_t> sum_of(std::string_view text, std::initializer_list<std::string_view> fields) {
-  std::optional<std::int64_t> kibibytes;
-  for_each_field(text, [&](std::string_view name, std::string_view value) {
-    if (std::ranges::count(fields, name) != 0)
-      kibibytes = std::min(kibibytes.value_or(0) + kibibytes_in(value), kMaxKibibytes);
-  });
-  return kibibytes ? std::optional(*kibibytes * 1024) : std::nullopt;
-}
-
+template <typename Sizes>
 struct SizeField {
   std::string_view name;
-  std::int64_t MemoryStatus::*member;
+  std::int64_t Sizes::*member;
 };
 
+constexpr std::array<SizeField<PageTotals>, 5> kPageFields{{{"Pss", &PageTotals::pss},
+                                                            {"Rss", &PageTotals::rss},
+                                                            {"Anonymous", &PageTotals::anonymous},
+                                                            {"Private_Clean", &PageTotals::unshared},
+                                                            {"Private_Dirty", &PageTotals::unshared}}};
+
 // RssAnon follows VmRSS, and replaces it on kernels that have it.
-constexpr std::array<SizeField, 7> kSizeFields{{{"VmRSS", &MemoryStatus::rss},
-                                                {"VmRSS", &MemoryStatus::anonymous},
-                                                {"RssAnon", &MemoryStatus::anonymous},
-                                                {"VmHWM", &MemoryStatus::high_water},
-                                                {"VmSwap", &MemoryStatus::swap},
-                                                {"VmSize", &MemoryStatus::virtual_size},
-                                                {"VmPeak", &MemoryStatus::virtual_peak}}};
+constexpr std::array<SizeField<MemoryStatus>, 7> kSizeFields{{{"VmRSS", &MemoryStatus::rss},
+                                                              {"VmRSS", &MemoryStatus::anonymous},
+                                                              {"RssAnon", &MemoryStatus::anonymous},
+                                                              {"VmHWM", &MemoryStatus::high_water},
+                                                              {"VmSwap", &MemoryStatus::swap},
+                                                              {"VmSize", &MemoryStatus::virtual_size},
+                                                              {"VmPeak", &MemoryStatus::virtual_peak}}};
 
 }  // namespace
 
@@ -53,7 +51,7 @@ ProcessStatus parse_status(std::string_view text) {
     if (name == "PPid") status.parent = to_integer(value).value_or(0);
     if (name == "State") status.alive = !trimmed(value).starts_with('Z') && !trimmed(value).starts_with('X');
     if (name == "Threads" && to_integer(value) > 1) status.alive = true;
-    for (const SizeField& field : kSizeFields) {
+    for (const auto& field : kSizeFields) {
       if (name != field.name) continue;
       if (!status.memory) status.memory.emplace();
       *status.memory.*field.member = kibibytes_in(value) * 1024;
@@ -63,12 +61,16 @@ ProcessStatus parse_status(std::string_view text) {
 }
 
 std::optional<PageTotals> parse_page_totals(std::string_view text) {
-  const auto pss = sum_of(text, {"Pss"});
-  if (!pss) return std::nullopt;
-  return PageTotals{.pss = *pss,
-                    .rss = sum_of(text, {"Rss"}).value_or(0),
-                    .anonymous = sum_of(text, {"Anonymous"}).value_or(0),
-                    .unshared = sum_of(text, {"Private_Clean", "Private_Dirty"}).value_or(*pss)};
+  std::optional<PageTotals> totals;
+  for_each_field(text, [&](std::string_view name, std::string_view value) {
+    for (const auto& field : kPageFields) {
+      if (name != field.name) continue;
+      if (!totals) totals.emplace();
+      std::int64_t& sum = *totals.*field.member;
+      sum = std::min(sum + kibibytes_in(value) * 1024, kMaxKibibytes * 1024);
+    }
+  });
+  return totals;
 }
 
 ProcessProbe::ProcessProbe(std::int64_t pid, const fs::path& root)

@@ -51,8 +51,8 @@ std::vector<int> chosen_ranks(const std::string& list) try {
 
 }  // namespace
 
-void encode(const Usage& usage, wire::Usage& message) {
-  message.set_stack(usage.stack);
+void encode(const Usage& usage, TreeExport& frames, wire::Usage& message) {
+  message.set_stack(frames.frame(usage.stack));
   message.set_kind(index_of(usage.kind));
   message.set_allocations(usage.allocations);
   message.set_live_blocks(usage.live_blocks);
@@ -90,10 +90,10 @@ void encode(const Series& series, bool whole, wire::Series& message) {
   }
 }
 
-void encode(const SeriesKey& key, wire::Series& message) {
+void encode(const SeriesKey& key, TreeExport& frames, wire::Series& message) {
   message.set_subject(static_cast<std::uint32_t>(key.subject));
   message.set_kind(index_of(key.kind));
-  message.set_stack(key.stack);
+  message.set_stack(frames.frame(key.stack));
 }
 
 SeriesKey decode_key(const wire::Series& message, const TreeImport& import) {

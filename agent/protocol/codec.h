@@ -10,10 +10,10 @@
 
 namespace memtrace {
 
-void encode(const Usage& usage, wire::Usage& message);
+void encode(const Usage& usage, TreeExport& frames, wire::Usage& message);
 // The series' points: all of them, or those not yet sent.
 void encode(const Series& series, bool whole, wire::Series& message);
-void encode(const SeriesKey& key, wire::Series& message);
+void encode(const SeriesKey& key, TreeExport& frames, wire::Series& message);
 void encode(const ProcessFacts& facts, wire::ProcessFacts& message);
 void encode(const RankFacts& facts, wire::RankFacts& message);
 

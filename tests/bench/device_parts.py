@@ -2,7 +2,6 @@
 import statistics
 import subprocess
 
-
 from setting import BUILD, MEMTRACE, say
 
 
