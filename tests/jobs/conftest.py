@@ -1,3 +1,4 @@
+import ctypes
 import os
 import shutil
 import signal
@@ -12,8 +13,10 @@ import harness  # noqa: E402
 
 OURS = ("MEMTRACE_BUILD", "MEMTRACE_PYTHONS", "MEMTRACE_TEST_CGROUP")
 
-# A shell starts background commands with SIGINT ignored, and the jobs would inherit that.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+# A shell starts background commands with SIGINT ignored, and the jobs would inherit that. Python's own call
+# needs the main thread, which an xdist worker does not always get.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    ctypes.CDLL(None).signal(signal.SIGINT, None)
 
 
 @pytest.fixture(autouse=True)
