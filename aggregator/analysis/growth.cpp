@@ -119,6 +119,8 @@ class Judge {
     if (!geometric) bursts = bursts_in(envelope_, kStartUp, least);
     if (bursts.size() < (geometric || rules_.never_freed ? 3 : 5)) return std::nullopt;
     const std::size_t first = bursts.front().first - 1;
+    // One step with a few crumbs beside it is a phase.
+    if (std::ranges::max(bursts, {}, &Burst::amount).amount > 0.8 * rise_from(first)) return std::nullopt;
     const std::size_t last = bursts.back().last;
     std::size_t longest_wait = 0;
     for (std::size_t i = std::max<std::size_t>(bursts.size(), 5) - 4; i < bursts.size(); ++i) {
@@ -221,6 +223,20 @@ bool shrinks_gradually(const Curve& curve, std::size_t first, std::size_t last) 
   double risen = 0;
   for (std::size_t cell = first; cell < last; ++cell) risen += std::max(0.0, curve[cell + 1] - curve[cell]);
   return fall > 2 * risen && falling_quarters >= 3;
+}
+
+void backdate_handovers(Curve& giver, Curve& taker, double least) {
+  for (std::size_t cell = 1; cell < giver.size(); ++cell) {
+    const double fall = giver[cell - 1] - giver[cell];
+    if (fall < least) continue;
+    // A cell has its least level, so the rise may show one later.
+    for (std::size_t next = cell; next < std::min(cell + 2, taker.size()); ++next) {
+      if (std::abs(taker[next] - taker[next - 1] - fall) > fall / 10) continue;
+      for (double& level : std::span(giver).first(cell)) level -= fall;
+      for (double& level : std::span(taker).first(next)) level += fall;
+      break;
+    }
+  }
 }
 
 }  // namespace memtrace

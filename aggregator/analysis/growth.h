@@ -32,4 +32,8 @@ std::optional<Growth> find_growth(const Curve& curve, const GrowthRules& rules);
 // Whether it falls little by little over those cells, rather than at one stroke.
 bool shrinks_gradually(const Curve& curve, std::size_t first, std::size_t last);
 
+// Where `giver` falls by `least` or more at one stroke and `taker` rises as much, makes that the taker's from the
+// start.
+void backdate_handovers(Curve& giver, Curve& taker, double least);
+
 }  // namespace memtrace

@@ -80,6 +80,8 @@ class KindJudge {
       }
       members[key].push_back(&usage);
     }
+    const auto rest = process_.series.find({Subject::other, kind_});
+    Curve other = rest == process_.series.end() ? Curve(kCells) : timeline_.curve_of(rest->second);
     for (auto& [key, stacks] : members) {
       const auto history = process_.series.find(key);
       if (history == process_.series.end() || history->second.samples.size() < 2) continue;
@@ -87,7 +89,10 @@ class KindJudge {
       for (const Usage* usage : stacks) shares[*sites_.id_of(usage->stack, kind_)] += largest_of(*usage) + 1;
       const std::size_t site = largest_shares(shares, 1).front().site;
       std::erase_if(stacks, [&](const Usage* usage) { return sites_.id_of(usage->stack, kind_) != site; });
-      by_site_[site].push_back({timeline_.curve_of(history->second), std::move(stacks)});
+      Curve curve = key.subject == Subject::other ? other : timeline_.curve_of(history->second);
+      // A stack that loses its series leaves its past in `other`, which comes last here, and goes on in its caller's.
+      if (key.subject == Subject::caller) backdate_handovers(other, curve, floor_ / 4);
+      by_site_[site].push_back({std::move(curve), std::move(stacks)});
     }
   }
 
@@ -248,6 +253,15 @@ std::optional<SiteGrowth> unexplained_growth(const Process& process, const Timel
                     .stacks = {}};
 }
 
+// Loading a large package from a slow file system can fill most of a short run, but it comes to an end.
+bool comes_from_imports(const SiteGrowth& growth, const Sites& sites) {
+  if (!sites[*growth.site].at.is_python) return false;
+  double balance = 0;
+  for (const auto& [stack, rise] : growth.stacks)
+    balance += sites.site_of(stack, sites[*growth.site].kind).is_import ? rise : -rise;
+  return balance > 0;
+}
+
 }  // namespace
 
 std::vector<SiteGrowth> growth_in(const Job& job, const Process& process, const Timeline& timeline, const Sites& sites,
@@ -260,6 +274,7 @@ std::vector<SiteGrowth> growth_in(const Job& job, const Process& process, const 
   }
   double explained = 0;
   for (const SiteGrowth& growth : found) explained += growth.is_leak ? growth.rise : 0;
+  std::erase_if(found, [&](const SiteGrowth& growth) { return growth.is_leak && comes_from_imports(growth, sites); });
   if (auto resident = unexplained_growth(process, timeline, criteria, explained)) found.push_back(std::move(*resident));
   return found;
 }

@@ -47,6 +47,8 @@ bool is_python_arena(const std::vector<NamedFrame>& frames, const std::vector<Ro
          frames[0].function != "new_mmap_object";
 }
 
+bool loads_a_module(const NamedFrame& frame) { return frame.is_python && frame.function == "_find_and_load"; }
+
 }  // namespace
 
 const Role& SiteChooser::role(const NamedFrame& frame) {
@@ -92,10 +94,13 @@ Place SiteChooser::choose(FrameId stack, MemoryKind kind) {
       (site == roles.end() || is_start_up(frames, index))) {
     component = frames[index].library();
   }
-  return {frames[index], index == 0 ? std::nullopt : std::optional(frames[index - 1]), component,
+  return {frames[index],
+          index == 0 ? std::nullopt : std::optional(frames[index - 1]),
+          component,
           is_python_arena(frames, roles, kind) ? Pool::python_arenas : Pool::none,
           kind == MemoryKind::pool ||
-              (kind == MemoryKind::pinned && frames[0].function.find("Register") != std::string_view::npos)};
+              (kind == MemoryKind::pinned && frames[0].function.find("Register") != std::string_view::npos),
+          std::ranges::any_of(std::span(frames).first(has_user ? index : frames.size()), loads_a_module)};
 }
 
 std::string_view pool_note(Pool pool) {

@@ -14,6 +14,7 @@ struct Place {
   std::string_view component = kAppComponent;  // app, mpi, or the library that asked
   Pool pool = Pool::none;
   bool is_inside_other = false;  // a pool's blocks, or memory that is pinned where it lies
+  bool is_import = false;        // Python was loading a module for it
 
   [[nodiscard]] bool is_at(const NamedFrame& frame) const {
     return pool == Pool::unexpected_messages ? frame.function == at.function : frame.is_same_line(at);

@@ -181,6 +181,40 @@ TEST(Shrinking, IsNotSeenInNoise) {
   }
 }
 
+TEST(Handover, IsNoBurstOfGrowth) {
+  for (const std::size_t lag : {0, 1}) {
+    Curve giver(kCells, 6 * kMiB);
+    Curve taker(kCells, 0);
+    for (const std::size_t at : {40, 75, 110}) {
+      for (std::size_t cell = at; cell < kCells; ++cell) giver[cell] -= 2 * kMiB;
+      for (std::size_t cell = at + lag; cell < kCells; ++cell) taker[cell] += 2 * kMiB;
+    }
+    ASSERT_TRUE(find_growth(taker, {.floor = kMiB, .never_freed = true}));
+    backdate_handovers(giver, taker, kMiB / 4);
+    EXPECT_EQ(giver, Curve(kCells, 0));
+    EXPECT_EQ(taker, Curve(kCells, 6 * kMiB));
+  }
+}
+
+TEST(Handover, IsNotSeenInAFreeBesideALeak) {
+  Curve giver(kCells, 0);
+  std::fill_n(giver.begin(), kCells / 2, 100 * kMiB);
+  Curve leak;
+  for (std::size_t cell = 0; cell < kCells; ++cell) leak.push_back(static_cast<double>(cell) * kMiB);
+  Curve taker = leak;
+  backdate_handovers(giver, taker, kMiB / 4);
+  EXPECT_EQ(taker, leak);
+}
+
+TEST(NoGrowth, InOneStepWithCrumbsBesideIt) {
+  for (const double crumb : {0.5 * kMiB, 10 * kMiB}) {
+    Curve curve;
+    for (std::size_t cell = 0; cell < kCells; ++cell)
+      curve.push_back((cell > 40 ? crumb : 0) + (cell > 75 ? crumb : 0) + (cell > 110 ? 10 * kMiB : 0));
+    EXPECT_EQ(find_growth(curve, {.floor = kMiB, .never_freed = true}).has_value(), crumb > kMiB);
+  }
+}
+
 TEST(NoGrowth, BelowTheFloorOrWithinTheSamplingError) {
   Curve curve;
   for (std::size_t cell = 0; cell < kCells; ++cell) curve.push_back(static_cast<double>(cell) * kMiB / 64);

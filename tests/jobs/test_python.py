@@ -66,3 +66,22 @@ def test_three_lines_with_one_native_stack_are_three_sites():
     assert abs(leak["live"] - 250 * 131072) <= 3 * leak["live_error"] + MIB
     assert report.totals("make_table.<locals>.<listcomp>")[1] // 131072 == 2 * 200
     assert report.totals("relax")[1] == pytest.approx(2 * 250 * 131072, rel=0.2)
+
+
+@pytest.mark.parametrize("start", ["import large", "import lazy; lazy.use()", "import nested0"])
+def test_a_slow_import_is_no_leak_but_the_users_loop_under_an_import_is(start):
+    step = "kept.append(bytearray(600_000)); time.sleep(0.02)"
+    library = {f"part{number}": f"import time; kept = []; {step}" for number in range(200)}
+    library["large"] = "for number in range(200): __import__(f'part{number}')"
+    library["lazy"] = "def use(): import large"
+    # So deep that the user's frame is cut off.
+    library |= {f"nested{depth}": f"import nested{depth + 1}" for depth in range(40)} | {"nested40": "import large"}
+    Path("site-packages").mkdir()
+    for name, text in library.items():
+        Path(f"site-packages/{name}.py").write_text(text)
+    Path("solver.py").write_text(f"import time; kept = []\nfor _ in range(1500): {step}")
+    Path("main.py").write_text(
+        f"import threading; threading.Thread(target=__import__, args=['solver'], daemon=True).start()\n{start}"
+    )
+    report = profile(sys.executable, "main.py", env={"PYTHONPATH": Path("site-packages").resolve()})
+    assert [(Path(leak["file"]).name, leak["line"]) for leak in report["leaks"]] == [("solver.py", 2)]
