@@ -255,10 +255,10 @@ std::optional<SiteGrowth> unexplained_growth(const Process& process, const Timel
 
 // Loading a large package from a slow file system can fill most of a short run, but it comes to an end.
 bool comes_from_imports(const SiteGrowth& growth, const Sites& sites) {
-  if (!sites[*growth.site].at.is_python) return false;
+  const Site& site = sites[*growth.site];
+  if (!site.at.is_python) return false;
   double balance = 0;
-  for (const auto& [stack, rise] : growth.stacks)
-    balance += sites.site_of(stack, sites[*growth.site].kind).is_import ? rise : -rise;
+  for (const auto& [stack, rise] : growth.stacks) balance += sites.is_import(stack, site.kind) ? rise : -rise;
   return balance > 0;
 }
 
@@ -274,6 +274,7 @@ std::vector<SiteGrowth> growth_in(const Job& job, const Process& process, const 
   }
   double explained = 0;
   for (const SiteGrowth& growth : found) explained += growth.is_leak ? growth.rise : 0;
+  // Only now, as imports too explain resident memory.
   std::erase_if(found, [&](const SiteGrowth& growth) { return growth.is_leak && comes_from_imports(growth, sites); });
   if (auto resident = unexplained_growth(process, timeline, criteria, explained)) found.push_back(std::move(*resident));
   return found;

@@ -33,6 +33,7 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
     const auto [stack, is_new_stack] = stacks.try_emplace(stack_key(usage.stack, usage.kind));
     if (is_new_stack) {
       Site site = site_of(usage.stack, usage.kind);
+      if (site.is_import) imports_.insert(stack->first);
       const auto [index, is_new_site] = site_index.try_emplace(site_key(site), sites.size());
       if (is_new_site) sites.push_back(std::move(site));
       stack->second.site = index->second;
@@ -73,6 +74,8 @@ std::optional<std::size_t> Sites::id_of(FrameId stack, MemoryKind kind) const {
   const auto found = ids_.find(stack_key(stack, kind));
   return found == ids_.end() ? std::nullopt : std::optional(found->second);
 }
+
+bool Sites::is_import(FrameId stack, MemoryKind kind) const { return imports_.contains(stack_key(stack, kind)); }
 
 Site Sites::site_of(FrameId stack, MemoryKind kind) const { return {chooser_.choose(stack, kind), kind, stack}; }
 

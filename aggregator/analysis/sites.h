@@ -1,6 +1,8 @@
 // Sums stacks by site: the line that the user would change.
 #pragma once
 
+#include <unordered_set>
+
 #include "aggregator/analysis/estimate.h"
 #include "aggregator/analysis/site_choice.h"
 
@@ -28,6 +30,9 @@ class Sites {
   // Null for a stack that allocated nothing.
   [[nodiscard]] std::optional<std::size_t> id_of(FrameId stack, MemoryKind kind) const;
 
+  // Of a stack that allocated. One site may have stacks of both sorts.
+  [[nodiscard]] bool is_import(FrameId stack, MemoryKind kind) const;
+
   // For any stack, with no figures.
   [[nodiscard]] Site site_of(FrameId stack, MemoryKind kind) const;
 
@@ -35,6 +40,7 @@ class Sites {
   mutable SiteChooser chooser_;
   std::vector<Site> sites_;
   std::unordered_map<std::uint64_t, std::size_t> ids_;
+  std::unordered_set<std::uint64_t> imports_;
 };
 
 // A site with some figure of it.
