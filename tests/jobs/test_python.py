@@ -55,7 +55,8 @@ def test_each_block_has_its_function_file_and_line(python):
     assert site["stack_cut"] and set(path) == {("nest", 13)}
     arenas = [site for site in report.sites if site["line"] == 19 and site["kind"] == "mapped"]
     assert sum(site["at_peak"] for site in arenas) > 10 * MIB and all("arenas" in site["note"] for site in arenas)
-    assert all(report.site(f"made_{i}")["file"] == f"made{i}.py" for i in range(300)) and not report.warnings
+    assert all({site["file"] for site in report.sites_in(f"made_{i}")} == {f"made{i}.py"} for i in range(300))
+    assert not report.warnings
 
 
 def test_three_lines_with_one_native_stack_are_three_sites():
@@ -64,7 +65,9 @@ def test_three_lines_with_one_native_stack_are_three_sites():
     (leak,) = report["leaks"]
     assert (leak["function"], leak["component"], leak["ranks"]) == ("remember", "numpy", [1])
     assert abs(leak["live"] - 250 * 131072) <= 3 * leak["live_error"] + MIB
-    assert report.totals("make_table.<locals>.<listcomp>")[1] // 131072 == 2 * 200
+    # The heap alone, since any line may be the one at which Python maps a new arena.
+    table = [site for site in report.sites_in("make_table.<locals>.<listcomp>") if site["kind"] == "heap"]
+    assert sum(site["allocated"] for site in table) // 131072 == 2 * 200
     assert report.totals("relax")[1] == pytest.approx(2 * 250 * 131072, rel=0.2)
 
 
