@@ -31,10 +31,12 @@ void Gauges::Bucket::add(const Bucket& other) {
 }
 
 Gauges::Entry* Gauges::entry_of(const GaugeName& name, double now_s, bool& is_new) {
-  const auto found = std::ranges::find_if(
-      entries_, [&](const Entry& each) { return each.facts.name == name.name && each.facts.subject == name.subject; });
-  is_new = found == entries_.end();
-  if (!is_new) return &*found;
+  // Gauges are read in the same order each time, so the search begins after the last one found.
+  for (std::size_t step = 0; step < entries_.size(); ++step) {
+    Entry& entry = entries_[++last_found_ % entries_.size()];
+    if (entry.facts.name == name.name && entry.facts.subject == name.subject) return &entry;
+  }
+  is_new = true;
   if (entries_.size() == kMaxGauges) return nullptr;
   if (entries_.empty()) origin_s_ = now_s;
   entries_.emplace_back().facts = {std::string(name.name), std::string(name.subject), std::string(name.unit), now_s,

@@ -47,6 +47,7 @@ class Gauges {
   double origin_s_ = 0;
   double step_s_ = 0.02;
   std::vector<Entry> entries_;
+  std::size_t last_found_ = 0;
 };
 
 }  // namespace memtrace

@@ -61,6 +61,7 @@ void Agent::watch_until_end() {
   double next_reading_s = 0;
   // A supervisor's word on how the program ended follows the end closely. An attacher has none.
   const auto has_supervisor = [this] { return supervisor_ && !is_a_visit(launch_); };
+  const auto read_telemetry = [this] { return telemetry_.work(now_s(), board_.post_drivers(watch_.drivers())); };
   while (!watch_.root_has_ended() || (has_supervisor() && !ended_)) {
     const double now = now_s();
     if (schedule_.resumes(now)) watch_.set_paused(false);
@@ -72,16 +73,15 @@ void Agent::watch_until_end() {
       if (watch_.root_has_ended()) continue;
       if (stops) break;
     }
-    const double next_telemetry_s = telemetry_.work(now, board_.post_drivers(watch_.drivers()));
+    read_telemetry();
     send_if_due(now);
     spool_if_due(now);
 
     std::vector<zmq::pollitem_t> inputs{stream_.input()};
     if (supervisor_) inputs.push_back(input_of(supervisor_));
     if (!has_supervisor() && program_exit_) inputs.push_back(input_of(program_exit_));
-    wait(std::min({next_reading_s, next_send_s_, next_telemetry_s,
-                   watch_.root_has_ended() ? next_send_s_ : schedule_.next_s()}),
-         std::move(inputs));
+    wait(std::min({next_reading_s, next_send_s_, watch_.root_has_ended() ? next_send_s_ : schedule_.next_s()}),
+         std::move(inputs), read_telemetry);
     while (const auto word = stream_.receive()) {
       if (word->has_order()) obey(word->order());
     }
@@ -218,9 +218,9 @@ void Agent::announce(const wire::Outcome& outcome) {
   dup2(STDOUT_FILENO, STDERR_FILENO);  // the launcher waits until this is closed
 }
 
-void Agent::wait(double deadline_s, std::vector<zmq::pollitem_t> inputs) {
+void Agent::wait(double deadline_s, std::vector<zmq::pollitem_t> inputs, const std::function<double()>& chore) {
   if (leader_) deadline_s = std::min(deadline_s, leader_->add_inputs(inputs));
-  wait_for(inputs, deadline_s);
+  wait_for(inputs, deadline_s, chore);
   if (leader_) leader_->work(now_s());
 }
 

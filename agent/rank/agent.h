@@ -30,7 +30,9 @@ class Agent {
   void warn_now(const std::string& warning);
   wire::Outcome deliver();
   void announce(const wire::Outcome& outcome);
-  void wait(double deadline_s, std::vector<zmq::pollitem_t> inputs);
+  void wait(
+      double deadline_s, std::vector<zmq::pollitem_t> inputs,
+      const std::function<double()>& chore = [] { return INFINITY; });
 
   wire::Launch launch_;
   JobFolder folder_;

@@ -53,7 +53,8 @@ double Telemetry::work(double now_s, std::uint32_t drivers) {
   if (rank_) rank_->read(now_s);
   if (node_) node_->load.read(now_s);
   const double period_s = 1 / (launch_.settings().probe_hz() > 0 ? launch_.settings().probe_hz() : kDefaultHz);
-  next_reading_s_ = (next_reading_s_ + period_s / 2 > now_s ? next_reading_s_ : now_s) + period_s;
+  // All of a node's agents wake at the same moments, which costs less and disturbs the ranks at once, not in turn.
+  next_reading_s_ = (std::round(now_s / period_s) + 1) * period_s;
   return next_reading_s_;
 }
 

@@ -1,6 +1,9 @@
 #include "agent/transport/sockets.h"
 
 #include <fmt/core.h>
+#include <poll.h>
+
+#include <cmath>
 
 #include "agent/os/clock.h"
 #include "agent/protocol/limits.h"
@@ -56,6 +59,26 @@ std::optional<Received> receive(zmq::socket_t& socket) {
 void wait_for(std::vector<zmq::pollitem_t>& items, double deadline_s) {
   // Not zmq::poll, which throws when a stopped process continues.
   zmq_poll(items.data(), static_cast<int>(items.size()), time_until(deadline_s).count());
+}
+
+// zmq_poll makes several system calls for each socket. While none is used, its descriptor alone tells of news.
+void wait_for(std::vector<zmq::pollitem_t>& items, double deadline_s, const std::function<double()>& chore) {
+  double due_s = chore();
+  if (due_s < deadline_s) {
+    if (zmq_poll(items.data(), static_cast<int>(items.size()), 0) != 0) return;
+    std::vector<pollfd> files;
+    files.reserve(items.size());
+    for (const zmq::pollitem_t& item : items) {
+      zmq::socket_ref socket(zmq::from_handle, item.socket);
+      files.push_back({socket ? socket.get(zmq::sockopt::fd) : item.fd, POLLIN, 0});
+    }
+    for (; due_s < deadline_s; due_s = chore()) {
+      const std::int64_t left_ns = std::llround(std::max(0.0, due_s - now_s()) * 1e9);
+      const timespec left{left_ns / 1'000'000'000, left_ns % 1'000'000'000};
+      if (ppoll(files.data(), files.size(), &left, nullptr) != 0) return;
+    }
+  }
+  wait_for(items, deadline_s);
 }
 
 }  // namespace memtrace

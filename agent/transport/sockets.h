@@ -2,6 +2,7 @@
 // The stream survives a drop, since the aggregator notices the gap and asks for the whole state.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <zmq.hpp>
@@ -33,6 +34,8 @@ std::optional<Received> receive(zmq::socket_t& socket);
 
 // Sleeps until something can be read, or until the deadline.
 void wait_for(std::vector<zmq::pollitem_t>& items, double deadline_s);
+// The same, with a chore done meanwhile. The chore returns when it is next due, and must use no ZeroMQ socket.
+void wait_for(std::vector<zmq::pollitem_t>& items, double deadline_s, const std::function<double()>& chore);
 inline zmq::pollitem_t input_of(zmq::socket_t& socket) { return {socket.handle(), 0, ZMQ_POLLIN, 0}; }
 inline zmq::pollitem_t input_of(const Descriptor& file) { return {nullptr, file.get(), ZMQ_POLLIN, 0}; }
 

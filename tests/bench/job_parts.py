@@ -119,8 +119,8 @@ def telemetry():
         measure.start(["mpirun", "-n", 2, *MEMTRACE, *options, "sleep", 42])
         shares.append(sum(shares_of_a_core(HELPERS, 10, 30)))
         measure.reap_all()
-    detail = f"all helpers take {shares[1]:.2%} with it, and {shares[0]:.2%} without"
-    say("Telemetry of 2 ranks and their node, 50 Hz", f"{shares[1] - shares[0]:.2%} of a core ({detail})", "under 2%")
+    detail = f"the probes add {shares[1] - shares[0]:.2%} to {shares[0]:.2%}"
+    say("Telemetry of 2 ranks and their node, 50 Hz", f"{shares[1]:.2%} of a core in all ({detail})", "under 2%")
 
 
 PARTS = [real_codes, settled_agent, telemetry, empty_job, memory, file_size]
