@@ -34,7 +34,9 @@ Curve without_spikes(const Curve& curve) {
 Levels without_teardown(Levels levels) {
   const auto highest = std::max_element(levels.rbegin(), levels.rend());
   const auto after = static_cast<std::size_t>(highest - levels.rbegin());
-  const bool falls = *highest - levels.back() > (*highest - levels[kStartUp]) / 4;
+  // The last reading may meet a teardown that has only begun.
+  const double least_part = after <= kLongestLull ? 1 / kRiseSteps : 0.25;
+  const bool falls = *highest - levels.back() > least_part * (*highest - levels[kStartUp]);
   return after <= kLongestTeardown && falls ? levels.first(levels.size() - after) : levels;
 }
 
@@ -161,7 +163,6 @@ class Judge {
       if (troughs[window] <= troughs[window - 1] || std::abs(off) > leeway) return std::nullopt;
     }
     // Readings that beat against a regular saw move its troughs a little, and never its crests with them.
-
     if (std::ranges::max(levels_.last(width)) - crest < rise / 2 || rise < (crest - troughs.front()) / 4)
       return std::nullopt;
     return Growth{first, end_, rise, slope / rules_.cell_s, false};

@@ -60,6 +60,17 @@ TEST(Growth, IsFoundThoughItIsFreedAtTheEnd) {
             kTrials);
 }
 
+TEST(Growth, IsFoundThoughTheLastReadingMeetsItPartlyFreed) {
+  EXPECT_EQ(growths_among([](Dice& dice) -> Shape {
+              return [rate = dice.size(), end = dice.between(0.92, 0.99), kept = dice.between(0.6, 1),
+                      gap = dice.between(0.005, 0.09), phase = dice.between(0, 1)](double t) {
+                const double read = gap * (std::floor(t / gap + phase) - phase);
+                return rate * (read < end ? std::max(read, 0.0) : kept * end);
+              };
+            }),
+            kTrials);
+}
+
 TEST(Growth, IsFoundAfterASteepStart) {
   EXPECT_EQ(growths_among([](Dice& dice) -> Shape {
               return [rate = dice.size(), ramp = 100 * dice.size(), end = dice.between(0.01, 0.45)](double t) {
@@ -117,6 +128,15 @@ TEST(NoGrowth, InARampThatEnds) {
               return [size = dice.size(), end = dice.between(0.01, 0.85)](double t) {
                 return size * std::min(t / end, 1.0);
               };
+            }),
+            0);
+}
+
+TEST(NoGrowth, InARampThatEndsAndIsLaterPartlyFreed) {
+  EXPECT_EQ(growths_among([](Dice& dice) -> Shape {
+              return
+                  [size = dice.size(), end = dice.between(0.01, 0.75), freed = dice.between(0.88, 0.99),
+                   kept = dice.between(0, 1)](double t) { return size * (t < freed ? std::min(t / end, 1.0) : kept); };
             }),
             0);
 }
