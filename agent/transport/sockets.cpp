@@ -72,10 +72,11 @@ void wait_for(std::vector<zmq::pollitem_t>& items, double deadline_s, const std:
       zmq::socket_ref socket(zmq::from_handle, item.socket);
       files.push_back({socket ? socket.get(zmq::sockopt::fd) : item.fd, POLLIN, 0});
     }
-    for (; due_s < deadline_s; due_s = chore()) {
+    while (due_s < deadline_s) {
       const std::int64_t left_ns = std::llround(std::max(0.0, due_s - now_s()) * 1e9);
       const timespec left{left_ns / 1'000'000'000, left_ns % 1'000'000'000};
       if (ppoll(files.data(), files.size(), &left, nullptr) != 0) return;
+      due_s = chore();
     }
   }
   wait_for(items, deadline_s);
