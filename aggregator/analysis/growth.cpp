@@ -95,7 +95,7 @@ class Judge {
 
   // `least_pace` is how its last third must compare with its first: a cache that levels off slows down.
   [[nodiscard]] std::optional<Growth> steady_from(std::size_t from, double least_pace) const {
-    if (!is_clean_from(from)) return std::nullopt;
+    if (!is_clean_from(from) || wanders_around(from)) return std::nullopt;
     // The last tooth of a saw rises as cleanly, but to no new height.
     if (levels_[end_] - std::ranges::max(levels_.subspan(kStartUp, from - kStartUp + 1)) < rise_from(from) / 2)
       return std::nullopt;
@@ -177,17 +177,36 @@ class Judge {
     return cells;
   }
 
+  struct Falls {
+    double sum = 0;
+    double steepest = 0;  // from one cell to the next
+    double deepest = 0;   // to any later cell
+  };
+
+  [[nodiscard]] Falls falls_in(std::size_t first, std::size_t last) const {
+    Falls falls;
+    for (std::size_t i = first; i < last; ++i) {
+      const double fall = std::max(0.0, levels_[i] - levels_[i + 1]);
+      falls.sum += fall;
+      falls.steepest = std::max(falls.steepest, fall);
+      falls.deepest = std::max(falls.deepest, levels_[i] - envelope_[i]);
+    }
+    return falls;
+  }
+
   // It rises by enough, and hardly ever falls.
   [[nodiscard]] bool is_clean_from(std::size_t from) const {
-    double fallen = 0;
-    double deepest = 0;
-    for (std::size_t i = from; i < end_; ++i) {
-      fallen += std::max(0.0, levels_[i] - levels_[i + 1]);
-      deepest = std::max(deepest, levels_[i] - envelope_[i]);
-    }
+    const Falls falls = falls_in(from, end_);
     const double rise = rise_from(from);
     const double lead = from == kStartUp ? 8.0 / 7 : 1;  // the floor is for the whole run
-    return rise * lead > rules_.floor && rise > rules_.error && (fallen * 4 < rise || deepest * 12 < rise);
+    return rise * lead > rules_.floor && rise > rules_.error && (falls.sum * 4 < rise || falls.deepest * 12 < rise);
+  }
+
+  // What drifted far down before that cell, not at one stroke, and still dips after it, may as well drift up.
+  [[nodiscard]] bool wanders_around(std::size_t cell) const {
+    const Falls before = falls_in(kStartUp, cell);
+    const double rise = rise_from(cell);
+    return (before.deepest - before.steepest) * 10 > rise && falls_in(cell, end_).sum * kRiseSteps > rise;
   }
 
   Levels levels_;

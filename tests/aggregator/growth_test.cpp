@@ -80,6 +80,23 @@ TEST(Growth, IsFoundAfterASteepStart) {
             kTrials);
 }
 
+TEST(Growth, IsFoundUnderJitterAfterATableIsFreed) {
+  EXPECT_EQ(growths_among([](Dice& dice) -> Shape {
+              return [&dice, rate = dice.size(), table = dice.between(0, 0.25), freed = dice.between(0.15, 0.45)](
+                         double t) { return rate * (t + (t < freed ? table : 0) + dice.between(0, 0.04)); };
+            }),
+            kTrials);
+}
+
+TEST(Growth, IsFoundAfterItsSiteHasDrained) {
+  EXPECT_EQ(growths_among([](Dice& dice) -> Shape {
+              return [rate = dice.size(), pace = dice.between(0, 0.5)](double t) {
+                return rate * std::max(t - 0.5, pace * (0.5 - t));
+              };
+            }),
+            kTrials);
+}
+
 TEST(Growth, IsFoundInRegularBursts) {
   EXPECT_GE(growths_among([](Dice& dice) -> Shape {
               return [size = dice.size(), count = dice.between(4, 40), phase = dice.between(0, 1)](double t) {
@@ -185,6 +202,35 @@ TEST(NoGrowth, InARandomWalkWithinBounds) {
                 },
                 false),
             1);
+}
+
+// A slow walk that happens to climb for the whole run cannot be told from a leak.
+TEST(NoGrowth, InNearlyEverySlowWalk) {
+  EXPECT_LE(growths_among(
+                [](Dice& dice) -> Shape {
+                  std::vector<double> levels(static_cast<std::size_t>(dice.between(40, 130)));
+                  const double size = dice.size();
+                  double level = 0.5;
+                  for (double& next : levels)
+                    next = size * (level = std::clamp(level + dice.between(-0.1, 0.1), 0.0, 1.0));
+                  return [levels](double t) {
+                    return levels[static_cast<std::size_t>(t * static_cast<double>(levels.size()))];
+                  };
+                },
+                false),
+            kTrials / 200);
+}
+
+TEST(NoGrowth, InAWalkThatGoesFarDownAndThenFurtherUp) {
+  EXPECT_LE(growths_among(
+                [](Dice& dice) -> Shape {
+                  return [size = dice.size(), pace = dice.between(0.3, 0.6), swings = dice.between(8, 16)](double t) {
+                    return size *
+                           (std::max(t - 0.5, pace * (0.5 - t)) + 0.04 * std::fmod(std::floor(t * 2 * swings), 2));
+                  };
+                },
+                false),
+            kTrials / 200);
 }
 
 TEST(Shrinking, IsNotSeenInNoise) {
