@@ -180,8 +180,8 @@ def test_a_killed_attach_stops_the_recording_and_leaves_the_job_running(victim):
     wait_until(lambda: list(own_processes()) == [pid], "memtrace's processes to end")
     wait_until(lambda: ".ledger" not in Path(f"/proc/{pid}/maps").read_text())
     assert Report().job["complete"] and calls_through_memtrace(pid) == (victim != "memtrace")
-    record_until(pid, has_site("keep_a_block"))
-    assert not calls_through_memtrace(pid)
+    command, _ = record_until(pid, has_site("keep_a_block"))
+    assert not calls_through_memtrace(pid), command.stderr
     go()
     job.wait()
 
