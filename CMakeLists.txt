@@ -26,6 +26,8 @@ endif()
 # Each room is compiled as one unit, which takes a third of the time. So the private names in a room must differ.
 option(CMAKE_UNITY_BUILD "Compile each room as one unit" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+set(ROOM_OPTIONS memtrace_sanitizers)
+add_subdirectory(share/lib)
 add_subdirectory(agent)
 add_subdirectory(aggregator)
 add_subdirectory(launcher)

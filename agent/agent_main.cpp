@@ -6,56 +6,59 @@
 
 #include <csignal>
 
-#include "agent/job/launch.h"
-#include "agent/os/log.h"
-#include "agent/probes/proc.h"
-#include "agent/protocol/settings.h"
 #include "agent/rank/agent.h"
+#include "share/lib/job/launch.h"
+#include "share/lib/os/log.h"
+#include "share/lib/proc/proc.h"
+#include "share/lib/protocol/settings.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 // A task's prolog and epilog have its variables, the preload among them.
 bool is_slurms_script(int pid) {
-  const auto task = environment_value("SLURM_TASK_PID");
+  const auto task = os::environment_value("SLURM_TASK_PID");
   return task && *task != std::to_string(pid) &&
-         ProcessProbe(ProcessProbe(pid).status().parent).status().name.starts_with("slurmstepd");
+         proc::ProcessProbe(proc::ProcessProbe(pid).status().parent).status().name.starts_with("slurmstepd");
 }
 
 int start_for_parent() {
   std::signal(SIGXFSZ, SIG_IGN);
   const int pid = getppid();
   if (is_slurms_script(pid)) return 0;
-  const std::vector<std::string> command = command_of(pid);
+  const std::vector<std::string> command = os::command_of(pid);
   // The memtrace command starts an agent of its own.
-  if (starts_ranks(command) || (!command.empty() && fs::path(command[0]).filename() == "memtrace")) {
+  if (job::starts_ranks(command) || (!command.empty() && fs::path(command[0]).filename() == "memtrace")) {
     fmt::print("-");
     return 0;
   }
-  const Identity identity = identify(pid);
+  const job::Identity identity = job::identify(pid);
   try {
-    const wire::Launch launch = plan_launch(read_settings({}), identity, command, false);
-    if (!is_chosen(launch) && identity.rank != 0) return 0;
-    PreparedRank rank(launch, key_of_this_run(identity, pid));
+    const wire::Launch launch = job::plan_launch(protocol::read_settings({}), identity, command, false);
+    if (!job::is_chosen(launch) && identity.rank != 0) return 0;
+    job::PreparedRank rank(launch, job::key_of_this_run(identity, pid));
     rank.start_helpers(pid);
-    if (is_chosen(launch)) fmt::print("{}", rank.folder().string());
+    if (job::is_chosen(launch)) fmt::print("{}", rank.folder().string());
   } catch (const std::exception& error) {
-    if (first_on_node_to_say(identity, error.what())) log_warning(explain(error) + "\n  The program runs unprofiled.");
+    if (job::first_on_node_to_say(identity, error.what()))
+      os::log_warning(os::explain(error) + "\n  The program runs unprofiled.");
   }
   return 0;
 }
 
 int run_agent() {
-  Descriptor control(kControlDescriptor);
-  wire::Launch launch = accept_launch(control);
-  Agent(std::move(launch), std::move(control), Descriptor(kJobLockDescriptor), Descriptor(kRankLockDescriptor)).run();
+  os::Descriptor control(job::kControlDescriptor);
+  wire::Launch launch = job::accept_launch(control);
+  Agent(std::move(launch), std::move(control), os::Descriptor(job::kJobLockDescriptor),
+        os::Descriptor(job::kRankLockDescriptor))
+      .run();
   return 0;
 }
 
 }  // namespace
-}  // namespace memtrace
+}  // namespace memtrace::agent
 
 int main(int argc, char** argv) {
   const bool for_parent = argc == 2 && std::string_view(argv[1]) == "--for-parent";
-  return memtrace::guarded_main(for_parent ? memtrace::start_for_parent : memtrace::run_agent);
+  return memtrace::os::guarded_main(for_parent ? memtrace::agent::start_for_parent : memtrace::agent::run_agent);
 }

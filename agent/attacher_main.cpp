@@ -9,18 +9,18 @@
 #include "agent/attach/attachment.h"
 #include "agent/attach/targets.h"
 #include "agent/inject/thread_stacks.h"
-#include "agent/job/attacher_link.h"
-#include "agent/job/rendezvous.h"
-#include "agent/node/steering.h"
-#include "agent/os/clock.h"
-#include "agent/os/log.h"
-#include "agent/protocol/codec.h"
-#include "agent/protocol/limits.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/user_error.h"
 #include "runtime/layout/rank_folder.h"
+#include "share/lib/job/attacher_link.h"
+#include "share/lib/job/rendezvous.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/log.h"
+#include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/limits.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/user_error.h"
+#include "share/lib/transport/control_client.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 class Attacher {
@@ -40,14 +40,14 @@ class Attacher {
     std::optional<std::string> bytes;
     while (!(bytes = stream_.next()) && stream_.read_from(input_)) {
     }
-    return parse<wire::ToAttacher>(bytes);
+    return protocol::parse<wire::ToAttacher>(bytes);
   }
 
   void reply(const std::vector<wire::Target>& targets, wire::FromAttacher message = {}) const {
-    message.set_protocol(kProtocolVersion);
-    message.set_host(host_name());
+    message.set_protocol(protocol::kProtocolVersion);
+    message.set_host(os::host_name());
     for (const wire::Target& target : targets) *message.add_targets() = target;
-    if (!output_.write_all(framed(message))) log_debug("the command has gone");
+    if (!output_.write_all(job::framed(message))) os::log_debug("the command has gone");
   }
 
   void find(const wire::Search& search) const {
@@ -71,7 +71,7 @@ class Attacher {
       wire::Answer& answer = *message.add_stacks();
       answer.ParseFromString(results[index]);
       answer.set_rank(request.targets(index).rank());
-      answer.set_host(host_name());
+      answer.set_host(os::host_name());
     }
     reply({}, message);
   }
@@ -92,45 +92,47 @@ class Attacher {
     ranks.reserve(targets.size());
     for (const wire::Target& target : targets) ranks.push_back(target.rank());
     std::ranges::sort(ranks);
-    const auto folder = footing_of(targets.at(0).pid()).job_folder;
+    const auto folder = attach_state_of(targets.at(0).pid()).job_folder;
     const auto rendezvous =
-        folder ? read_rendezvous(*folder / layout::kRendezvousFile, folder->filename()) : std::nullopt;
-    const auto give = [&](wire::Order::Verb verb) {
-      wire::Order order;
-      order.set_verb(verb);
-      order.set_ranks(format_rank_list(ranks));
-      const auto answers = rendezvous ? give_order(*rendezvous, order) : std::nullopt;
+        folder ? job::read_rendezvous(*folder / layout::kRendezvousFile, folder->filename()) : std::nullopt;
+    const auto give = [&](wire::ControlRequest::Verb verb) {
+      wire::ControlRequest control;
+      control.set_verb(verb);
+      control.set_ranks(text::format_rank_list(ranks));
+      const auto answers = rendezvous ? transport::send_request(*rendezvous, control) : std::nullopt;
       for (wire::Target& target : targets) target.set_collection(answers ? answers->path() : target.collection());
       return answers.has_value();
     };
-    const bool resumed = give(wire::Order::RESUME);
+    const bool resumed = give(wire::ControlRequest::RESUME);
     for (wire::Target& target : targets) {
       if (resumed) continue;
       target.set_problem("its collection does not answer");
       target.set_remedy("end that with `memtrace ctl stop`, or wait for it to end");
     }
     reply(targets);
-    const auto goes_on = [](const wire::Target& target) { return footing_of(target.pid()).job_folder.has_value(); };
-    while (resumed && std::ranges::any_of(targets, goes_on) && !input_.readable_by(now_s() + 0.5)) {
+    const auto goes_on = [](const wire::Target& target) {
+      return attach_state_of(target.pid()).job_folder.has_value();
+    };
+    while (resumed && std::ranges::any_of(targets, goes_on) && !input_.readable_by(os::now_s() + 0.5)) {
     }
     for (wire::Target& target : targets) target.set_ended(!goes_on(target));
-    if (resumed && std::ranges::any_of(targets, goes_on)) give(wire::Order::PAUSE);
+    if (resumed && std::ranges::any_of(targets, goes_on)) give(wire::ControlRequest::PAUSE);
     reply(targets);
     return 0;
   }
 
-  Descriptor input_{STDIN_FILENO};
-  Descriptor output_{STDOUT_FILENO};
-  Unframer stream_;
+  os::Descriptor input_{STDIN_FILENO};
+  os::Descriptor output_{STDOUT_FILENO};
+  job::Unframer stream_;
 };
 
 }  // namespace
-}  // namespace memtrace
+}  // namespace memtrace::agent
 
 int main() {
   // Only the end of its input ends it, so that it never leaves a process half restored.
   for (const int ignored : {SIGHUP, SIGINT, SIGPIPE, SIGTERM}) std::signal(ignored, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   unsetenv("DEBUGINFOD_URLS");
-  return memtrace::guarded_main([] { return memtrace::Attacher().run(); });
+  return memtrace::os::guarded_main([] { return memtrace::agent::Attacher().run(); });
 }

@@ -5,13 +5,13 @@
 #include <thread>
 
 #include "agent/monitors/monitor.h"
-#include "agent/os/clock.h"
-#include "agent/os/daemon.h"
-#include "agent/os/descriptor.h"
-#include "agent/os/log.h"
-#include "agent/text/user_error.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/daemon.h"
+#include "share/lib/os/descriptor.h"
+#include "share/lib/os/log.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 constexpr double kShortestPeriodS = 0.05;
@@ -26,24 +26,24 @@ Monitor open_monitor(std::string_view driver) {
 }
 
 int monitor(std::string_view driver) {
-  const Descriptor agent(STDIN_FILENO);
-  become_daemon(STDERR_FILENO + 1);
+  const os::Descriptor agent(STDIN_FILENO);
+  os::become_daemon(STDERR_FILENO + 1);
   // Even while the vendor's library hangs.
   std::thread([] {
     char ignored = 0;
-    _exit(read(STDIN_FILENO, &ignored, 1) == 0 ? 0 : kExitFailure);
+    _exit(read(STDIN_FILENO, &ignored, 1) == 0 ? 0 : os::kExitFailure);
   }).detach();
   wire::DeviceReadings readings;
   try {
     const Monitor read_devices = open_monitor(driver);
-    for (const double began_s = now_s();; readings.Clear()) {
-      const double cpu_s = thread_cpu_s();
-      readings.set_time_s(now_s());
+    for (const double began_s = os::now_s();; readings.Clear()) {
+      const double cpu_s = os::thread_cpu_s();
+      readings.set_time_s(os::now_s());
       read_devices(readings);
       agent.send(readings.SerializeAsString());
-      const double period_s = std::clamp((now_s() - began_s) / 128, kShortestPeriodS, kLongestPeriodS);
+      const double period_s = std::clamp((os::now_s() - began_s) / 128, kShortestPeriodS, kLongestPeriodS);
       std::this_thread::sleep_for(
-          std::chrono::duration<double>(std::clamp(kMonitorPacing * (thread_cpu_s() - cpu_s), period_s, 5.0)));
+          std::chrono::duration<double>(std::clamp(kMonitorPacing * (os::thread_cpu_s() - cpu_s), period_s, 5.0)));
     }
   } catch (const MonitorError& error) {
     readings.set_problem(error.what());
@@ -54,8 +54,8 @@ int monitor(std::string_view driver) {
 }
 
 }  // namespace
-}  // namespace memtrace
+}  // namespace memtrace::agent
 
 int main(int argc, char** argv) {
-  return memtrace::guarded_main([&] { return memtrace::monitor(argc == 2 ? argv[1] : ""); });
+  return memtrace::os::guarded_main([&] { return memtrace::agent::monitor(argc == 2 ? argv[1] : ""); });
 }

@@ -4,20 +4,22 @@
 
 #include <cstdlib>
 
-#include "agent/os/descriptor.h"
-#include "agent/os/log.h"
-#include "agent/protocol/codec.h"
-#include "agent/protocol/limits.h"
 #include "agent/symbols/symbolizer.h"
-#include "agent/text/user_error.h"
+#include "share/lib/os/descriptor.h"
+#include "share/lib/os/log.h"
+#include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/limits.h"
+#include "share/lib/text/user_error.h"
 
 int main() {
   using namespace memtrace;
-  return guarded_main([] {
-    const auto request = parse<wire::NameRequest>(Descriptor(STDIN_FILENO).read_all(kMaxMessageBytes));
+  using namespace memtrace::agent;
+  return os::guarded_main([] {
+    const auto request =
+        protocol::parse<wire::NameRequest>(os::Descriptor(STDIN_FILENO).read_all(protocol::kMaxMessageBytes));
     if (!request) throw UserError("this helper is not for running by hand", "use the memtrace command");
     // A job must not wait for a server that compute nodes cannot reach.
     if (!request->may_download()) unsetenv("DEBUGINFOD_URLS");
-    return Descriptor(STDOUT_FILENO).write_all(name_addresses(*request).SerializeAsString()) ? 0 : kExitFailure;
+    return os::Descriptor(STDOUT_FILENO).write_all(name_addresses(*request).SerializeAsString()) ? 0 : os::kExitFailure;
   });
 }

@@ -1,27 +1,28 @@
 // memtrace-aggregator: turns the streams of a job's nodes into one job file.
 #include <malloc.h>
 
-#include "agent/job/launch.h"
-#include "agent/job/remote_command.h"
-#include "agent/os/log.h"
 #include "aggregator/serve/elsewhere.h"
 #include "aggregator/serve/server.h"
+#include "share/lib/job/launch.h"
+#include "share/lib/job/remote_command.h"
+#include "share/lib/os/log.h"
 
 int main(int argc, char** argv) {
   using namespace memtrace;
-  return guarded_main([&] {
+  using namespace memtrace::aggregator;
+  return os::guarded_main([&] {
     // A commit takes and frees the same buffers thousands of times. Given back, each would be faulted in anew.
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, 8 << 20);
-    if (argc == 2 && argv[1] == kForEnvoy) {
-      serve_for_envoy();
+    if (argc == 2 && argv[1] == kForProxy) {
+      serve_for_proxy();
       return 0;
     }
-    Descriptor control(kControlDescriptor);
-    const wire::Launch launch = accept_launch(control);
-    JobFolder folder(launch.job_folder(), Descriptor(kJobLockDescriptor));
+    os::Descriptor control(job::kControlDescriptor);
+    const wire::Launch launch = job::accept_launch(control);
+    job::JobFolder folder(launch.job_folder(), os::Descriptor(job::kJobLockDescriptor));
     std::optional<std::string> problem;
-    if (const std::string& host = launch.settings().aggregator_host(); !host.empty() && !is_here(host)) {
+    if (const std::string& host = launch.settings().aggregator_host(); !host.empty() && !job::is_here(host)) {
       problem = serve_elsewhere(launch, folder);
       if (!problem) return 0;
     }

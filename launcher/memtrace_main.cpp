@@ -1,7 +1,7 @@
 // The memtrace command.
-#include "agent/os/log.h"
 #include "launcher/commands/commands.h"
+#include "share/lib/os/log.h"
 
 int main(int argc, char** argv) {
-  return memtrace::guarded_main([&] { return memtrace::dispatch({argv + 1, argv + argc}); });
+  return memtrace::os::guarded_main([&] { return memtrace::cli::dispatch({argv + 1, argv + argc}); });
 }

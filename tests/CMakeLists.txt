@@ -12,11 +12,11 @@ function(unit_tests name)
 endfunction()
 
 add_subdirectory(fuzz)
-unit_tests(runtime SOURCES device_test.cpp ledger_test.cpp sampling_test.cpp USES runtime_record agent_collect aggregator_analysis)
+unit_tests(runtime SOURCES device_test.cpp ledger_test.cpp sampling_test.cpp USES runtime_record agent_watch analysis_compare)
 unit_tests(agent SOURCES history_test.cpp limits_test.cpp parsing_test.cpp telemetry_test.cpp
            USES agent_telemetry agent_inject agent_node)
 unit_tests(aggregator SOURCES analysis_test.cpp growth_test.cpp long_run_test.cpp serving_test.cpp sites_test.cpp stream_test.cpp
-           USES aggregator_serve aggregator_analysis agent_collect)
+           USES aggregator_serve analysis_compare agent_watch)
 unit_tests(fuzz SOURCES replay_test.cpp USES fuzz_targets)
 target_compile_definitions(fuzz_tests PRIVATE CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-namespace memtrace {
+namespace memtrace::agent {
 
 // The results are in the order of the indexes. That of a process that died is empty.
 std::vector<std::string> run_apart(std::size_t count, const std::function<std::string(std::size_t index)>& work);
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

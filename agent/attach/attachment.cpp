@@ -11,18 +11,18 @@
 #include "agent/attach/targets.h"
 #include "agent/inject/injection.h"
 #include "agent/inject/refusal.h"
-#include "agent/os/clock.h"
-#include "agent/os/log.h"
-#include "agent/protocol/codec.h"
-#include "agent/protocol/limits.h"
 #include "runtime/layout/rank_folder.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/log.h"
+#include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/limits.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 fs::path wake_file(int pid) { return fmt::sprintf(layout::kWakeFileFormat, geteuid(), pid); }
 
-void note_problem(wire::Target& target, const std::exception& error) {
+void record_problem(wire::Target& target, const std::exception& error) {
   const auto* known = dynamic_cast<const UserError*>(&error);
   target.set_problem(error.what());
   target.set_remedy(known != nullptr ? known->remedy() : "try again");
@@ -30,7 +30,7 @@ void note_problem(wire::Target& target, const std::exception& error) {
 
 wire::Launch launch_for(const wire::Target& target, wire::Launch launch) {
   launch.set_rank(target.rank());
-  launch.set_started_s(now_s());
+  launch.set_started_s(os::now_s());
   return launch;
 }
 
@@ -41,17 +41,17 @@ Attachment::Attachment(const wire::ToAttacher& request) {
   for (const wire::Target& target : request.targets()) {
     Rank& rank = ranks_.emplace_back(Rank{target, {}, {}});
     try {
-      const PreparedRank& prepared =
+      const job::PreparedRank& prepared =
           rank.prepared.emplace(launch_for(target, request.launch()), request.launch().job().key());
       const fs::path rendezvous = prepared.job_folder().path() / layout::kRendezvousFile;
-      if (!fs::exists(rendezvous)) replace_file(rendezvous, request.rendezvous().SerializeAsString());
-      rank.target.set_woken(footing_of(target.pid()).has_runtime);
+      if (!fs::exists(rendezvous)) os::replace_file(rendezvous, request.rendezvous().SerializeAsString());
+      rank.target.set_woken(attach_state_of(target.pid()).has_runtime);
       if (!rank.target.woken()) continue;
-      private_folder(wake_file(target.pid()).parent_path());
+      os::private_folder(wake_file(target.pid()).parent_path());
       prepared.job_folder().remove_with_folder(wake_file(target.pid()));
-      replace_file(wake_file(target.pid()), prepared.folder().string());
+      os::replace_file(wake_file(target.pid()), prepared.folder().string());
     } catch (const std::exception& error) {
-      note_problem(rank.target, error);
+      record_problem(rank.target, error);
     }
   }
   enter(layout::kAttachFunction);
@@ -59,16 +59,16 @@ Attachment::Attachment(const wire::ToAttacher& request) {
     try {
       if (rank.target.problem().empty()) rank.agent = rank.prepared->start_helpers(rank.target.pid());
     } catch (const std::exception& error) {
-      note_problem(rank.target, error);
+      record_problem(rank.target, error);
     }
     if (rank.agent || !rank.prepared) continue;
-    discard(rank.prepared->folder());
+    os::discard(rank.prepared->folder());
     rank.prepared.reset();
   }
 }
 
 void Attachment::enter(const char* function) {
-  const fs::path library = installed("lib") / layout::kInjectedLibrary;
+  const fs::path library = os::installed("lib") / layout::kInjectedLibrary;
   const std::vector<std::string> results = run_apart(ranks_.size(), [&](std::size_t index) {
     const Rank& rank = ranks_[index];
     wire::Target target = rank.target;
@@ -78,27 +78,27 @@ void Attachment::enter(const char* function) {
             std::max(target.pause_s(), call_in_process(target.pid(), library, function, rank.prepared->folder())));
       }
     } catch (const std::exception& error) {
-      note_problem(target, error);
+      record_problem(target, error);
     }
     return target.SerializeAsString();
   });
   for (std::size_t index = 0; index < ranks_.size(); ++index) {
     wire::Target& target = ranks_[index].target;
-    if (results[index].empty()) note_problem(target, std::runtime_error("memtrace failed while it read the process"));
+    if (results[index].empty()) record_problem(target, std::runtime_error("memtrace failed while it read the process"));
 
     if (!results[index].empty()) target.ParseFromString(results[index]);
   }
 }
 
 void Attachment::hear(Rank& rank) {
-  const auto outcome = parse<wire::Outcome>(rank.agent.receive());
-  if (outcome && outcome->state() == wire::Outcome::UNKNOWN) return log_warning(outcome->warning());
+  const auto outcome = protocol::parse<wire::Outcome>(rank.agent.receive());
+  if (outcome && outcome->state() == wire::Outcome::UNKNOWN) return os::log_warning(outcome->warning());
   if (outcome && outcome->state() == wire::Outcome::WAITING) return;
   if (outcome && outcome->state() == wire::Outcome::NOT_STORED) rank.target.set_warning(outcome->warning());
-  rank.agent = Descriptor();
+  rank.agent = os::Descriptor();
 }
 
-void Attachment::wait(const Descriptor& command) {
+void Attachment::wait(const os::Descriptor& command) {
   while (std::ranges::any_of(ranks_, [](const Rank& rank) { return static_cast<bool>(rank.agent); })) {
     std::vector<pollfd> inputs;
     inputs.reserve(ranks_.size() + 1);
@@ -116,17 +116,17 @@ void Attachment::detach() {
   wire::ProgramEnded stop;
   stop.set_wait_status(0);
   for (Rank& rank : ranks_) {
-    if (rank.target.woken()) discard(wake_file(rank.target.pid()));
+    if (rank.target.woken()) os::discard(wake_file(rank.target.pid()));
     rank.agent.send(stop.SerializeAsString());
   }
   // An agent's first word comes after its last reading.
   for (Rank& rank : ranks_) {
-    if (rank.agent && rank.agent.readable_by(now_s() + patience_s(1))) hear(rank);
+    if (rank.agent && rank.agent.readable_by(os::now_s() + protocol::silence_timeout_s(1))) hear(rank);
     rank.target.set_ended(has_ended(rank.target.pid(), rank.target.pid()));
   }
   enter(layout::kDetachFunction);
   for (Rank& rank : ranks_) {
-    while (rank.agent && rank.agent.readable_by(now_s() + patience_s(1))) hear(rank);
+    while (rank.agent && rank.agent.readable_by(os::now_s() + protocol::silence_timeout_s(1))) hear(rank);
     if (!rank.prepared || !has_ended(rank.target.pid(), rank.target.pid())) continue;
     rank.target.set_ended(true);
     rank.target.clear_problem();
@@ -140,4 +140,4 @@ std::vector<wire::Target> Attachment::targets() const {
   return all;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

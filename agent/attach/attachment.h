@@ -1,9 +1,9 @@
 // One node's part in an attach: brings its ranks into a collection, and takes them out again.
 #pragma once
 
-#include "agent/job/launch.h"
+#include "share/lib/job/launch.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class Attachment {
  public:
@@ -11,7 +11,7 @@ class Attachment {
   explicit Attachment(const wire::ToAttacher& request);
 
   // Returns once every agent has ended, or `command` has something to say or has gone. Passes on agents' warnings.
-  void wait(const Descriptor& command);
+  void wait(const os::Descriptor& command);
 
   // Ends the recording, restores the processes, and waits until their data is stored.
   void detach();
@@ -21,8 +21,8 @@ class Attachment {
  private:
   struct Rank {
     wire::Target target;
-    std::optional<PreparedRank> prepared;
-    Descriptor agent;
+    std::optional<job::PreparedRank> prepared;
+    os::Descriptor agent;
   };
 
   void enter(const char* function);
@@ -31,4 +31,4 @@ class Attachment {
   std::vector<Rank> ranks_;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

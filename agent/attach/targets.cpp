@@ -12,22 +12,22 @@
 
 #include "agent/inject/refusal.h"
 #include "agent/inject/remote_process.h"
-#include "agent/job/attacher_link.h"
-#include "agent/job/launch.h"
-#include "agent/probes/areas.h"
-#include "agent/probes/proc.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
 #include "runtime/layout/ledger_layout.h"
+#include "share/lib/job/attacher_link.h"
+#include "share/lib/job/launch.h"
+#include "share/lib/proc/areas.h"
+#include "share/lib/proc/proc.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 constexpr std::array kWrappers{"sh",   "bash",    "dash",  "zsh",      "ksh",   "csh", "tcsh",
                                "time", "timeout", "xargs", "memtrace", "flock", "sudo"};
 
 std::string proc_file(int pid, const char* name) {
-  return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
+  return os::read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
 }
 
 fs::path link_of(int pid, const char* name) {
@@ -50,7 +50,8 @@ bool is_wrapper(int pid) { return std::ranges::count(kWrappers, executable_name(
 std::vector<int> descendants_of(int pid) {
   std::vector<int> found{pid};
   for (std::size_t next = 0; next < found.size(); ++next) {
-    for (const std::int64_t child : ProcessProbe(found[next]).children()) found.push_back(static_cast<int>(child));
+    for (const std::int64_t child : proc::ProcessProbe(found[next]).children())
+      found.push_back(static_cast<int>(child));
   }
   found.erase(found.begin());
   return found;
@@ -63,12 +64,12 @@ int program_under(int pid, bool is_a_rank) {
   if (const auto with_mpi = std::ranges::find_if(below, has_mpi); with_mpi != below.end()) return *with_mpi;
   if (!is_wrapper(pid) || below.empty()) return pid;
   return std::ranges::max(below, {}, [](int child) {
-    const auto memory = ProcessProbe(child).status().memory;
+    const auto memory = proc::ProcessProbe(child).status().memory;
     return std::pair(!is_wrapper(child), memory ? memory->rss : 0);
   });
 }
 
-Identity identity_of(int pid) { return identify(pid, parse_environment(proc_file(pid, "environ"))); }
+job::Identity identity_of(int pid) { return job::identify(pid, os::parse_environment(proc_file(pid, "environ"))); }
 
 wire::Target refused(int pid, const UserError& error) {
   wire::Target target;
@@ -89,18 +90,18 @@ wire::Target describe(int asked) {
   wire::Target target;
   target.set_asked_pid(asked);
   const int pid = program_under(asked, identity_of(asked).launched);
-  const Identity identity = identity_of(pid);
+  const job::Identity identity = identity_of(pid);
   target.set_pid(pid);
   target.set_rank(identity.launched ? identity.rank : -1);
   target.set_size(identity.size);
-  target.set_job_key(identity.size > 1 ? identity.key : fmt::format("{} {}", host_name(), pid));
+  target.set_job_key(identity.size > 1 ? identity.key : fmt::format("{} {}", os::host_name(), pid));
   target.set_job_id(identity.id);
-  for (const std::string& word : command_of(pid)) target.add_command(word);
+  for (const std::string& word : os::command_of(pid)) target.add_command(word);
   target.set_directory(link_of(pid, "cwd"));
-  if (const Footing footing = footing_of(pid); footing.job_folder) {
+  if (const AttachState state = attach_state_of(pid); state.job_folder) {
     std::error_code ignored;
-    target.set_collection(fs::read_symlink(*footing.job_folder / kOutputLink, ignored));
-    target.set_paused(footing.paused);
+    target.set_collection(fs::read_symlink(*state.job_folder / job::kOutputLink, ignored));
+    target.set_paused(state.paused);
   }
   return target;
 }
@@ -109,7 +110,7 @@ wire::Target describe(int asked) {
 bool is_named(int pid, const std::string& wanted) {
   const std::string name = fs::path(wanted).filename();
   const std::string executable = executable_name(pid);
-  const std::vector<std::string> command = command_of(pid);
+  const std::vector<std::string> command = os::command_of(pid);
   if (command.empty() || executable.starts_with("memtrace")) return false;
   if (executable == name || fs::path(command[0]).filename() == name) return true;
   const auto script =
@@ -123,39 +124,40 @@ bool is_own(int pid) {
   return stat(fmt::format("/proc/{}", pid).c_str(), &status) == 0 && status.st_uid == geteuid();
 }
 
-int parent_of(int pid) { return static_cast<int>(ProcessProbe(pid).status().parent); }
+int parent_of(int pid) { return static_cast<int>(proc::ProcessProbe(pid).status().parent); }
 
 bool is_on_this_host(int pid) { return link_of(pid, "ns/uts") == link_of(getpid(), "ns/uts"); }
 
 bool is_rank_of_slurm_job(int pid, std::string_view wanted) {
-  const Environment variables = parse_environment(proc_file(pid, "environ"));
-  const Identity identity = identify(pid, variables);
-  const auto [job, step] = slurm_id_of(identity);
+  const os::Environment variables = os::parse_environment(proc_file(pid, "environ"));
+  const job::Identity identity = job::identify(pid, variables);
+  const auto [job, step] = job::slurm_id_of(identity);
   return variables.contains("SLURM_JOB_ID") && identity.launched &&
-         (wanted == job + "." || wanted == job + "." + step) && !starts_ranks(command_of(pid)) && is_on_this_host(pid);
+         (wanted == job + "." || wanted == job + "." + step) && !job::starts_ranks(os::command_of(pid)) &&
+         is_on_this_host(pid);
 }
 
 // For a job whose script runs a program with no launcher.
 bool is_script_of_slurm_job(int pid, std::string_view wanted) {
-  Environment variables = parse_environment(proc_file(pid, "environ"));
+  os::Environment variables = os::parse_environment(proc_file(pid, "environ"));
   const std::string job = variables["SLURM_JOB_ID"];
-  return (wanted == job + "." || wanted == job + "." + kBatchStep) && !variables.contains("SLURM_STEP_ID") &&
+  return (wanted == job + "." || wanted == job + "." + job::kBatchStep) && !variables.contains("SLURM_STEP_ID") &&
          variables["SLURM_TASK_PID"] == std::to_string(pid) && is_on_this_host(pid) &&
-         std::ranges::none_of(descendants_of(pid), [](int below) { return starts_ranks(command_of(below)); });
+         std::ranges::none_of(descendants_of(pid), [](int below) { return job::starts_ranks(os::command_of(below)); });
 }
 
 bool is_sought(int pid, const wire::Search& search) {
   if (!search.name().empty()) return is_named(pid, search.name());
-  if (!search.job_key().starts_with(kSlurmKeyPrefix)) return identity_of(pid).key == search.job_key();
-  const std::string wanted = search.job_key().substr(kSlurmKeyPrefix.size());
+  if (!search.job_key().starts_with(job::kSlurmKeyPrefix)) return identity_of(pid).key == search.job_key();
+  const std::string wanted = search.job_key().substr(job::kSlurmKeyPrefix.size());
   return is_rank_of_slurm_job(pid, wanted) || is_script_of_slurm_job(pid, wanted);
 }
 
 // A match's own children, such as its forked workers, are part of it.
 std::vector<int> search_processes(const wire::Search& search) {
   std::set<int> matches;
-  for (const std::string& name : names_in("/proc")) {
-    const auto pid = static_cast<int>(to_integer(name).value_or(0));
+  for (const std::string& name : os::names_in("/proc")) {
+    const auto pid = static_cast<int>(text::to_integer(name).value_or(0));
     if (pid == 0 || pid == getpid() || !is_own(pid) || executable_name(pid).starts_with("memtrace-")) continue;
     if (is_sought(pid, search)) matches.insert(pid);
   }
@@ -171,7 +173,7 @@ std::vector<int> search_processes(const wire::Search& search) {
 }
 
 template <typename Value>
-Value read_at(const Descriptor& memory, std::uint64_t address) {
+Value read_at(const os::Descriptor& memory, std::uint64_t address) {
   Value value{};
   return pread(memory.get(), &value, sizeof value, static_cast<off_t>(address)) > 0 ? value : Value{};
 }
@@ -183,7 +185,7 @@ std::vector<std::pair<std::string, int>> launcher_table(int pid) {
     std::int32_t pid;
   };
   const RemoteProcess launcher(pid);
-  const auto memory = Descriptor::open(fmt::format("/proc/{}/mem", pid), O_RDONLY);
+  const auto memory = os::Descriptor::open(fmt::format("/proc/{}/mem", pid), O_RDONLY);
   std::vector<std::pair<std::string, int>> ranks;
   // Both an executable and its library may define the table, and only one is in use.
   for (const RemoteProcess::Module& module : launcher.modules()) {
@@ -191,7 +193,7 @@ std::vector<std::pair<std::string, int>> launcher_table(int pid) {
     if (table_at == 0 || !ranks.empty()) continue;
     const auto table = read_at<std::uint64_t>(memory, table_at);
     const auto size = read_at<std::int32_t>(memory, module.symbol("MPIR_proctable_size"));
-    for (int rank = 0; table != 0 && rank < std::min(size, kMaxRanks); ++rank) {
+    for (int rank = 0; table != 0 && rank < std::min(size, text::kMaxRanks); ++rank) {
       const auto entry = read_at<Entry>(memory, table + rank * sizeof(Entry));
       auto host = read_at<std::array<char, 256>>(memory, entry.host);
       host.back() = '\0';
@@ -213,21 +215,21 @@ std::vector<wire::Target> find_targets(const wire::Search& search) {
   return targets;
 }
 
-Footing footing_of(int pid) {
-  Footing footing;
-  for (const Area& area : parse_areas(proc_file(pid, "maps"))) {
+AttachState attach_state_of(int pid) {
+  AttachState state;
+  for (const proc::Area& area : proc::parse_areas(proc_file(pid, "maps"))) {
     const fs::path path = area.path;
-    footing.has_runtime |= path.filename().string().starts_with("libmemtrace.so");
+    state.has_runtime |= path.filename().string().starts_with("libmemtrace.so");
     if (path.extension() != layout::kLedgerSuffix) continue;
     // An agent holds its rank's folder.
-    const auto folder = Descriptor::open(path.parent_path(), O_RDONLY | O_DIRECTORY);
+    const auto folder = os::Descriptor::open(path.parent_path(), O_RDONLY | O_DIRECTORY);
     if (!folder || folder.try_lock(LOCK_SH)) continue;
-    const auto header = read_at<layout::Header>(Descriptor::open(path, O_RDONLY), 0);
+    const auto header = read_at<layout::Header>(os::Descriptor::open(path, O_RDONLY), 0);
     if (header.switches.stopped != 0) continue;
-    footing.job_folder = path.parent_path().parent_path();
-    footing.paused = header.switches.paused != 0;
+    state.job_folder = path.parent_path().parent_path();
+    state.paused = header.switches.paused != 0;
   }
-  return footing;
+  return state;
 }
 
 std::vector<wire::Target> ranks_of_launcher(int pid) {
@@ -248,11 +250,11 @@ std::vector<wire::Target> ranks_of_launcher(int pid) {
   std::set<int> seen;
   const std::string own_key = identity_of(pid).key;
   for (const int below : descendants_of(pid)) {
-    const Identity identity = identity_of(below);
+    const job::Identity identity = identity_of(below);
     if (identity.launched && identity.key != own_key && seen.insert(identity.rank).second)
       targets.push_back(describe(below));
   }
   return targets;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -12,10 +12,10 @@
 #include "agent/inject/refusal.h"
 #include "agent/inject/safe_point.h"
 #include "agent/inject/stopped_thread.h"
-#include "agent/os/clock.h"
-#include "agent/text/printable.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/text/printable.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 constexpr double kSearchS = 10;
@@ -98,18 +98,18 @@ class Injector {
   double call(std::uint64_t function, const std::string& text, std::uint64_t number) {
     std::minstd_rand random(pid_);
     double longest_s = 0;
-    for (const double deadline_s = now_s() + kSearchS; now_s() < deadline_s; usleep(100 + random() % 400)) {
+    for (const double deadline_s = os::now_s() + kSearchS; os::now_s() < deadline_s; usleep(100 + random() % 400)) {
       const SafePoints safe_points(pid_, process_);
       const std::vector<int> threads = process_.threads();
       if (threads.empty() || (threads.size() == 1 && has_ended(pid_, pid_)))
         throw UserError("it has ended", "attach to a job that is running");
       for (const int id : threads) {
-        const double began_s = now_s();
+        const double began_s = os::now_s();
         auto thread = StoppedThread::stop(pid_, id);
         const bool is_safe = thread && safe_points.is_safe(process_.stack_of(id), thread->registers());
         if (is_safe) call_keeping_errno(*thread, function, text, number);
         thread.reset();
-        longest_s = std::max(longest_s, now_s() - began_s);
+        longest_s = std::max(longest_s, os::now_s() - began_s);
         if (is_safe) return longest_s;
       }
     }
@@ -152,10 +152,10 @@ double call_in_process(int pid, const fs::path& library, const char* function, c
   const std::uint64_t entry = runtime ? runtime.symbol(function) : 0;
   if (entry == 0) {
     throw UserError(
-        fmt::format("it could not load {}", printable(library.string())),
+        fmt::format("it could not load {}", text::printable(library.string())),
         "check that the process sees that file, has room under its ulimit -v, and has a glibc as new as memtrace's");
   }
   return std::max(longest_s, injector->call(entry, text, 0));
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

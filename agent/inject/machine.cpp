@@ -13,7 +13,7 @@
 
 #include <cpuid.h>
 
-namespace memtrace::machine {
+namespace memtrace::agent::machine {
 namespace {
 
 // The kernel's own codes for an interrupted call.
@@ -157,11 +157,11 @@ bool is_returning(const Registers& registers, const Call& call) {
   return registers.orig_rax == SYS_rt_sigreturn && registers.rsp == call.registers.rsp + sizeof(std::uint64_t);
 }
 
-}  // namespace memtrace::machine
+}  // namespace memtrace::agent::machine
 
 #else
 
-namespace memtrace::machine {
+namespace memtrace::agent::machine {
 
 const bool kCanInject = false;
 const std::uint16_t kElfMachine = EM_AARCH64;
@@ -176,6 +176,6 @@ Registers rewound(Registers registers, bool) { return registers; }
 Call prepare_call(const Context&, std::uint64_t, const std::string&, std::uint64_t, std::uint64_t) { return {}; }
 bool is_returning(const Registers&, const Call&) { return false; }
 
-}  // namespace memtrace::machine
+}  // namespace memtrace::agent::machine
 
 #endif

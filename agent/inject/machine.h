@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-namespace memtrace::machine {
+namespace memtrace::agent::machine {
 
 // Elsewhere, threads can be stopped and read, and none of the rest may be called.
 extern const bool kCanInject;
@@ -56,4 +56,4 @@ Call prepare_call(const Context& interrupted, std::uint64_t function, const std:
 // At a system call's entry: whether it is that return.
 bool is_returning(const Registers& registers, const Call& call);
 
-}  // namespace memtrace::machine
+}  // namespace memtrace::agent::machine

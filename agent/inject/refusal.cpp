@@ -8,18 +8,18 @@
 #include <sstream>
 
 #include "agent/inject/machine.h"
-#include "agent/os/descriptor.h"
-#include "agent/probes/areas.h"
-#include "agent/text/units.h"
+#include "share/lib/os/descriptor.h"
+#include "share/lib/proc/areas.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 constexpr const char* kStartUnderMemtrace = "start the job with `memtrace --start-paused`, and attach to that";
 
 // The first word of a line of `status`.
 std::string status_word(const fs::path& folder, const std::string& name) {
-  const std::string status = "\n" + read_file(folder / "status").value_or("");
+  const std::string status = "\n" + os::read_file(folder / "status").value_or("");
   const std::size_t line = status.find("\n" + name + ":");
   std::string word;
   if (line != std::string::npos)
@@ -43,7 +43,7 @@ void require_own(int pid) {
     throw UserError("there is no such process", "check the pid, and give --nodes if it is on another node");
   }
   // Root too: the process could not write to a ledger in root's private folder.
-  if (to_integer(owner) != geteuid()) {
+  if (text::to_integer(owner) != geteuid()) {
     throw UserError(fmt::format("it belongs to another user (uid {})", owner), "run memtrace as that user");
   }
 }
@@ -51,14 +51,14 @@ void require_own(int pid) {
 void require_injectable(int pid) {
   const fs::path folder = folder_of(pid);
   Elf64_Ehdr header{};
-  const auto program = Descriptor::open(folder / "exe", O_RDONLY);
+  const auto program = os::Descriptor::open(folder / "exe", O_RDONLY);
   if (!program && errno == EACCES) throw why_not_traceable(pid);
   if (read(program.get(), &header, sizeof header) == sizeof header &&
       (header.e_machine != machine::kElfMachine || header.e_ident[EI_CLASS] != ELFCLASS64)) {
     throw UserError("it is a program for another architecture", "build it as a 64-bit program for this machine");
   }
   bool has_loader = false;
-  for (const Area& area : parse_areas(read_file(folder / "maps").value_or(""))) {
+  for (const proc::Area& area : proc::parse_areas(os::read_file(folder / "maps").value_or(""))) {
     const std::string name = fs::path(area.path).filename();
     has_loader = has_loader || name.starts_with("ld-linux") || name.starts_with("ld-2.");
   }
@@ -84,7 +84,7 @@ UserError why_not_traceable(int pid, const fs::path& root) {
   if (!tracer.empty() && tracer != "0") {
     return {fmt::format("it is already traced by pid {}", tracer), "detach that debugger or tracer first"};
   }
-  const auto scope = to_integer(read_file(root / "proc/sys/kernel/yama/ptrace_scope").value_or(""));
+  const auto scope = text::to_integer(os::read_file(root / "proc/sys/kernel/yama/ptrace_scope").value_or(""));
   if (scope > 0) {
     return {fmt::format("kernel.yama.ptrace_scope is {}", *scope),
             fmt::format("{}, or ask an administrator to allow ptrace", kStartUnderMemtrace)};
@@ -93,4 +93,4 @@ UserError why_not_traceable(int pid, const fs::path& root) {
           kStartUnderMemtrace};
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

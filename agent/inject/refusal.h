@@ -1,10 +1,10 @@
 // The reasons for which a process cannot be attached to, each with its remedy.
 #pragma once
 
-#include "agent/os/files.h"
-#include "agent/text/user_error.h"
+#include "share/lib/os/files.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 bool has_ended(int pid, int thread);
 
@@ -17,4 +17,4 @@ void require_injectable(int pid);
 // After ptrace has refused. `root` is where /proc is.
 UserError why_not_traceable(int pid, const fs::path& root = "/");
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "agent/inject/refusal.h"
-#include "agent/os/files.h"
+#include "share/lib/os/files.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 constexpr std::size_t kMaxFrames = 1024;
@@ -95,9 +95,9 @@ void RemoteProcess::prepare() const {
 
 std::vector<int> RemoteProcess::threads() const {
   std::vector<int> all;
-  for (const std::string& name : names_in(fmt::format("/proc/{}/task", pid_))) all.push_back(std::stoi(name));
+  for (const std::string& name : os::names_in(fmt::format("/proc/{}/task", pid_))) all.push_back(std::stoi(name));
   std::ranges::sort(all, {}, [this](int thread) { return std::pair(thread != pid_, thread); });
   return all;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class RemoteProcess {
  public:
@@ -50,4 +50,4 @@ class RemoteProcess {
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "agent/os/files.h"
+#include "share/lib/os/files.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 using Frame = RemoteProcess::Frame;
@@ -45,7 +45,7 @@ bool waits_for_the_program(const machine::SystemCall& call, std::string_view fun
 }  // namespace
 
 SafePoints::SafePoints(int pid, const RemoteProcess& process)
-    : areas_(parse_areas(read_file(fmt::format("/proc/{}/maps", pid)).value_or(""))) {
+    : areas_(proc::parse_areas(os::read_file(fmt::format("/proc/{}/maps", pid)).value_or(""))) {
   std::error_code ignored;
   const std::string executable = fs::read_symlink(fmt::format("/proc/{}/exe", pid), ignored);
   for (const RemoteProcess::Module& module : process.modules()) {
@@ -64,7 +64,7 @@ SafePoints::SafePoints(int pid, const RemoteProcess& process)
 bool SafePoints::is_libc(const Frame& frame) const { return std::ranges::count(libc_, frame.module) != 0; }
 
 bool SafePoints::has_room(std::uint64_t stack_pointer) const {
-  const auto area = std::ranges::upper_bound(areas_, stack_pointer, {}, &Area::end);
+  const auto area = std::ranges::upper_bound(areas_, stack_pointer, {}, &proc::Area::end);
   if (area == areas_.end() || area->start > stack_pointer) return false;
   if (area->path == "[stack]") return stack_pointer - area->start >= 16 << 10;  // it grows, but not for our own write
   // A coroutine's stack may lie in the heap, with nothing to say where it ends.
@@ -95,4 +95,4 @@ bool SafePoints::is_safe(const std::vector<Frame>& stack, const machine::Registe
   return !called.empty() && !may_allocate_under_lock(called) && waits_for_the_program(*call, called);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

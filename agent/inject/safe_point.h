@@ -3,9 +3,9 @@
 
 #include "agent/inject/machine.h"
 #include "agent/inject/remote_process.h"
-#include "agent/probes/areas.h"
+#include "share/lib/proc/areas.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class SafePoints {
  public:
@@ -17,10 +17,10 @@ class SafePoints {
   [[nodiscard]] bool has_room(std::uint64_t stack_pointer) const;
   [[nodiscard]] bool is_libc(const RemoteProcess::Frame& frame) const;
 
-  std::vector<Area> areas_;
+  std::vector<proc::Area> areas_;
   std::vector<RemoteProcess::Module> libc_;
   std::vector<RemoteProcess::Module> forbidden_;
   std::vector<RemoteProcess::Module> own_allocator_;  // an executable that defines malloc
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -12,9 +12,9 @@
 #include <csignal>
 
 #include "agent/inject/refusal.h"
-#include "agent/os/clock.h"
+#include "share/lib/os/clock.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 constexpr double kStopS = 5;
@@ -49,7 +49,7 @@ std::unique_ptr<StoppedThread> StoppedThread::stop(int pid, int thread) {
   }
   auto stopped = std::make_unique<StoppedThread>(pid, thread);
   trace(PTRACE_INTERRUPT, thread);
-  const Stop stop = stopped->wait(PTRACE_CONT, now_s() + kStopS);
+  const Stop stop = stopped->wait(PTRACE_CONT, os::now_s() + kStopS);
   if (stop == Stop::gone) return nullptr;
   if (stop == Stop::timeout) {
     throw UserError(fmt::format("its thread {} is held in the kernel, and does not stop", thread),
@@ -65,7 +65,7 @@ StoppedThread::~StoppedThread() { trace(PTRACE_DETACH, thread_); }
 // A signal that comes first is passed on, and `resume_request` resumes the thread.
 StoppedThread::Stop StoppedThread::wait(int resume_request, double deadline_s) {
   const sigset_t child = only_child_signal();
-  while (now_s() < deadline_s) {
+  while (os::now_s() < deadline_s) {
     int status = 0;
     const pid_t changed = waitpid(thread_, &status, __WALL | WNOHANG);
     if (changed == 0) {
@@ -89,8 +89,8 @@ void StoppedThread::call(std::uint64_t function, const std::string& text, std::u
   std::size_t size = before.vectors.size();
   transfer(PTRACE_GETREGSET, NT_X86_XSTATE, before.vectors.data(), size);
   before.vectors.resize(size);
-  checked(static_cast<int>(trace(PTRACE_GETSIGMASK, thread_, sizeof before.signal_mask, &before.signal_mask)),
-          "cannot read its signal mask");
+  os::checked(static_cast<int>(trace(PTRACE_GETSIGMASK, thread_, sizeof before.signal_mask, &before.signal_mask)),
+              "cannot read its signal mask");
 
   // The order is such that the thread comes to no harm, wherever we are killed.
   const machine::Call call = machine::prepare_call(before, function, text, number, signal_return);
@@ -107,11 +107,11 @@ void StoppedThread::call(std::uint64_t function, const std::string& text, std::u
   trace(PTRACE_INTERRUPT, thread_);
   trace(PTRACE_CONT, thread_);
   // Now the kernel decides between restarting the call and running a handler, as it would have at first.
-  if (wait(PTRACE_CONT, now_s() + kStopS) == Stop::interrupt) set_registers(registers_);
+  if (wait(PTRACE_CONT, os::now_s() + kStopS) == Stop::interrupt) set_registers(registers_);
 }
 
 void StoppedThread::run_until_return(const machine::Call& call) {
-  const double deadline_s = now_s() + kCallS;
+  const double deadline_s = os::now_s() + kCallS;
   while (true) {
     trace(PTRACE_SYSCALL, thread_);
     const Stop stop = wait(PTRACE_SYSCALL, deadline_s);
@@ -126,7 +126,7 @@ void StoppedThread::run_until_return(const machine::Call& call) {
 
 void StoppedThread::transfer(int request, int set, void* bytes, std::size_t& size) const {
   iovec span{bytes, size};
-  checked(static_cast<int>(trace(request, thread_, set, &span)), "cannot reach its registers");
+  os::checked(static_cast<int>(trace(request, thread_, set, &span)), "cannot reach its registers");
   size = span.iov_len;
 }
 
@@ -144,16 +144,17 @@ void StoppedThread::set_registers(machine::Registers registers) const {
 
 std::string StoppedThread::read(std::uint64_t address, std::size_t size) const {
   std::string bytes(size, '\0');
-  const auto memory = Descriptor::open(fmt::format("/proc/{}/task/{}/mem", pid_, thread_), O_RDONLY);
-  checked(pread(memory.get(), bytes.data(), size, static_cast<off_t>(address)) == std::ssize(bytes) ? 0 : -1,
-          "cannot read its memory");
+  const auto memory = os::Descriptor::open(fmt::format("/proc/{}/task/{}/mem", pid_, thread_), O_RDONLY);
+  os::checked(pread(memory.get(), bytes.data(), size, static_cast<off_t>(address)) == std::ssize(bytes) ? 0 : -1,
+              "cannot read its memory");
   return bytes;
 }
 
 void StoppedThread::write(std::uint64_t address, std::string_view bytes) const {
-  const auto memory = Descriptor::open(fmt::format("/proc/{}/task/{}/mem", pid_, thread_), O_WRONLY);
-  checked(pwrite(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) == std::ssize(bytes) ? 0 : -1,
-          "cannot write to its stack");
+  const auto memory = os::Descriptor::open(fmt::format("/proc/{}/task/{}/mem", pid_, thread_), O_WRONLY);
+  os::checked(
+      pwrite(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) == std::ssize(bytes) ? 0 : -1,
+      "cannot write to its stack");
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

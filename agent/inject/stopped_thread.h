@@ -5,9 +5,9 @@
 #include <memory>
 
 #include "agent/inject/machine.h"
-#include "agent/os/descriptor.h"
+#include "share/lib/os/descriptor.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class StoppedThread {
  public:
@@ -41,4 +41,4 @@ class StoppedThread {
   machine::Registers registers_{};
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -6,12 +6,12 @@
 
 #include "agent/inject/remote_process.h"
 #include "agent/inject/stopped_thread.h"
-#include "agent/symbols/elf_file.h"
 #include "agent/symbols/symbolizer.h"
-#include "agent/text/printable.h"
-#include "agent/text/user_error.h"
+#include "share/lib/elf/elf_file.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 using Frame = RemoteProcess::Frame;
@@ -36,7 +36,7 @@ class Namer {
         const auto [entry, is_new] = index_.try_emplace(frame.module.handle, request.wanted_size());
         if (is_new) {
           wire::Module& module = *request.add_wanted()->mutable_module();
-          module.set_id(module_id_of(elf));
+          module.set_id(elf::module_id_of(elf));
           module.set_path(frame.module.path());
         }
         request.mutable_wanted(entry->second)->add_addresses(offset_of(frame));
@@ -87,10 +87,11 @@ wire::Answer read_thread_stacks(int pid, const wire::Settings& settings) {
     if (!stacks.contains(thread)) continue;
     wire::ThreadStack& stack = *answer.add_threads();
     stack.set_thread(thread);
-    stack.set_name(std::string(trimmed(read_file(fmt::format("/proc/{}/task/{}/comm", pid, thread)).value_or(""))));
+    stack.set_name(
+        std::string(text::trimmed(os::read_file(fmt::format("/proc/{}/task/{}/comm", pid, thread)).value_or(""))));
     for (const Frame& frame : stacks[thread]) namer.add(frame, stack);
   }
   return answer;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

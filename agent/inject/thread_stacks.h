@@ -1,11 +1,11 @@
 // Where each thread of a running process is. Nothing is loaded into it, and each thread stops for a moment only.
 #pragma once
 
-#include "agent/protocol/wire.pb.h"
+#include "share/lib/protocol/wire.pb.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 // Throws UserError. Run it in a process of its own: see StoppedThread.
 wire::Answer read_thread_stacks(int pid, const wire::Settings& settings);
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

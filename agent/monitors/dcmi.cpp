@@ -2,7 +2,7 @@
 
 #include "agent/monitors/monitor.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 namespace dcmi {
 
@@ -84,4 +84,4 @@ Monitor open_dcmi() {
   };
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
-namespace memtrace {
+namespace memtrace::agent {
 
 VendorLibrary::VendorLibrary(std::initializer_list<const char*> files) {
   for (const char* file : files) {
@@ -22,4 +22,4 @@ void VendorLibrary::check(std::string_view name, int status) {
                        name.ends_with("_init") || name.starts_with("nvmlInit"));
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -6,9 +6,9 @@
 #include <functional>
 #include <stdexcept>
 
-#include "agent/protocol/wire.pb.h"
+#include "share/lib/protocol/wire.pb.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 // Adds every device. A figure that one does not give is left out. Throws MonitorError.
 using Monitor = std::function<void(wire::DeviceReadings&)>;
@@ -49,4 +49,4 @@ class VendorLibrary {
   void* handle_ = nullptr;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -2,7 +2,7 @@
 
 #include "agent/monitors/monitor.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 namespace nvml {
 
@@ -97,4 +97,4 @@ Monitor open_nvml() {
   };
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

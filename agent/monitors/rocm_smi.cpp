@@ -4,7 +4,7 @@
 
 #include "agent/monitors/monitor.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 namespace rsmi {
 
@@ -64,4 +64,4 @@ Monitor open_rocm_smi() {
   };
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

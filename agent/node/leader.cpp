@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "agent/os/log.h"
+#include "share/lib/os/log.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 constexpr double kRollCallS = 1;
@@ -20,27 +20,27 @@ constexpr double kLongestNamingWaitS = 60;
 }  // namespace
 
 std::unique_ptr<Leader> Leader::try_to_lead(zmq::context_t& context, const wire::Launch& launch,
-                                            const JobFolder& folder, Board& board) {
-  auto lock = Descriptor::open(folder.path() / "leader.lock", O_RDWR | O_CREAT);
+                                            const job::JobFolder& folder, NodeSharedState& shared_state) {
+  auto lock = os::Descriptor::open(folder.path() / "leader.lock", O_RDWR | O_CREAT);
   if (!lock.try_lock(LOCK_EX)) return nullptr;
-  log_debug("rank " + std::to_string(launch.rank()) + "'s agent leads its node");
-  return std::make_unique<Leader>(std::move(lock), context, launch, folder, board);
+  os::log_debug("rank " + std::to_string(launch.rank()) + "'s agent leads its node");
+  return std::make_unique<Leader>(std::move(lock), context, launch, folder, shared_state);
 }
 
-Leader::Leader(Descriptor lock, zmq::context_t& context, const wire::Launch& launch, const JobFolder& folder,
-               Board& board)
+Leader::Leader(os::Descriptor lock, zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder,
+               NodeSharedState& shared_state)
     : lock_(std::move(lock)),
       folder_(folder),
-      board_(board),
-      agents_(make_socket(context, zmq::socket_type::router, 16)),
+      shared_state_(shared_state),
+      agents_(transport::make_socket(context, zmq::socket_type::router, 16)),
       uplink_(context, launch, folder) {
-  agents_.bind(ipc_endpoint(folder.descriptor(), kLeaderSocket));
+  agents_.bind(transport::ipc_endpoint(folder.descriptor(), transport::kLeaderSocket));
 }
 
 void Leader::work(double now_s) {
   while (const auto message = uplink_.receive(now_s)) take(*message, now_s);
   if (!uplink_.is_up()) return;  // updates wait in their queues
-  while (const auto received = receive(agents_)) {
+  while (const auto received = transport::receive(agents_)) {
     wire::FromNode message;
     message.set_update(received->body.to_string());
     uplink_.send(std::move(message));
@@ -53,9 +53,9 @@ void Leader::work(double now_s) {
 }
 
 void Leader::take(const wire::ToNode& message, double now_s) {
-  if (message.storing()) board_.note_storing(now_s);
-  for (const wire::ToRank& order : message.ranks()) {
-    send_to(agents_, std::to_string(order.rank()), order.SerializeAsString());
+  if (message.storing()) shared_state_.record_storing(now_s);
+  for (const wire::ToRank& to_rank : message.ranks()) {
+    transport::send_to(agents_, std::to_string(to_rank.rank()), to_rank.SerializeAsString());
   }
   if (!message.has_name_request()) return;
   // A request covers all that is still unnamed, so a later one replaces it.
@@ -70,7 +70,7 @@ void Leader::name_addresses(double now_s) {
     uplink_.send(std::move(message));
     naming_.reset();
     next_naming_s_ =
-        std::min(began_s_ + kNamingPacing * (children_cpu_s() - kNamingCreditS), now_s + kLongestNamingWaitS);
+        std::min(began_s_ + kNamingPacing * (os::children_cpu_s() - kNamingCreditS), now_s + kLongestNamingWaitS);
     if (name_request_ && name_request_->covers() <= naming_request_) name_request_.reset();
   }
   if (naming_ || !name_request_ || (now_s < next_naming_s_ && !name_request_->urgent())) return;
@@ -83,13 +83,13 @@ void Leader::name_addresses(double now_s) {
 double Leader::add_inputs(std::vector<zmq::pollitem_t>& inputs) {
   const double next_s = uplink_.add_inputs(inputs);
   if (!uplink_.is_up()) return next_s;
-  inputs.push_back(input_of(agents_));
+  inputs.push_back(transport::input_of(agents_));
   if (!naming_) return next_roll_call_s_;
-  return now_s() + std::max(kNamingPollS, (now_s() - naming_began_s_) / 10);
+  return os::now_s() + std::max(kNamingPollS, (os::now_s() - naming_began_s_) / 10);
 }
 
 bool Leader::call_roll() {
-  const JobFolder::Ranks ranks = folder_.ranks();
+  const job::JobFolder::Ranks ranks = folder_.ranks();
   if (uplink_.is_up() && !ranks.without_agent.empty()) {
     wire::FromNode message;
     message.mutable_ranks_without_agent()->Add(ranks.without_agent.begin(), ranks.without_agent.end());
@@ -98,4 +98,4 @@ bool Leader::call_roll() {
   return !ranks.with_agent.empty();
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

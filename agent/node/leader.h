@@ -4,20 +4,21 @@
 
 #include <memory>
 
-#include "agent/job/naming.h"
-#include "agent/node/board.h"
+#include "agent/node/node_shared_state.h"
 #include "agent/node/uplink.h"
-#include "agent/os/clock.h"
+#include "share/lib/job/naming.h"
+#include "share/lib/os/clock.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class Leader {
  public:
   // Null if another agent leads.
   static std::unique_ptr<Leader> try_to_lead(zmq::context_t& context, const wire::Launch& launch,
-                                             const JobFolder& folder, Board& board);
+                                             const job::JobFolder& folder, NodeSharedState& shared_state);
 
-  Leader(Descriptor lock, zmq::context_t& context, const wire::Launch& launch, const JobFolder& folder, Board& board);
+  Leader(os::Descriptor lock, zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder,
+         NodeSharedState& shared_state);
 
   void work(double now_s);
 
@@ -31,18 +32,18 @@ class Leader {
   void take(const wire::ToNode& message, double now_s);
   void name_addresses(double now_s);
 
-  Descriptor lock_;
-  const JobFolder& folder_;
-  Board& board_;
+  os::Descriptor lock_;
+  const job::JobFolder& folder_;
+  NodeSharedState& shared_state_;
   zmq::socket_t agents_;
   Uplink uplink_;
   std::optional<wire::NameRequest> name_request_;
-  std::optional<Naming> naming_;
+  std::optional<job::Naming> naming_;
   std::uint64_t naming_request_ = 0;
-  double began_s_ = now_s();
+  double began_s_ = os::now_s();
   double naming_began_s_ = 0;
   double next_naming_s_ = 0;
   double next_roll_call_s_ = 0;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -5,42 +5,42 @@
 #include <algorithm>
 #include <cmath>
 
-#include "agent/job/rendezvous.h"
-#include "agent/os/clock.h"
-#include "agent/os/log.h"
-#include "agent/os/process.h"
-#include "agent/protocol/codec.h"
-#include "agent/protocol/limits.h"
+#include "share/lib/job/rendezvous.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/log.h"
+#include "share/lib/os/process.h"
+#include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/limits.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
-Uplink::Uplink(zmq::context_t& context, const wire::Launch& launch, const JobFolder& folder)
-    : context_(context), launch_(launch), folder_(folder), host_(host_name()) {}
+Uplink::Uplink(zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder)
+    : context_(context), launch_(launch), folder_(folder), host_(os::host_name()) {}
 
 void Uplink::try_to_connect(double now_s) {
   // Less and less often, to spare a shared file system when no aggregator comes.
   next_try_s_ = now_s + std::clamp((now_s - launch_.started_s()) / 10, 0.005, 2.0);
-  const auto rendezvous = find_rendezvous(launch_);
+  const auto rendezvous = job::find_rendezvous(launch_);
   if (!rendezvous) return;
   std::vector<std::string> endpoints(rendezvous->endpoints().begin(), rendezvous->endpoints().end());
-  if (std::error_code ignored; fs::exists(folder_.path() / kAggregatorSocket, ignored)) {
-    endpoints = {ipc_endpoint(folder_.descriptor(), kAggregatorSocket)};
+  if (std::error_code ignored; fs::exists(folder_.path() / transport::kAggregatorSocket, ignored)) {
+    endpoints = {transport::ipc_endpoint(folder_.descriptor(), transport::kAggregatorSocket)};
   }
   wire::FromNode hello;
   hello.set_hello(true);
   stamp(hello);
   for (const std::string& endpoint : endpoints) {
-    log_debug("leader connects to " + endpoint);
-    memtrace::send(sockets_.emplace_back(connect_to_aggregator(context_, *rendezvous, endpoint)),
-                   hello.SerializeAsString());
+    os::log_debug("leader connects to " + endpoint);
+    transport::send(sockets_.emplace_back(transport::connect_to_aggregator(context_, *rendezvous, endpoint)),
+                    hello.SerializeAsString());
   }
 }
 
 std::optional<wire::ToNode> Uplink::receive(double now_s) {
   if (sockets_.empty() && now_s >= next_try_s_) try_to_connect(now_s);
   for (zmq::socket_t& socket : sockets_) {
-    const auto received = memtrace::receive(socket);
-    auto message = received ? parse<wire::ToNode>(received->body.to_string_view()) : std::nullopt;
+    const auto received = transport::receive(socket);
+    auto message = received ? protocol::parse<wire::ToNode>(received->body.to_string_view()) : std::nullopt;
     if (!message) continue;
     if (message->turned_away()) {
       sockets_.clear();
@@ -48,7 +48,7 @@ std::optional<wire::ToNode> Uplink::receive(double now_s) {
       break;
     }
     // A message only ever arrives late, so the largest offset is the truest.
-    clock_offset_s_ = std::max(clock_offset_s_.value_or(-INFINITY), message->job_time_s() - memtrace::now_s());
+    clock_offset_s_ = std::max(clock_offset_s_.value_or(-INFINITY), message->job_time_s() - os::now_s());
     if (sockets_.size() > 1) {
       sockets_.front().swap(socket);
       sockets_.resize(1);
@@ -60,20 +60,20 @@ std::optional<wire::ToNode> Uplink::receive(double now_s) {
 
 void Uplink::send(wire::FromNode message) {
   stamp(message);
-  memtrace::send(sockets_.front(), message.SerializeAsString());
+  transport::send(sockets_.front(), message.SerializeAsString());
 }
 
 void Uplink::stamp(wire::FromNode& message) const {
   static const std::int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  message.set_protocol(kProtocolVersion);
+  message.set_protocol(protocol::kProtocolVersion);
   message.set_host(host_);
   message.set_memory(memory);
   message.set_clock_offset_s(clock_offset_s_.value_or(0));
 }
 
 double Uplink::add_inputs(std::vector<zmq::pollitem_t>& inputs) {
-  for (zmq::socket_t& socket : sockets_) inputs.push_back(input_of(socket));
+  for (zmq::socket_t& socket : sockets_) inputs.push_back(transport::input_of(socket));
   return sockets_.empty() ? next_try_s_ : INFINITY;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -2,14 +2,14 @@
 // since a host may have interfaces that others cannot reach, and keeps the first that answers.
 #pragma once
 
-#include "agent/job/job_folder.h"
-#include "agent/transport/sockets.h"
+#include "share/lib/job/job_folder.h"
+#include "share/lib/transport/sockets.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class Uplink {
  public:
-  Uplink(zmq::context_t& context, const wire::Launch& launch, const JobFolder& folder);
+  Uplink(zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder);
 
   [[nodiscard]] bool is_up() const { return clock_offset_s_.has_value(); }
 
@@ -28,11 +28,11 @@ class Uplink {
 
   zmq::context_t& context_;
   const wire::Launch& launch_;
-  const JobFolder& folder_;
+  const job::JobFolder& folder_;
   std::string host_;
   std::vector<zmq::socket_t> sockets_;
   std::optional<double> clock_offset_s_;
   double next_try_s_ = 0;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -7,15 +7,15 @@
 
 #include <algorithm>
 
-#include "agent/job/attacher_link.h"
-#include "agent/os/clock.h"
-#include "agent/os/log.h"
-#include "agent/protocol/codec.h"
-#include "agent/protocol/launch_mode.h"
-#include "agent/protocol/limits.h"
-#include "agent/text/printable.h"
+#include "share/lib/job/attacher_link.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/log.h"
+#include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/launch_mode.h"
+#include "share/lib/protocol/limits.h"
+#include "share/lib/text/printable.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 constexpr double kLongestReadingIntervalS = 1;
@@ -25,14 +25,14 @@ constexpr double kSpoolPacing = 50;
 
 }  // namespace
 
-Agent::Agent(wire::Launch launch, Descriptor control, Descriptor job_lock, Descriptor rank_lock)
+Agent::Agent(wire::Launch launch, os::Descriptor control, os::Descriptor job_lock, os::Descriptor rank_lock)
     : launch_(std::move(launch)),
       folder_(launch_.job_folder(), std::move(job_lock)),
       rank_lock_(std::move(rank_lock)),
-      supervisor_(launch_.supervised() ? std::move(control) : Descriptor()),
+      supervisor_(launch_.supervised() ? std::move(control) : os::Descriptor()),
       // Only wakes us sooner. Without it, on an old kernel, the next reading finds the end.
       program_exit_(static_cast<int>(syscall(SYS_pidfd_open, launch_.pid(), 0))),
-      board_(folder_.path()),
+      shared_state_(folder_.path()),
       watch_(launch_, folder_.rank_folder(launch_.rank())),
       limits_(watch_.record(), launch_.pid(), launch_.settings().memory_limit()),
       telemetry_(launch_, folder_.path(), watch_),
@@ -43,27 +43,29 @@ Agent::Agent(wire::Launch launch, Descriptor control, Descriptor job_lock, Descr
 
 void Agent::run() {
   RankRecord& record = watch_.record();
-  record.notes.slurm = slurm_.facts();
+  record.tables.slurm = slurm_.facts();
   watch_until_end();
-  if (record.facts.failed() || record.facts.end.kind == EndKind::lost) record.notes.slurm = slurm_.explain_end();
+  if (record.facts.failed() || record.facts.end.kind == EndKind::lost) record.tables.slurm = slurm_.explain_end();
   const wire::Outcome outcome = deliver();
   // A supervisor that has been told finds the rank's folder gone. Slurm's task epilog goes by that folder instead.
   if (!launch_.supervised()) announce(outcome);
-  discard(folder_.rank_folder(launch_.rank()));
-  rank_lock_ = Descriptor();
+  os::discard(folder_.rank_folder(launch_.rank()));
+  rank_lock_ = os::Descriptor();
   if (launch_.supervised()) announce(outcome);
   for (double pause_s = 0.005; leader_ && leader_->call_roll(); pause_s = std::min(pause_s * 1.2, 1.0)) {
-    wait(now_s() + pause_s, {});
+    wait(os::now_s() + pause_s, {});
   }
 }
 
 void Agent::watch_until_end() {
   double next_reading_s = 0;
   // A supervisor's word on how the program ended follows the end closely. An attacher has none.
-  const auto has_supervisor = [this] { return supervisor_ && !is_a_visit(launch_); };
-  const auto read_telemetry = [this] { return telemetry_.work(now_s(), board_.post_drivers(watch_.drivers())); };
+  const auto has_supervisor = [this] { return supervisor_ && !protocol::joined_running(launch_); };
+  const auto read_telemetry = [this] {
+    return telemetry_.work(os::now_s(), shared_state_.post_drivers(watch_.drivers()));
+  };
   while (!watch_.root_has_ended() || (has_supervisor() && !ended_)) {
-    const double now = now_s();
+    const double now = os::now_s();
     if (schedule_.resumes(now)) watch_.set_paused(false);
     const bool stops = schedule_.is_over(now) && !watch_.root_has_ended();
     if (stops) watch_.hurry();
@@ -78,37 +80,38 @@ void Agent::watch_until_end() {
     spool_if_due(now);
 
     std::vector<zmq::pollitem_t> inputs{stream_.input()};
-    if (supervisor_) inputs.push_back(input_of(supervisor_));
-    if (!has_supervisor() && program_exit_) inputs.push_back(input_of(program_exit_));
+    if (supervisor_) inputs.push_back(transport::input_of(supervisor_));
+    if (!has_supervisor() && program_exit_) inputs.push_back(transport::input_of(program_exit_));
     wait(std::min({next_reading_s, next_send_s_, watch_.root_has_ended() ? next_send_s_ : schedule_.next_s()}),
          std::move(inputs), read_telemetry);
     while (const auto word = stream_.receive()) {
-      if (word->has_order()) obey(word->order());
+      if (word->has_request()) obey(word->request());
     }
     hear_supervisor();
     if (!has_supervisor() && program_exit_ && program_exit_.readable_by(0)) {
-      program_exit_ = Descriptor();
+      program_exit_ = os::Descriptor();
       next_reading_s = 0;
     }
   }
-  telemetry_.finish(board_.post_drivers(watch_.drivers()));
+  telemetry_.finish(shared_state_.post_drivers(watch_.drivers()));
   watch_.finish(ended_);
-  limits_.explain_end([this](std::int64_t before, std::int64_t after) { return board_.claim_oom_kill(before, after); });
+  limits_.explain_end(
+      [this](std::int64_t before, std::int64_t after) { return shared_state_.claim_oom_kill(before, after); });
 }
 
-// An order is repeated until its answer arrives, and is carried out once.
-void Agent::obey(const wire::Order& order) {
-  if (order.id() != last_answer_.order() && !watch_.root_has_ended()) {
+// A request is repeated until its answer arrives, and is carried out once.
+void Agent::obey(const wire::ControlRequest& request) {
+  if (request.id() != last_answer_.request() && !watch_.root_has_ended()) {
     last_answer_.Clear();
-    if (order.verb() == wire::Order::STACKS)
-      last_answer_ = take_stacks(static_cast<int>(watch_.main_pid()), launch_.settings());
-    if (order.verb() == wire::Order::PAUSE || order.verb() == wire::Order::RESUME)
-      watch_.set_paused(order.verb() == wire::Order::PAUSE);
-    if (order.verb() == wire::Order::MARK) watch_.mark(order.name(), now_s());
-    if (order.verb() == wire::Order::STOP) schedule_.stop();
+    if (request.verb() == wire::ControlRequest::STACKS)
+      last_answer_ = job::take_stacks(static_cast<int>(watch_.main_pid()), launch_.settings());
+    if (request.verb() == wire::ControlRequest::PAUSE || request.verb() == wire::ControlRequest::RESUME)
+      watch_.set_paused(request.verb() == wire::ControlRequest::PAUSE);
+    if (request.verb() == wire::ControlRequest::MARK) watch_.mark(request.name(), os::now_s());
+    if (request.verb() == wire::ControlRequest::STOP) schedule_.stop();
     watch_.hurry();
-    take_reading(now_s());
-    last_answer_.set_order(order.id());
+    take_reading(os::now_s());
+    last_answer_.set_request(request.id());
     last_answer_.set_paused(watch_.is_paused());
     last_answer_.set_pss(tree_pss_);
   }
@@ -117,7 +120,7 @@ void Agent::obey(const wire::Order& order) {
 }
 
 void Agent::warn_now(const std::string& warning) {
-  if (!launch_.supervised()) return log_warning(warning);
+  if (!launch_.supervised()) return os::log_warning(warning);
   wire::Outcome message;
   message.set_warning(warning);
   supervisor_.send(message.SerializeAsString());
@@ -125,15 +128,15 @@ void Agent::warn_now(const std::string& warning) {
 
 void Agent::take_reading(double now_s) {
   const Resident tree = watch_.read(now_s);
-  const Bytes node = board_.post(tree, now_s, 2 * reading_interval_s(now_s) + 5);
+  const Bytes node = shared_state_.post(tree, now_s, 2 * reading_interval_s(now_s) + 5);
   RankFacts& facts = watch_.record().facts;
   facts.node_pss.raise(std::max(node + tree.spike, facts.tree_pss.bytes), now_s);
   tree_pss_ = tree.pss;
-  if (!watch_.is_paused()) schedule_.note_recording(now_s);
+  if (!watch_.is_paused()) schedule_.start_duration(now_s);
   const auto warning = limits_.read({now_s, tree.pss, node});
-  if (warning && create_marker(folder_.path() / "warned-of-limit")) {
-    warn_now(fmt::format("rank {} on {} {}.\n  To see where: memtrace leaks {}", launch_.rank(), printable(host_name()),
-                         *warning, shell_word(launch_.settings().output())));
+  if (warning && os::create_marker(folder_.path() / "warned-of-limit")) {
+    warn_now(fmt::format("rank {} on {} {}.\n  To see where: memtrace leaks {}", launch_.rank(),
+                         text::printable(os::host_name()), *warning, text::shell_word(launch_.settings().output())));
   }
 }
 
@@ -146,30 +149,31 @@ double Agent::reading_interval_s(double now_s) const {
 
 void Agent::send_if_due(double now_s) {
   if (now_s < next_send_s_) return;
-  if (!leader_) leader_ = Leader::try_to_lead(context_, launch_, folder_, board_);
+  if (!leader_) leader_ = Leader::try_to_lead(context_, launch_, folder_, shared_state_);
   telemetry_.publish();
   stream_.send_update();
   // Sooner at first, so that even a short job has a file and names before it can be killed.
-  const double period_s = send_period_s(launch_.job().size());
+  const double period_s = protocol::send_period_s(launch_.job().size());
   next_send_s_ = now_s + std::clamp(now_s - launch_.started_s(), kFirstSendS * period_s, period_s);
 }
 
 bool Agent::aggregator_is_storing(double now_s) const {
-  return now_s < std::max(board_.last_storing_s(), launch_.started_s()) + patience_s(launch_.job().size());
+  return now_s < std::max(shared_state_.last_storing_s(), launch_.started_s()) +
+                     protocol::silence_timeout_s(launch_.job().size());
 }
 
 void Agent::spool_if_due(double now_s) {
   if (aggregator_is_storing(now_s)) return spool_.remove();
   if (now_s < next_spool_s_) return;
-  spool_.write(stream_.whole_update());
-  next_spool_s_ = now_s + std::max(send_period_s(launch_.job().size()), kSpoolPacing * (memtrace::now_s() - now_s));
+  spool_.write(stream_.full_state_update());
+  next_spool_s_ = now_s + std::max(protocol::send_period_s(launch_.job().size()), kSpoolPacing * (os::now_s() - now_s));
 }
 
 void Agent::hear_supervisor() {
   if (!supervisor_ || !supervisor_.readable_by(0)) return;
-  auto ended = parse<wire::ProgramEnded>(supervisor_.receive());
-  if (!ended) supervisor_ = Descriptor();
-  if (is_a_visit(launch_)) return schedule_.stop();  // whether the attacher says so, or has been killed
+  auto ended = protocol::parse<wire::ProgramEnded>(supervisor_.receive());
+  if (!ended) supervisor_ = os::Descriptor();
+  if (protocol::joined_running(launch_)) return schedule_.stop();  // whether the attacher says so, or has been killed
   if (ended) ended_ = std::move(ended);
 }
 
@@ -177,12 +181,12 @@ wire::Outcome Agent::deliver() {
   wire::Outcome outcome;
   outcome.set_failed(watch_.record().facts.failed());
   outcome.set_state(wire::Outcome::WAITING);
-  const double give_up_s = now_s() + 6 * patience_s(launch_.job().size());
+  const double give_up_s = os::now_s() + 6 * protocol::silence_timeout_s(launch_.job().size());
   double next_repeat_s = 0;
-  for (double now = now_s(); aggregator_is_storing(now) && now < give_up_s; now = now_s()) {
+  for (double now = os::now_s(); aggregator_is_storing(now) && now < give_up_s; now = os::now_s()) {
     if (now >= next_repeat_s) {
       // Repeated, since an update may be dropped and a leader may leave.
-      next_repeat_s = now + kSignOfLifeS * send_period_s(launch_.job().size());
+      next_repeat_s = now + kSignOfLifeS * protocol::send_period_s(launch_.job().size());
       next_send_s_ = 0;
       send_if_due(now);
       supervisor_.send(outcome.SerializeAsString());
@@ -198,7 +202,7 @@ wire::Outcome Agent::deliver() {
       return *word;
     }
   }
-  spool_.write(stream_.whole_update());
+  spool_.write(stream_.full_state_update());
   const std::string advice = spool_.advice();
   outcome.set_warning(advice.empty() || outcome.warning().empty() ? advice : outcome.warning() + ", so " + advice);
   outcome.set_state(wire::Outcome::NOT_STORED);
@@ -210,18 +214,20 @@ void Agent::announce(const wire::Outcome& outcome) {
     supervisor_.send(outcome.SerializeAsString());
     return;
   }
-  if (!outcome.warning().empty()) log_warning(outcome.warning());
+  if (!outcome.warning().empty()) os::log_warning(outcome.warning());
   if (!outcome.summarize().empty() && !launch_.settings().quiet()) {
-    Child({installed("bin/memtrace"), {"report", "--summary", outcome.summarize()}, {-1, STDERR_FILENO, STDERR_FILENO}})
+    os::Child({os::installed("bin/memtrace"),
+               {"report", "--summary", outcome.summarize()},
+               {-1, STDERR_FILENO, STDERR_FILENO}})
         .wait();
   }
   dup2(STDOUT_FILENO, STDERR_FILENO);  // the launcher waits until this is closed
 }
 
-void Agent::wait(double deadline_s, std::vector<zmq::pollitem_t> inputs, const std::function<double()>& chore) {
+void Agent::wait(double deadline_s, std::vector<zmq::pollitem_t> inputs, const std::function<double()>& periodic_task) {
   if (leader_) deadline_s = std::min(deadline_s, leader_->add_inputs(inputs));
-  wait_for(inputs, deadline_s, chore);
-  if (leader_) leader_->work(now_s());
+  transport::wait_for(inputs, deadline_s, periodic_task);
+  if (leader_) leader_->work(os::now_s());
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

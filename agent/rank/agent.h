@@ -1,20 +1,20 @@
 // One rank's agent: watches the rank until it ends, sees its data stored, and leads the node if no other does.
 #pragma once
 
-#include "agent/collect/limit_watch.h"
-#include "agent/collect/rank_watch.h"
-#include "agent/job/slurm.h"
-#include "agent/job/spool.h"
 #include "agent/node/leader.h"
 #include "agent/rank/rank_stream.h"
 #include "agent/rank/schedule.h"
 #include "agent/telemetry/telemetry.h"
+#include "agent/watch/limit_watch.h"
+#include "agent/watch/rank_watch.h"
+#include "share/lib/job/slurm.h"
+#include "share/lib/job/spool.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class Agent {
  public:
-  Agent(wire::Launch launch, Descriptor control, Descriptor job_lock, Descriptor rank_lock);
+  Agent(wire::Launch launch, os::Descriptor control, os::Descriptor job_lock, os::Descriptor rank_lock);
 
   void run();
 
@@ -26,26 +26,26 @@ class Agent {
   [[nodiscard]] double reading_interval_s(double now_s) const;
   [[nodiscard]] bool aggregator_is_storing(double now_s) const;
   void hear_supervisor();
-  void obey(const wire::Order& order);
+  void obey(const wire::ControlRequest& request);
   void warn_now(const std::string& warning);
   wire::Outcome deliver();
   void announce(const wire::Outcome& outcome);
   void wait(
       double deadline_s, std::vector<zmq::pollitem_t> inputs,
-      const std::function<double()>& chore = [] { return INFINITY; });
+      const std::function<double()>& periodic_task = [] { return INFINITY; });
 
   wire::Launch launch_;
-  JobFolder folder_;
-  Descriptor rank_lock_;
-  Descriptor supervisor_;
-  Descriptor program_exit_;
-  Board board_;
+  job::JobFolder folder_;
+  os::Descriptor rank_lock_;
+  os::Descriptor supervisor_;
+  os::Descriptor program_exit_;
+  NodeSharedState shared_state_;
   RankWatch watch_;
   LimitWatch limits_;
   Telemetry telemetry_;
-  SlurmJob slurm_;
+  job::SlurmJob slurm_;
   Schedule schedule_;
-  Spool spool_;
+  job::Spool spool_;
   zmq::context_t context_;
   RankStream stream_;
   std::unique_ptr<Leader> leader_;
@@ -56,4 +56,4 @@ class Agent {
   double next_spool_s_ = 0;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

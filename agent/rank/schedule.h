@@ -3,19 +3,19 @@
 
 #include <cmath>
 
-#include "agent/protocol/wire.pb.h"
+#include "share/lib/protocol/wire.pb.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class Schedule {
  public:
   explicit Schedule(const wire::Launch& launch) : duration_s_(launch.settings().duration_s()) {
     if (launch.settings().resume_after_s() > 0) resume_s_ = launch.started_s() + launch.settings().resume_after_s();
-    if (!launch.settings().start_paused()) note_recording(launch.started_s());
+    if (!launch.settings().start_paused()) start_duration(launch.started_s());
   }
 
   // The duration runs from the first time.
-  void note_recording(double now_s) {
+  void start_duration(double now_s) {
     if (duration_s_ > 0) stop_s_ = std::min(stop_s_, now_s + duration_s_);
   }
 
@@ -32,4 +32,4 @@ class Schedule {
   double stop_s_ = INFINITY;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

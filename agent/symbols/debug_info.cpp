@@ -8,7 +8,7 @@
 
 #include "agent/symbols/demangle.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 constexpr int kMaxNesting = 256;
@@ -147,4 +147,4 @@ std::vector<Symbol> DebugInfo::symbols_at(std::uint64_t address, const char* sym
   return symbols;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -6,9 +6,9 @@
 #include <map>
 #include <vector>
 
-#include "agent/profile/facts.h"
+#include "share/lib/profile/facts.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class DebugInfo {
  public:
@@ -39,4 +39,4 @@ class DebugInfo {
   std::map<const void*, Unit> indexes_;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -4,17 +4,17 @@
 #include <memory>
 #include <optional>
 
-#include "agent/protocol/limits.h"
+#include "share/lib/protocol/limits.h"
 
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 std::optional<std::string> demangle_cxx(const std::string& symbol) {
   // The demangler's stack grows with the name, and its own limit refuses real template names.
-  if (!symbol.starts_with("_Z") || symbol.size() > kMaxNameBytes / 2) return std::nullopt;
+  if (!symbol.starts_with("_Z") || symbol.size() > protocol::kMaxNameBytes / 2) return std::nullopt;
   const std::unique_ptr<char, decltype(&std::free)> name(cplus_demangle_v3(symbol.c_str(), DMGL_NO_RECURSE_LIMIT),
                                                          std::free);
   if (name == nullptr) return std::nullopt;
@@ -47,4 +47,4 @@ std::string demangle(std::string symbol, bool fortran) {
   return symbol;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

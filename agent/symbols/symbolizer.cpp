@@ -2,29 +2,29 @@
 
 #include <fmt/core.h>
 
-#include "agent/protocol/limits.h"
 #include "agent/symbols/debug_info.h"
 #include "agent/symbols/demangle.h"
-#include "agent/symbols/elf_file.h"
+#include "share/lib/elf/elf_file.h"
+#include "share/lib/protocol/limits.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 constexpr std::size_t kMaxSearchedFiles = 20'000;
 
-bool has_lines(const std::unique_ptr<ElfFile>& file) {
+bool has_lines(const std::unique_ptr<elf::ElfFile>& file) {
   std::uint64_t shift = 0;
   return file && file->debug_info(shift) != nullptr;
 }
 
 // Under its own name or its id if possible, but an unstripped copy may have any name.
-std::unique_ptr<ElfFile> search_for(const wire::Module& module, const std::vector<std::string>& search_dirs) {
+std::unique_ptr<elf::ElfFile> search_for(const wire::Module& module, const std::vector<std::string>& search_dirs) {
   const std::string& id = module.id();
   const std::string name = fs::path(module.path()).filename();
   const std::string stem = name.substr(0, name.find('.'));
-  std::unique_ptr<ElfFile> best;
+  std::unique_ptr<elf::ElfFile> best;
   const auto is_enough = [&](const fs::path& place) {
-    if (auto file = ElfFile::open(place, id, search_dirs)) best = std::move(file);
+    if (auto file = elf::ElfFile::open(place, id, search_dirs)) best = std::move(file);
     return has_lines(best);
   };
   for (const fs::path folder : search_dirs) {
@@ -42,23 +42,23 @@ std::unique_ptr<ElfFile> search_for(const wire::Module& module, const std::vecto
   return best;
 }
 
-std::unique_ptr<ElfFile> find_file(const wire::Module& module, const wire::NameRequest& request) {
+std::unique_ptr<elf::ElfFile> find_file(const wire::Module& module, const wire::NameRequest& request) {
   const fs::path path = module.path();
   const std::vector<std::string> search_dirs(request.search_dirs().begin(), request.search_dirs().end());
   if (auto file = search_for(module, search_dirs)) return file;
-  if (auto file = ElfFile::open(path, module.id(), search_dirs)) return file;
+  if (auto file = elf::ElfFile::open(path, module.id(), search_dirs)) return file;
   std::vector<fs::path> places;
   // It is in another mount namespace, or has been replaced. Only root may follow the links in map_files.
   for (const int pid : request.pids()) {
     const fs::path process = fmt::format("/proc/{}", pid);
     places = {process / "root" / path.relative_path(), process / "exe"};
-    for (const std::string& name : names_in(process / "map_files")) {
+    for (const std::string& name : os::names_in(process / "map_files")) {
       std::error_code ignored;
       const fs::path link = process / "map_files" / name;
       if (fs::read_symlink(link, ignored).string().ends_with(" (deleted)")) places.push_back(link);
     }
     for (const fs::path& place : places) {
-      if (auto file = ElfFile::open(place, module.id(), search_dirs)) return file;
+      if (auto file = elf::ElfFile::open(place, module.id(), search_dirs)) return file;
     }
   }
   return nullptr;
@@ -71,10 +71,10 @@ bool lines_are_of_no_use(const fs::path& path) {
 }
 
 std::string within_limit(const std::string& name) {
-  return name.size() <= kMaxNameBytes ? name : name.substr(0, kMaxNameBytes) + "...(cut)";
+  return name.size() <= protocol::kMaxNameBytes ? name : name.substr(0, protocol::kMaxNameBytes) + "...(cut)";
 }
 
-void name_in(const ElfFile& file, const wire::NameRequest::Wanted& wanted, wire::Names::InModule& names) {
+void name_in(const elf::ElfFile& file, const wire::NameRequest::Wanted& wanted, wire::Names::InModule& names) {
   std::uint64_t shift = 0;
   std::optional<DebugInfo> debug;
   if (Dwarf* dwarf = lines_are_of_no_use(wanted.module().path()) ? nullptr : file.debug_info(shift))
@@ -114,4 +114,4 @@ wire::Names name_addresses(const wire::NameRequest& request) {
   return names;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -1,11 +1,11 @@
 // Names return addresses, on a node that has their modules' files.
 #pragma once
 
-#include "agent/protocol/wire.pb.h"
+#include "share/lib/protocol/wire.pb.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 // Answers for every module in the request, if only with the reason why it has no names.
 wire::Names name_addresses(const wire::NameRequest& request);
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

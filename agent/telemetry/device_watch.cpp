@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "agent/os/clock.h"
-#include "agent/os/files.h"
-#include "agent/os/process.h"
-#include "agent/probes/proc.h"
-#include "agent/profile/gauge_names.h"
-#include "agent/protocol/codec.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/files.h"
+#include "share/lib/os/process.h"
+#include "share/lib/proc/proc.h"
+#include "share/lib/profile/gauge_names.h"
+#include "share/lib/protocol/codec.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 using layout::Driver;
@@ -31,11 +31,11 @@ void DeviceWatch::follow(std::uint32_t drivers, std::uint32_t in_use, double now
     const auto [entry, is_new] = monitors_.try_emplace(driver);
     Monitor& monitor = entry->second;
     if (is_new) try {
-        auto [ours, theirs] = Descriptor::packet_pair();
+        auto [ours, theirs] = os::Descriptor::packet_pair();
         monitor = {std::move(ours), now_s, false, settings_.drivers_named() || (in_use & layout::bit_of(driver)) != 0};
-        start_detached({installed("libexec/memtrace/memtrace-devices"),
-                        {layout::kDriverNames[index]},
-                        {theirs.get(), -1, -1, -1, -1}});
+        os::start_detached({os::installed("libexec/memtrace/memtrace-devices"),
+                            {layout::kDriverNames[index]},
+                            {theirs.get(), -1, -1, -1, -1}});
       } catch (const std::system_error& error) {
         give_up(driver, monitor, error.what());
       }
@@ -46,15 +46,15 @@ void DeviceWatch::follow(std::uint32_t drivers, std::uint32_t in_use, double now
 void DeviceWatch::wait(double deadline_s) {
   for (auto& [driver, monitor] : monitors_) {
     if (monitor.socket && !monitor.has_answered && monitor.socket.readable_by(deadline_s))
-      hear(driver, monitor, now_s());
+      hear(driver, monitor, os::now_s());
   }
 }
 
 void DeviceWatch::hear(Driver driver, Monitor& monitor, double now_s) {
   while (monitor.socket && monitor.socket.readable_by(0)) {
-    const auto readings = parse<wire::DeviceReadings>(monitor.socket.receive());
+    const auto readings = protocol::parse<wire::DeviceReadings>(monitor.socket.receive());
     if (!readings) return give_up(driver, monitor, "it crashed");
-    if (readings->is_absent() && !monitor.is_expected) monitor.socket = Descriptor();
+    if (readings->is_absent() && !monitor.is_expected) monitor.socket = os::Descriptor();
     if (monitor.socket && !readings->problem().empty()) return give_up(driver, monitor, readings->problem());
     for (const auto& device : readings->devices()) {
       if (settings_.devices().empty() || std::ranges::count(settings_.devices(), device.index()) != 0)
@@ -68,14 +68,14 @@ void DeviceWatch::hear(Driver driver, Monitor& monitor, double now_s) {
 }
 
 void DeviceWatch::give_up(Driver driver, Monitor& monitor, const std::string& problem) {
-  monitor.socket = Descriptor();
+  monitor.socket = os::Descriptor();
   record_.warn(fmt::format("the devices' totals from {} {}: {}. The job's own calls are recorded all the same",
                            kMonitorNames.at(static_cast<std::size_t>(driver)),
                            monitor.has_answered ? "stop early" : "are missing", problem));
 }
 
 void DeviceWatch::take(Driver driver, const wire::DeviceReadings::Device& reading, double time_s) {
-  std::vector<NodeDevice>& devices = record_.notes.devices;
+  std::vector<NodeDevice>& devices = record_.tables.devices;
   auto device = std::ranges::find(devices, reading.id(), &NodeDevice::device);
   if (device == devices.end())
     device = devices.insert(device, {reading.id(), reading.index(),
@@ -89,13 +89,13 @@ void DeviceWatch::take(Driver driver, const wire::DeviceReadings::Device& readin
   if (reading.has_busy_percent())
     gauges.observe({gauge::kDeviceBusy, gauge::kPercent, reading.id()}, time_s, reading.busy_percent());
 
-  std::vector<DeviceProcess>& rows = record_.notes.device_processes;
+  std::vector<DeviceProcess>& rows = record_.tables.device_processes;
   for (const auto& process : reading.processes()) {
     auto row = std::ranges::find_if(
         rows, [&](const DeviceProcess& each) { return each.pid == process.pid() && each.device == reading.id(); });
     if (row == rows.end()) {
       if (rows.size() == kMaxDeviceProcesses) rows.erase(std::ranges::min_element(rows, {}, &DeviceProcess::last_s));
-      row = rows.insert(rows.end(), {reading.id(), process.pid(), ProcessProbe(process.pid()).status().name});
+      row = rows.insert(rows.end(), {reading.id(), process.pid(), proc::ProcessProbe(process.pid()).status().name});
     }
     row->last_s = time_s;
     row->used = if_given(process.has_used(), process.used());
@@ -106,4 +106,4 @@ void DeviceWatch::take(Driver driver, const wire::DeviceReadings::Device& readin
   }
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

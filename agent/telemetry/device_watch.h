@@ -1,10 +1,10 @@
 // Hears the monitor of each driver. A monitor is a process of its own, since a vendor's library may hang or crash.
 #pragma once
 
-#include "agent/collect/rank_record.h"
-#include "agent/os/descriptor.h"
+#include "agent/history/rank_record.h"
+#include "share/lib/os/descriptor.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class DeviceWatch {
  public:
@@ -17,7 +17,7 @@ class DeviceWatch {
 
  private:
   struct Monitor {
-    Descriptor socket;  // closed once it has failed
+    os::Descriptor socket;  // closed once it has failed
     double heard_s = 0;
     bool has_answered = false;
     bool is_expected = false;
@@ -32,4 +32,4 @@ class DeviceWatch {
   std::map<layout::Driver, Monitor> monitors_;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

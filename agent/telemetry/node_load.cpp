@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "agent/os/clock.h"
-#include "agent/probes/load.h"
-#include "agent/profile/gauge_names.h"
-#include "agent/protocol/settings.h"
-#include "agent/text/units.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/proc/load.h"
+#include "share/lib/profile/gauge_names.h"
+#include "share/lib/protocol/settings.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 namespace {
 
 constexpr std::size_t kLongestFile = 4 << 20;
@@ -23,8 +23,8 @@ constexpr double kScanPacing = 1000;
 constexpr double kEarlyScanPacing = 250;
 constexpr int kEarlyScans = 8;
 
-Descriptor open_if(bool wanted, const fs::path& path) {
-  return wanted ? Descriptor::open(path, O_RDONLY) : Descriptor();
+os::Descriptor open_if(bool wanted, const fs::path& path) {
+  return wanted ? os::Descriptor::open(path, O_RDONLY) : os::Descriptor();
 }
 
 }  // namespace
@@ -33,11 +33,11 @@ NodeLoad::NodeLoad(const wire::Settings& settings, RankRecord& record, const fs:
     : settings_(settings),
       record_(record),
       root_(root),
-      cpu_(open_if(asks_for(settings, Probe::node_cpu), root / "proc/stat")),
-      memory_(open_if(asks_for(settings, Probe::node_mem), root / "proc/meminfo")),
-      network_(open_if(asks_for(settings, Probe::network), root / "proc/net/dev")) {
+      cpu_(open_if(protocol::asks_for(settings, protocol::Probe::node_cpu), root / "proc/stat")),
+      memory_(open_if(protocol::asks_for(settings, protocol::Probe::node_mem), root / "proc/meminfo")),
+      network_(open_if(protocol::asks_for(settings, protocol::Probe::network), root / "proc/net/dev")) {
   if (settings.probes() != 0)
-    record.gauges.observe({gauge::kNodeCores, gauge::kNumber}, now_s(),
+    record.gauges.observe({gauge::kNodeCores, gauge::kNumber}, os::now_s(),
                           static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN)));
 }
 
@@ -51,7 +51,7 @@ void NodeLoad::read(double now_s) {
 void NodeLoad::read_cpu(double now_s) {
   std::array<char, 256> line{};  // the first, which sums the cores
   if (pread(cpu_.get(), line.data(), line.size() - 1, 0) < 4) return;
-  std::vector<std::int64_t> given = numbers_in(line.data() + 3, 8);
+  std::vector<std::int64_t> given = proc::numbers_in(line.data() + 3, 8);
   if (given.size() < 8) return;
   given[1] += given[0];  // niced time is the user's too
   std::array<double, 7> passed{};
@@ -66,7 +66,7 @@ void NodeLoad::read_cpu(double now_s) {
 void NodeLoad::read_memory(double now_s) {
   const std::string text = memory_.read_all(kLongestFile).value_or("");
   for (const auto& [name, kernel_name] : gauge::kNodeMemory) {
-    if (const auto value = parse_field(text, kernel_name))
+    if (const auto value = proc::parse_field(text, kernel_name))
       record_.gauges.observe({name, kernel_name.starts_with("HugePages") ? gauge::kNumber : gauge::kInBytes}, now_s,
                              static_cast<double>(*value));
   }
@@ -74,12 +74,12 @@ void NodeLoad::read_memory(double now_s) {
 
 void NodeLoad::read_network(double now_s) {
   const std::string text = network_.read_all(kLongestFile).value_or("");
-  for (const auto& [name, received, sent] : parse_interfaces(text)) {
+  for (const auto& [name, received, sent] : proc::parse_interfaces(text)) {
     if (std::ranges::count(interfaces_, name) == 0) {
       if (interfaces_.size() == kMaxInterfaces) continue;
       interfaces_.emplace_back(name);
       const std::int64_t megabits =
-          to_integer(read_file(root_ / "sys/class/net" / name / "speed").value_or("")).value_or(0);
+          text::to_integer(os::read_file(root_ / "sys/class/net" / name / "speed").value_or("")).value_or(0);
       if (megabits > 0)
         record_.gauges.observe({gauge::kLinkSpeed, gauge::kPerSecond, name}, now_s,
                                static_cast<double>(megabits) * 1e6 / 8);
@@ -91,9 +91,9 @@ void NodeLoad::read_network(double now_s) {
 
 void NodeLoad::read_process(const std::string& pid, double now_s) {
   const fs::path folder = root_ / "proc" / pid;
-  const auto stat = parse_stat(read_file(folder / "stat").value_or(""));
+  const auto stat = proc::parse_stat(os::read_file(folder / "stat").value_or(""));
   if (!stat) return;
-  const std::int64_t number = to_integer(pid).value_or(0);
+  const std::int64_t number = text::to_integer(pid).value_or(0);
   // One that has begun since the last scan has used all of its time since then.
   const bool is_young = last_scan_s_ != 0;
   const auto [entry, is_new] = processes_.try_emplace(
@@ -105,14 +105,14 @@ void NodeLoad::read_process(const std::string& pid, double now_s) {
   row.virtual_size = std::max(row.virtual_size, stat->virtual_size);
   if (stat->resident <= row.resident) return;
   row.resident = stat->resident;
-  const std::vector<std::int64_t> pages = numbers_in(read_file(folder / "statm").value_or(""), 3);
+  const std::vector<std::int64_t> pages = proc::numbers_in(os::read_file(folder / "statm").value_or(""), 3);
   if (pages.size() == 3) row.shared = std::min(pages[2], std::int64_t{1} << 40) * getpagesize();
 }
 
 void NodeLoad::read_processes(double now_s) {
-  const double began_s = thread_cpu_s();
-  for (const std::string& name :
-       settings_.probed_pid() != 0 ? std::vector{std::to_string(settings_.probed_pid())} : names_in(root_ / "proc")) {
+  const double began_s = os::thread_cpu_s();
+  for (const std::string& name : settings_.probed_pid() != 0 ? std::vector{std::to_string(settings_.probed_pid())}
+                                                             : os::names_in(root_ / "proc")) {
     if (std::isdigit(static_cast<unsigned char>(name[0])) != 0) read_process(name, now_s);
   }
   if (processes_.size() > kMaxProcesses) {
@@ -122,15 +122,15 @@ void NodeLoad::read_processes(double now_s) {
     });
   }
   last_scan_s_ = now_s;
-  next_scan_s_ = now_s + (++scans_ <= kEarlyScans ? kEarlyScanPacing : kScanPacing) * (thread_cpu_s() - began_s);
+  next_scan_s_ = now_s + (++scans_ <= kEarlyScans ? kEarlyScanPacing : kScanPacing) * (os::thread_cpu_s() - began_s);
 }
 
 void NodeLoad::publish() {
-  std::vector<NodeProcess>& rows = record_.notes.node_processes;
+  std::vector<NodeProcess>& rows = record_.tables.node_processes;
   rows.clear();
   for (const auto& [key, seen] : processes_) {
     if (seen.row.resident > 0 || seen.row.cpu_s > 0) rows.push_back(seen.row);  // not the kernel's idle threads
   }
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

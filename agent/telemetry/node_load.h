@@ -1,11 +1,11 @@
 // A node's CPU, memory and network, and every process on it.
 #pragma once
 
-#include "agent/collect/rank_record.h"
-#include "agent/os/descriptor.h"
-#include "agent/os/files.h"
+#include "agent/history/rank_record.h"
+#include "share/lib/os/descriptor.h"
+#include "share/lib/os/files.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class NodeLoad {
  public:
@@ -13,7 +13,7 @@ class NodeLoad {
   NodeLoad(const wire::Settings& settings, RankRecord& record, const fs::path& root = "/");
 
   void read(double now_s);
-  // Puts the processes into the notes.
+  // Puts the processes into the tables.
   void publish();
 
  private:
@@ -31,9 +31,9 @@ class NodeLoad {
   const wire::Settings& settings_;
   RankRecord& record_;
   fs::path root_;
-  Descriptor cpu_;
-  Descriptor memory_;
-  Descriptor network_;
+  os::Descriptor cpu_;
+  os::Descriptor memory_;
+  os::Descriptor network_;
   std::array<double, 7> ticks_{};
   std::vector<std::string> interfaces_;
   std::map<std::pair<std::int64_t, std::int64_t>, Seen> processes_;  // by pid and start
@@ -42,4 +42,4 @@ class NodeLoad {
   int scans_ = 0;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -3,22 +3,22 @@
 
 #include <set>
 
-#include "agent/collect/rank_watch.h"
+#include "agent/watch/rank_watch.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class RankLoad {
  public:
   RankLoad(const wire::Launch& launch, RankWatch& watch);
 
   void read(double now_s);
-  // Adds what was done after the last reading, from the program's last words.
+  // Adds what was done after the last reading, from the program's exit snapshot.
   void finish(double now_s);
 
  private:
   struct Files {
-    Descriptor stat;
-    Descriptor io;
+    os::Descriptor stat;
+    os::Descriptor io;
     clockid_t clock = 0;
   };
   // A process's counters take in those of each child that it has waited for.
@@ -40,4 +40,4 @@ class RankLoad {
   double next_cores_s_ = 0;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -6,7 +6,7 @@
 #include "agent/telemetry/node_load.h"
 #include "agent/telemetry/rank_load.h"
 
-namespace memtrace {
+namespace memtrace::agent {
 
 class Telemetry {
  public:
@@ -14,13 +14,13 @@ class Telemetry {
 
   // Returns when it next has work. `drivers` are those that any of the node's ranks uses.
   double work(double now_s, std::uint32_t drivers);
-  // Brings the rank's notes up to date.
+  // Brings the rank's tables up to date.
   void publish();
   void finish(std::uint32_t drivers);
 
  private:
   struct NodeRole {
-    Descriptor lock;
+    os::Descriptor lock;
     NodeLoad load;
     DeviceWatch devices;
   };
@@ -36,4 +36,4 @@ class Telemetry {
   double next_try_s_ = 0;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::agent

@@ -4,11 +4,11 @@
 
 #include <cmath>
 
-#include "agent/protocol/codec.h"
-#include "agent/protocol/notes_codec.h"
-#include "agent/text/rank_list.h"
+#include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/tables_codec.h"
+#include "share/lib/text/rank_list.h"
 
-namespace memtrace {
+namespace memtrace::aggregator {
 namespace {
 
 constexpr int kSamplesAhead = 16;
@@ -22,7 +22,7 @@ void apply_points(const wire::Series& message, double origin_s, History& history
   require(count <= Series::kBuckets && message.min_size() == count && message.max_size() == count);
   if (count == 0) return;
   require(message.step_s() > 0 && std::isfinite(message.step_s()));
-  if (message.whole()) history = {message.step_s(), {}};
+  if (message.full_state()) history = {message.step_s(), {}};
   require(message.step_s() == history.step_s);
   for (int i = 0; i < count; ++i) {
     require(message.bucket(i) < Series::kBuckets);
@@ -38,12 +38,12 @@ void apply_points(const wire::Series& message, double origin_s, History& history
 void apply_process(const wire::Process& message, const TreeImport& import, double origin_s, Process& process) {
   if (process.usage.empty()) process.usage.reserve(message.usage_size());
   for (const wire::Usage& entry : message.usage()) {
-    const Usage usage = decode(entry, import);
+    const Usage usage = protocol::decode(entry, import);
     if (entry.slot() == process.usage.size()) process.usage.emplace_back();
     process.usage.at(entry.slot()) = usage;
   }
   for (const wire::Series& entry : message.series()) {
-    const SeriesKey key = decode_key(entry, import);
+    const SeriesKey key = protocol::decode_key(entry, import);
     if (entry.bucket().empty()) {
       process.series.erase(key);
     } else {
@@ -67,20 +67,20 @@ Ingest::Result Ingest::apply(const wire::FromNode& message) {
 }
 
 Ingest::Verdict Ingest::apply(const wire::Update& update, const wire::FromNode& message) {
-  if (job_.facts.key.empty() && update.whole()) {
-    require(!update.job().key().empty() && update.job().size() > 0 && update.job().size() <= kMaxRanks);
-    job_.facts = decode(update.job());
+  if (job_.facts.key.empty() && update.full_state()) {
+    require(!update.job().key().empty() && update.job().size() > 0 && update.job().size() <= text::kMaxRanks);
+    job_.facts = protocol::decode(update.job());
   }
   if (update.rank() < 0 || update.rank() >= job_.facts.size) return Verdict::refused;
-  if (update.whole() && update.job().key() != job_.facts.key) return Verdict::refused;
+  if (update.full_state() && update.job().key() != job_.facts.key) return Verdict::refused;
 
   const auto known = streams_.find(update.rank());
   if (known != streams_.end()) {
     if (known->second.incarnation != update.incarnation()) return Verdict::refused;
-    if (job_.ranks.at(update.rank()).whole) return Verdict::repeated;
+    if (job_.ranks.at(update.rank()).end_delivered) return Verdict::repeated;
     if (known->second.sequence >= update.sequence()) return Verdict::repeated;
   }
-  if (update.whole()) {
+  if (update.full_state()) {
     // Built apart, so that a bad update costs nothing that is already known.
     Stream stream{update.incarnation(), std::nullopt, message.clock_offset_s(), {}};
     Rank rank;
@@ -104,20 +104,20 @@ void Ingest::apply_changes(const wire::Update& update, Stream& stream, Rank& ran
   for (int i = 0; i < frames; ++i) {
     stream.import.add_frame(job_.tree, update.frame_parent(i), update.frame_module(i), update.frame_address(i));
   }
-  const RankFacts facts = decode(update.facts(), stream.shift_s);
+  const RankFacts facts = protocol::decode(update.facts(), stream.shift_s);
   require(std::isfinite(facts.start_s) && std::isfinite(facts.end_s));
   apply_points(update.tree_pss(), facts.start_s, rank.tree_pss);
   for (const std::uint32_t id : update.dropped_processes()) rank.processes.erase(id);
   for (const wire::Process& message : update.processes()) {
     Process& process = rank.processes[message.id()];
-    process.facts = decode(message.facts(), stream.shift_s);
+    process.facts = protocol::decode(message.facts(), stream.shift_s);
     apply_process(message, stream.import, facts.start_s, process);
-    apply_notes(message.notes(), stream.import, stream.shift_s, process.notes);
+    protocol::apply_tables(message.tables(), stream.import, stream.shift_s, process.tables);
   }
-  apply_notes(update.notes(), stream.import, stream.shift_s, rank.notes);
+  protocol::apply_tables(update.tables(), stream.import, stream.shift_s, rank.tables);
   rank.facts = facts;
-  rank.whole = facts.end.kind != EndKind::running;
+  rank.end_delivered = facts.end.kind != EndKind::running;
   stream.sequence = update.sequence();
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

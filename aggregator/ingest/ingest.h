@@ -1,10 +1,10 @@
 // Applies ranks' updates to the model. It has no socket and no clock.
 #pragma once
 
-#include "agent/protocol/wire.pb.h"
 #include "aggregator/model/job.h"
+#include "share/lib/protocol/wire.pb.h"
 
-namespace memtrace {
+namespace memtrace::aggregator {
 
 class Ingest {
  public:
@@ -14,7 +14,7 @@ class Ingest {
   enum class Verdict {
     applied,
     repeated,     // the rank's end again, as its agent waits for an answer
-    out_of_step,  // an update before it is missing, so the whole state is needed
+    out_of_step,  // an update before it is missing, so the full state is needed
     refused,      // malformed, or of another job or run
   };
   struct Result {
@@ -39,4 +39,4 @@ class Ingest {
   std::unordered_map<int, Stream> streams_;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace memtrace {
+namespace memtrace::aggregator {
 
 wire::NameRequest request_names(const Job& job, const std::deque<LocationId>& locations) {
   wire::NameRequest request;
@@ -73,4 +73,4 @@ void NameQueue::answered(std::uint64_t covers) {
   for (; answered_ < covers && !waiting_.empty(); ++answered_) waiting_.pop_front();
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

@@ -3,10 +3,10 @@
 
 #include <deque>
 
-#include "agent/protocol/wire.pb.h"
 #include "aggregator/model/job.h"
+#include "share/lib/protocol/wire.pb.h"
 
-namespace memtrace {
+namespace memtrace::aggregator {
 
 wire::NameRequest request_names(const Job& job, const std::deque<LocationId>& locations);
 void apply_names(const wire::Names& names, Job& job);
@@ -31,4 +31,4 @@ class NameQueue {
   std::uint64_t answered_ = 0;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

@@ -10,7 +10,7 @@ const Process& Rank::main() const {
 
 const Limits& Rank::limits() const {
   static const Limits none;
-  return notes.limits.empty() ? none : notes.limits.front();
+  return tables.limits.empty() ? none : tables.limits.front();
 }
 
 }  // namespace memtrace

@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "agent/profile/facts.h"
+#include "share/lib/profile/facts.h"
 
 namespace memtrace {
 
@@ -26,16 +26,16 @@ struct Process {
   ProcessFacts facts;
   std::vector<Usage> usage;
   std::map<SeriesKey, History> series;
-  ProcessNotes notes{};
+  ProcessTables tables{};
 };
 
 struct Rank {
   RankFacts facts;
   std::string host;
-  bool whole = false;  // its agent saw it end, and delivered that
+  bool end_delivered = false;  // its agent saw it end, and delivered that
   History tree_pss;
   std::map<std::uint32_t, Process> processes;
-  RankNotes notes{};
+  RankTables tables{};
 
   // The process that called MPI_Init or, without one, the process that the launcher started.
   [[nodiscard]] const Process& main() const;

@@ -11,10 +11,10 @@ void shift(Peak& peak, double by_s) {
   if (peak.bytes != 0) peak.at_s += by_s;
 }
 
-template <typename Notes>
-void rebase_notes(Notes& notes, const TreeImport& import, double by_s) {
-  Notes::tables([&](auto member) {
-    for (auto& row : notes.*member) translate(row, import, by_s);
+template <typename Tables>
+void rebase_tables(Tables& tables, const TreeImport& import, double by_s) {
+  Tables::tables([&](auto member) {
+    for (auto& row : tables.*member) translate(row, import, by_s);
   });
 }
 
@@ -29,7 +29,7 @@ void rebase(Process& process, const TreeImport& import, double by_s) {
     series[{key.subject, key.kind, import.frame(key.stack)}] = std::move(history);
   }
   process.series = std::move(series);
-  rebase_notes(process.notes, import, by_s);
+  rebase_tables(process.tables, import, by_s);
 }
 
 void rebase(Rank& rank, const TreeImport& import, double by_s) {
@@ -37,7 +37,7 @@ void rebase(Rank& rank, const TreeImport& import, double by_s) {
   rank.facts.end_s += by_s;
   shift(rank.facts.tree_pss, by_s);
   shift(rank.facts.tree_rss, by_s);
-  rebase_notes(rank.notes, import, by_s);
+  rebase_tables(rank.tables, import, by_s);
   shift(rank.facts.node_pss, by_s);
   for (auto& moment : rank.facts.mpi_s) {
     if (moment) *moment += by_s;
@@ -46,7 +46,7 @@ void rebase(Rank& rank, const TreeImport& import, double by_s) {
   for (auto& [id, process] : rank.processes) rebase(process, import, by_s);
 }
 
-auto extent(const Rank& rank) { return std::pair(rank.whole, rank.facts.end_s - rank.facts.start_s); }
+auto extent(const Rank& rank) { return std::pair(rank.end_delivered, rank.facts.end_s - rank.facts.start_s); }
 
 TreeImport import_code(Job& job, Job& part) {
   TreeImport import;

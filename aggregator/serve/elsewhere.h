@@ -1,21 +1,21 @@
-// Moves the aggregator to the host that --aggregator-host names. The one that rank 0 starts stays as its envoy,
+// Moves the aggregator to the host that --aggregator-host names. The one that rank 0 starts stays as its proxy,
 // which hands over the job and brings back the rendezvous.
 #pragma once
 
 #include <optional>
 
-#include "agent/job/job_folder.h"
-#include "agent/protocol/wire.pb.h"
+#include "share/lib/job/job_folder.h"
+#include "share/lib/protocol/wire.pb.h"
 
-namespace memtrace {
+namespace memtrace::aggregator {
 
-// The argument of the aggregator that an envoy starts.
-constexpr std::string_view kForEnvoy = "--for-envoy";
+// The argument of the aggregator that a proxy starts.
+constexpr std::string_view kForProxy = "--for-proxy";
 
 // Returns once the other host's aggregator has ended or, at once, with the reason why it did not start.
-std::optional<std::string> serve_elsewhere(const wire::Launch& launch, const JobFolder& folder);
+std::optional<std::string> serve_elsewhere(const wire::Launch& launch, const job::JobFolder& folder);
 
 // The other end, on standard input and output.
-void serve_for_envoy();
+void serve_for_proxy();
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

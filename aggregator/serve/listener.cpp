@@ -8,7 +8,7 @@
 #include <memory>
 #include <zmq_addon.hpp>
 
-namespace memtrace {
+namespace memtrace::aggregator {
 namespace {
 
 constexpr int kMaxEndpoints = 32;
@@ -17,12 +17,12 @@ struct KeyPair {
   std::string public_key = std::string(40, '\0');
   std::string secret_key = std::string(40, '\0');
 
-  KeyPair() { checked(zmq_curve_keypair(public_key.data(), secret_key.data()), "ZeroMQ was built without CURVE"); }
+  KeyPair() { os::checked(zmq_curve_keypair(public_key.data(), secret_key.data()), "ZeroMQ was built without CURVE"); }
 };
 
 std::vector<std::string> own_addresses(int family) {
   ifaddrs* first = nullptr;
-  checked(getifaddrs(&first), "cannot list the network interfaces");
+  os::checked(getifaddrs(&first), "cannot list the network interfaces");
   const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> list(first, freeifaddrs);
   std::vector<std::string> addresses;
   for (const ifaddrs* entry = first; entry != nullptr && addresses.size() < kMaxEndpoints; entry = entry->ifa_next) {
@@ -40,26 +40,27 @@ std::vector<std::string> own_addresses(int family) {
 
 }  // namespace
 
-Listener::Listener(const wire::Launch& launch, const JobFolder& folder)
-    : doorman_(context_, zmq::socket_type::rep), socket_(make_socket(context_, zmq::socket_type::router, 64)) {
+Listener::Listener(const wire::Launch& launch, const job::JobFolder& folder)
+    : authenticator_(context_, zmq::socket_type::rep),
+      socket_(transport::make_socket(context_, zmq::socket_type::router, 64)) {
   const KeyPair server;
   const KeyPair client;
   rendezvous_.set_job_key(launch.job().key());
-  rendezvous_.set_host(host_name());
+  rendezvous_.set_host(os::host_name());
   rendezvous_.set_job_folder(folder.path());
   rendezvous_.set_server_public_key(server.public_key);
   rendezvous_.set_client_public_key(client.public_key);
   rendezvous_.set_client_secret_key(client.secret_key);
 
-  doorman_.set(zmq::sockopt::linger, 0);
-  doorman_.bind("inproc://zeromq.zap.01");
+  authenticator_.set(zmq::sockopt::linger, 0);
+  authenticator_.bind("inproc://zeromq.zap.01");
   socket_.set(zmq::sockopt::zap_domain, "memtrace");
   socket_.set(zmq::sockopt::curve_server, 1);
   socket_.set(zmq::sockopt::curve_secretkey, server.secret_key);
   socket_.set(zmq::sockopt::sndhwm, 4096);
   socket_.set(zmq::sockopt::backlog, 4096);
   socket_.set(zmq::sockopt::linger, 1000);  // the last answers are sent as we leave
-  socket_.bind(ipc_endpoint(folder.descriptor(), kAggregatorSocket));
+  socket_.bind(transport::ipc_endpoint(folder.descriptor(), transport::kAggregatorSocket));
   if (!launch.listens_on_tcp()) return;
 
   std::vector<std::string> addresses = own_addresses(AF_INET);
@@ -74,24 +75,24 @@ Listener::Listener(const wire::Launch& launch, const JobFolder& folder)
   }
 }
 
-void Listener::wait(double deadline_s, const Descriptor& also) {
-  std::vector inputs{input_of(socket_), input_of(doorman_)};
-  if (also) inputs.push_back(input_of(also));
-  wait_for(inputs, deadline_s);
-  if (inputs[1].revents != 0) answer_doorman();
+void Listener::wait(double deadline_s, const os::Descriptor& also) {
+  std::vector inputs{transport::input_of(socket_), transport::input_of(authenticator_)};
+  if (also) inputs.push_back(transport::input_of(also));
+  transport::wait_for(inputs, deadline_s);
+  if (inputs[1].revents != 0) authenticate();
 }
 
 // ZeroMQ's authentication protocol (RFC 27): frame 1 is the request's id, and frame 6 the client's public key.
-void Listener::answer_doorman() {
-  for (zmq::multipart_t request; request.recv(doorman_, ZMQ_DONTWAIT);) {
+void Listener::authenticate() {
+  for (zmq::multipart_t request; request.recv(authenticator_, ZMQ_DONTWAIT);) {
     std::string key(40, '\0');
     if (request.size() == 7 && request[6].size() == 32) zmq_z85_encode(key.data(), request[6].data<std::uint8_t>(), 32);
     zmq::multipart_t reply("1.0");
     reply.addstr(request.peekstr(1));
     reply.addstr(key == rendezvous_.client_public_key() ? "200" : "400");
     for (int empty = 0; empty < 3; ++empty) reply.addstr("");
-    reply.send(doorman_);
+    reply.send(authenticator_);
   }
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

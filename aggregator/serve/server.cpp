@@ -6,15 +6,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "agent/job/naming.h"
-#include "agent/job/rendezvous.h"
-#include "agent/os/clock.h"
-#include "agent/os/log.h"
-#include "agent/protocol/codec.h"
-#include "agent/protocol/limits.h"
-#include "agent/text/printable.h"
+#include "share/lib/job/naming.h"
+#include "share/lib/job/rendezvous.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/log.h"
+#include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/limits.h"
+#include "share/lib/text/printable.h"
 
-namespace memtrace {
+namespace memtrace::aggregator {
 namespace {
 
 constexpr double kTickS = 1;
@@ -27,27 +27,27 @@ constexpr double kFailureGraceS = 0.1;
 constexpr double kFailureNamingS = 0.5;
 constexpr int kMessagesPerTurn = 256;
 constexpr int kPidsPerRequest = 4;
-constexpr double kOrderNamingS = 3;
+constexpr double kRequestNamingS = 3;
 // For the file and the symbolizer, and for leaders that are still trying each of our addresses.
 constexpr std::size_t kOwnDescriptors = 64;
 
 }  // namespace
 
-Server::Server(wire::Launch launch, Descriptor starter, JobFolder folder)
+Server::Server(wire::Launch launch, os::Descriptor starter, job::JobFolder folder)
     : launch_(std::move(launch)),
-      starter_(launch_.attached() ? std::move(starter) : Descriptor()),
+      starter_(launch_.attached() ? std::move(starter) : os::Descriptor()),
       folder_(std::move(folder)),
       listener_(launch_, folder_),
       ingest_(job_),
-      publisher_(launch_.settings().output(), beside_output(launch_, "draft"), launch_.settings().force()),
-      closing_(launch_.job().size(), static_cast<int>(decode(launch_.job()).chosen.size())) {
-  job_.facts = decode(launch_.job());
-  folder_.remove_with_folder(beside_output(launch_, "draft"));
-  publish_rendezvous(listener_.rendezvous(), launch_, folder_);
+      publisher_(launch_.settings().output(), job::beside_output(launch_, "draft"), launch_.settings().force()),
+      shutdown_(launch_.job().size(), static_cast<int>(protocol::decode(launch_.job()).chosen.size())) {
+  job_.facts = protocol::decode(launch_.job());
+  folder_.remove_with_folder(job::beside_output(launch_, "draft"));
+  job::publish_rendezvous(listener_.rendezvous(), launch_, folder_);
 }
 
 void Server::run() {
-  for (double last_s = now_s(); !job_.finished;) {
+  for (double last_s = os::now_s(); !job_.finished;) {
     listener_.wait(last_s + std::max(0.0, std::min(next_tick_s_, commit_due_s()) - awake_s_), starter_);
     hear_starter();
     for (int turn = 0; turn < kMessagesPerTurn; ++turn) {
@@ -55,25 +55,25 @@ void Server::run() {
       if (!received) break;
       take(*received);
     }
-    const double now = now_s();
+    const double now = os::now_s();
     awake_s_ += std::min(now - std::exchange(last_s, now), 2 * kTickS);
     if (awake_s_ >= next_tick_s_) tick();
-    if (orders_.begin_next(job_, awake_s_) != nullptr) pass_on_order();
+    if (requests_.begin_next(job_, awake_s_) != nullptr) pass_on_request();
     if (awake_s_ >= commit_due_s()) commit();
   }
-  withdraw_rendezvous(launch_);
+  job::withdraw_rendezvous(launch_);
 }
 
-void Server::take(const Received& received) {
-  const auto message = parse<wire::FromNode>(received.body.to_string_view());
+void Server::take(const transport::Received& received) {
+  const auto message = protocol::parse<wire::FromNode>(received.body.to_string_view());
   if (!message) return;
-  if (message->protocol() != kProtocolVersion) {
+  if (message->protocol() != protocol::kProtocolVersion) {
     return warn(
         fmt::format("{} runs another version of memtrace, so its ranks are missing. Use one installation on all nodes",
-                    printable(message->host(), 100)));
+                    text::printable(message->host(), 100)));
   }
   if (message->hello()) return greet(message->host(), received.peer);
-  if (message->has_order()) return orders_.add(received.peer, message->order());
+  if (message->has_request()) return requests_.add(received.peer, message->request());
   Link& link = links_[message->host()];
   link.peer = received.peer;
   if (!message->update().empty()) take_update(*message, link);
@@ -83,7 +83,7 @@ void Server::take(const Received& received) {
     changed_ = true;
   }
   for (const int rank : message->ranks_without_agent()) {
-    if (closing_.lose(rank, awake_s_)) mark_lost(rank);
+    if (shutdown_.lose(rank, awake_s_)) mark_lost(rank);
   }
   if (link.outbox.ranks_size() > 0 || link.outbox.has_name_request()) flush(link);
 }
@@ -93,7 +93,8 @@ void Server::greet(const std::string& host, std::string_view peer) {
   Link greeter;
   greeter.peer = peer;
   const auto descriptors = static_cast<std::size_t>(sysconf(_SC_OPEN_MAX));
-  if (host == host_name() || greeted_hosts_.contains(host) || greeted_hosts_.size() + kOwnDescriptors < descriptors) {
+  if (host == os::host_name() || greeted_hosts_.contains(host) ||
+      greeted_hosts_.size() + kOwnDescriptors < descriptors) {
     greeted_hosts_.insert(host);
   } else {
     greeter.outbox.set_turned_away(true);
@@ -119,32 +120,33 @@ void Server::take_update(const wire::FromNode& message, Link& link) {
   link.names.add(job_, first_new_location);
 
   if (verdict == Ingest::Verdict::repeated) return answer(number);
-  if (verdict == Ingest::Verdict::refused) return log_debug("refused an update from " + printable(message.host()));
+  if (verdict == Ingest::Verdict::refused)
+    return os::log_debug("refused an update from " + text::printable(message.host()));
   if (verdict == Ingest::Verdict::out_of_step) {
     // Not for each update that was already on its way.
     double& asked_s = resend_asked_s_.try_emplace(number, -1e9).first->second;
     if (awake_s_ - asked_s < kTickS) return;
     asked_s = awake_s_;
-    wire::ToRank& order = *link.outbox.add_ranks();
-    order.set_rank(number);
-    order.set_resend(true);
+    wire::ToRank& reply = *link.outbox.add_ranks();
+    reply.set_rank(number);
+    reply.set_resend(true);
     return;
   }
 
   changed_ = true;
   if (job_.ranks.size() > ranks_before) link.ranks.push_back(number);
   const Rank& rank = job_.ranks.at(number);
-  if (Bytes& noted = noted_peaks_[number]; rank.facts.tree_pss.bytes > noted + noted / 100) {
-    noted = rank.facts.tree_pss.bytes;
+  if (Bytes& known = known_peaks_[number]; rank.facts.tree_pss.bytes > known + known / 100) {
+    known = rank.facts.tree_pss.bytes;
     has_grown_ = true;
   }
-  if (rank.whole) {
-    closing_.ended(number, rank.facts.failed(), awake_s_);
+  if (rank.end_delivered) {
+    shutdown_.ended(number, rank.facts.failed(), awake_s_);
   } else {
-    closing_.heard_from(number, awake_s_);
+    shutdown_.heard_from(number, awake_s_);
   }
-  orders_.hear(number, rank_answer, job_, awake_s_);
-  if (was_idle || rank.whole || rank_answer) ask_for_names(link, rank.whole || rank_answer);
+  requests_.hear(number, rank_answer, job_, awake_s_);
+  if (was_idle || rank.end_delivered || rank_answer) ask_for_names(link, rank.end_delivered || rank_answer);
 }
 
 void Server::mark_lost(int rank) {
@@ -154,12 +156,12 @@ void Server::mark_lost(int rank) {
 
 void Server::hear_starter() {
   while (starter_ && starter_.readable_by(0)) {
-    const auto news = parse<wire::AttachNews>(starter_.receive());
+    const auto news = protocol::parse<wire::AttachNews>(starter_.receive());
     if (!news) {
-      starter_ = Descriptor();
+      starter_ = os::Descriptor();
       return;
     }
-    for (const int rank : news->abandoned_ranks()) closing_.abandon(rank);
+    for (const int rank : news->abandoned_ranks()) shutdown_.abandon(rank);
     job_.warnings.insert(job_.warnings.end(), news->warnings().begin(), news->warnings().end());
   }
 }
@@ -177,31 +179,31 @@ void Server::tell_starter() const {
 }
 
 // Again and again, until each rank has answered.
-void Server::pass_on_order() {
-  const Orders::Pending* pending = orders_.current();
+void Server::pass_on_request() {
+  const ControlQueue::Pending* pending = requests_.current();
   if (pending == nullptr) return;
   for (const int rank : pending->waiting) {
     wire::ToRank& message = *links_[job_.ranks.at(rank).host].outbox.add_ranks();
     message.set_rank(rank);
-    *message.mutable_order() = pending->order;
+    *message.mutable_request() = pending->request;
   }
   for (auto& [host, link] : links_) {
     if (link.outbox.ranks_size() > 0) flush(link);
   }
 }
 
-// An order is answered once the file holds what came of it, names included if they come soon.
-double Server::order_commit_due_s() const {
-  const Orders::Pending* pending = orders_.current();
-  if (pending == nullptr || !pending->waiting.empty() || closing_.is_over(awake_s_)) return INFINITY;
+// A request is answered once the file holds what came of it, names included if they come soon.
+double Server::request_commit_due_s() const {
+  const ControlQueue::Pending* pending = requests_.current();
+  if (pending == nullptr || !pending->waiting.empty() || shutdown_.is_over(awake_s_)) return INFINITY;
   const bool named = std::ranges::all_of(links_, [](const auto& link) { return link.second.names.empty(); });
-  return named ? 0 : pending->since_s + kOrderNamingS;
+  return named ? 0 : pending->since_s + kRequestNamingS;
 }
 
-void Server::finish_order() {
-  const Orders::Pending* pending = orders_.current();
-  if (pending == nullptr || (!job_.finished && awake_s_ < order_commit_due_s())) return;
-  Orders::Pending done = orders_.finish();
+void Server::finish_request() {
+  const ControlQueue::Pending* pending = requests_.current();
+  if (pending == nullptr || (!job_.finished && awake_s_ < request_commit_due_s())) return;
+  ControlQueue::Pending done = requests_.finish();
   done.answers.set_path(publisher_.path());
   Link asker;
   asker.peer = done.peer;
@@ -211,12 +213,12 @@ void Server::finish_order() {
 
 void Server::tick() {
   next_tick_s_ = awake_s_ + kTickS;
-  for (const int rank : closing_.lose_silent(awake_s_)) mark_lost(rank);
-  orders_.give_up_on_silent(job_, awake_s_);
-  pass_on_order();
+  for (const int rank : shutdown_.lose_silent(awake_s_)) mark_lost(rank);
+  requests_.give_up_on_silent(job_, awake_s_);
+  pass_on_request();
   for (auto& [host, link] : links_) {
     // Again and again, as a request may be dropped, or die with its leader.
-    ask_for_names(link, std::ranges::any_of(link.ranks, [this](int rank) { return closing_.waits(rank); }));
+    ask_for_names(link, std::ranges::any_of(link.ranks, [this](int rank) { return shutdown_.waits(rank); }));
     flush(link);
   }
 }
@@ -225,29 +227,29 @@ bool Server::all_is_named() const {
   return std::ranges::all_of(links_, [this](const auto& entry) {
     // A node whose ranks were all lost will not answer.
     const Link& link = entry.second;
-    return link.names.empty() || std::ranges::none_of(link.ranks, [this](int rank) { return closing_.waits(rank); });
+    return link.names.empty() || std::ranges::none_of(link.ranks, [this](int rank) { return shutdown_.waits(rank); });
   });
 }
 
 bool Server::may_finish() const {
-  return closing_.is_over(awake_s_) &&
-         (all_is_named() || awake_s_ - closing_.last_end_s() > patience_s(job_.facts.size));
+  return shutdown_.is_over(awake_s_) &&
+         (all_is_named() || awake_s_ - shutdown_.last_end_s() > protocol::silence_timeout_s(job_.facts.size));
 }
 
 double Server::commit_due_s() const {
-  return may_finish() ? 0 : std::min(order_commit_due_s(), routine_commit_due_s());
+  return may_finish() ? 0 : std::min(request_commit_due_s(), routine_commit_due_s());
 }
 
 double Server::routine_commit_due_s() const {
   const double quiet_s = has_grown_ ? 0 : std::min(committed_s_ / 4, kQuietCommitPeriodS);
   const double paced_s = committed_s_ + std::max({kCommitPeriodS, quiet_s, kCommitPacing * commit_cost_s_});
-  if (const auto failed_s = closing_.first_wait_s(true)) {
+  if (const auto failed_s = shutdown_.first_wait_s(true)) {
     return std::max(committed_s_ + commit_cost_s_, *failed_s + (all_is_named() ? kFailureGraceS : kFailureNamingS));
   }
   // The others as a rule end within moments, and then one commit serves them all.
-  if (const auto ended_s = closing_.first_wait_s(false)) {
+  if (const auto ended_s = shutdown_.first_wait_s(false)) {
     return std::max(committed_s_ + 4 * commit_cost_s_,
-                    std::max(committed_s_, *ended_s) + 1.5 * send_period_s(job_.facts.size));
+                    std::max(committed_s_, *ended_s) + 1.5 * protocol::send_period_s(job_.facts.size));
   }
   return changed_ ? paced_s : next_tick_s_ + kTickS;
 }
@@ -260,7 +262,7 @@ void Server::commit() {
     job_.facts.chosen.clear();
     for (const auto& [number, rank] : job_.ranks) job_.facts.chosen.push_back(number);
   }
-  const double began_s = now_s();
+  const double began_s = os::now_s();
   try {
     const bool attached_to_none = launch_.attached() && job_.ranks.empty();
     if ((changed_ || job_.finished || !commit_error_.empty()) && !attached_to_none) publisher_.commit(job_);
@@ -268,14 +270,14 @@ void Server::commit() {
   } catch (const std::exception& error) {
     commit_error_ = error.what();
   }
-  if (changed_) commit_cost_s_ = now_s() - began_s;
-  log_debug(fmt::format("commit took {:.3f} s {}", now_s() - began_s, commit_error_));
+  if (changed_) commit_cost_s_ = os::now_s() - began_s;
+  os::log_debug(fmt::format("commit took {:.3f} s {}", os::now_s() - began_s, commit_error_));
   committed_s_ = awake_s_;
   changed_ = has_grown_ = false;
 
   const auto is_named = [this](int rank) { return links_[job_.ranks.at(rank).host].names.empty(); };
   const bool stored = commit_error_.empty();
-  for (const auto [rank, summarizes] : closing_.release(awake_s_, job_.finished, is_named)) {
+  for (const auto [rank, summarizes] : shutdown_.release(awake_s_, job_.finished, is_named)) {
     wire::Outcome& outcome = outcomes_[rank];
     outcome.set_state(stored ? wire::Outcome::STORED : wire::Outcome::NOT_STORED);
     outcome.set_warning(stored && summarizes ? publisher_.notice() : commit_error_);
@@ -283,7 +285,7 @@ void Server::commit() {
     answer(rank);
   }
   for (auto& [host, link] : links_) flush(link);
-  finish_order();
+  finish_request();
   if (starter_) tell_starter();
 }
 
@@ -293,15 +295,15 @@ void Server::name_leftovers() {
   if (unnamed.empty()) return;
   wire::NameRequest request = request_names(job_, unnamed);
   *request.mutable_search_dirs() = launch_.settings().search_dirs();
-  apply_names(Naming(request).result(), job_);
+  apply_names(job::Naming(request).result(), job_);
 }
 
 void Server::answer(int rank) {
   const auto outcome = outcomes_.find(rank);
   if (outcome == outcomes_.end()) return;
-  wire::ToRank& order = *links_[job_.ranks.at(rank).host].outbox.add_ranks();
-  order.set_rank(rank);
-  *order.mutable_outcome() = outcome->second;
+  wire::ToRank& reply = *links_[job_.ranks.at(rank).host].outbox.add_ranks();
+  reply.set_rank(rank);
+  *reply.mutable_outcome() = outcome->second;
 }
 
 void Server::ask_for_names(Link& link, bool urgent) const {
@@ -315,10 +317,10 @@ void Server::ask_for_names(Link& link, bool urgent) const {
 }
 
 void Server::flush(Link& link) {
-  link.outbox.set_job_time_s(now_s() - launch_.started_s());
+  link.outbox.set_job_time_s(os::now_s() - launch_.started_s());
   link.outbox.set_storing(commit_error_.empty());
   listener_.send(link.peer, link.outbox);
   link.outbox.Clear();
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

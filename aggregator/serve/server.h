@@ -3,17 +3,17 @@
 
 #include "aggregator/ingest/ingest.h"
 #include "aggregator/ingest/names.h"
-#include "aggregator/serve/closing.h"
+#include "aggregator/serve/control_queue.h"
 #include "aggregator/serve/listener.h"
-#include "aggregator/serve/orders.h"
+#include "aggregator/serve/shutdown.h"
 #include "aggregator/store/publisher.h"
 
-namespace memtrace {
+namespace memtrace::aggregator {
 
 class Server {
  public:
   // `starter` leads to whoever started it. `memtrace attach` listens there.
-  Server(wire::Launch launch, Descriptor starter, JobFolder folder);
+  Server(wire::Launch launch, os::Descriptor starter, job::JobFolder folder);
 
   [[nodiscard]] const wire::Rendezvous& rendezvous() const { return listener_.rendezvous(); }
 
@@ -30,15 +30,15 @@ class Server {
     wire::ToNode outbox;
   };
 
-  void take(const Received& received);
+  void take(const transport::Received& received);
   void greet(const std::string& host, std::string_view peer);
   void take_update(const wire::FromNode& message, Link& link);
   void mark_lost(int rank);
   void hear_starter();
   void tell_starter() const;
-  void pass_on_order();
-  [[nodiscard]] double order_commit_due_s() const;
-  void finish_order();
+  void pass_on_request();
+  [[nodiscard]] double request_commit_due_s() const;
+  void finish_request();
   void tick();
   [[nodiscard]] bool all_is_named() const;
   [[nodiscard]] bool may_finish() const;
@@ -51,19 +51,19 @@ class Server {
   void flush(Link& link);
 
   wire::Launch launch_;
-  Descriptor starter_;
-  JobFolder folder_;
+  os::Descriptor starter_;
+  job::JobFolder folder_;
   Listener listener_;
   Job job_;
   Ingest ingest_;
   Publisher publisher_;
-  Closing closing_;
-  Orders orders_;
+  Shutdown shutdown_;
+  ControlQueue requests_;
   std::map<std::string, Link> links_;  // by host
   std::set<std::string> greeted_hosts_;
   std::map<int, wire::Outcome> outcomes_;
   std::map<int, double> resend_asked_s_;
-  std::map<int, Bytes> noted_peaks_;
+  std::map<int, Bytes> known_peaks_;
 
   double awake_s_ = 0;  // the aggregator's age, less the time that it was stopped or busy
   double next_tick_s_ = 0;
@@ -74,4 +74,4 @@ class Server {
   double commit_cost_s_ = 0;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

@@ -7,7 +7,7 @@
 #include "aggregator/model/job.h"
 #include "aggregator/store/hdf5.h"
 
-namespace memtrace::hdf5 {
+namespace memtrace::aggregator::hdf5 {
 
 Handle enumeration_type(std::span<const char* const> names);
 
@@ -71,4 +71,4 @@ struct Cell<EndKind> : EnumerationCell<EndKind, kEndKindNames> {};
 template <>
 struct Cell<Subject> : EnumerationCell<Subject, kSubjectNames> {};
 
-}  // namespace memtrace::hdf5
+}  // namespace memtrace::aggregator::hdf5

@@ -4,22 +4,22 @@
 
 #include <tuple>
 
-#include "agent/os/log.h"
+#include "share/lib/os/log.h"
 
-namespace memtrace {
+namespace memtrace::aggregator {
 namespace {
 
-std::string last_words;
+std::string final_message;
 
 void end_with_error(int /*signal*/) {
-  std::ignore = write(STDERR_FILENO, last_words.data(), last_words.size());
-  _exit(kExitFailure);
+  std::ignore = write(STDERR_FILENO, final_message.data(), final_message.size());
+  _exit(os::kExitFailure);
 }
 
 }  // namespace
 
 CrashGuard::CrashGuard(const std::exception& error) {
-  last_words = "memtrace: error: " + explain(error) + "\n";
+  final_message = "memtrace: error: " + os::explain(error) + "\n";
   struct sigaction action {};
   action.sa_handler = end_with_error;
   for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &action, &earlier_[i]);
@@ -29,4 +29,4 @@ CrashGuard::~CrashGuard() {
   for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &earlier_[i], nullptr);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

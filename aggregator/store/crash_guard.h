@@ -6,7 +6,7 @@
 #include <csignal>
 #include <exception>
 
-namespace memtrace {
+namespace memtrace::aggregator {
 
 class CrashGuard {
  public:
@@ -20,4 +20,4 @@ class CrashGuard {
   std::array<struct sigaction, kSignals.size()> earlier_{};
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

@@ -1,6 +1,6 @@
 #include "aggregator/store/hdf5.h"
 
-namespace memtrace::hdf5 {
+namespace memtrace::aggregator::hdf5 {
 namespace {
 
 // HDF5 refuses an image whose name exists on disk, and nothing can exist under this.
@@ -103,4 +103,4 @@ void read_attribute(hid_t object, const char* name, double& value) {
   read_scalar(object, name, H5T_NATIVE_DOUBLE, &value);
 }
 
-}  // namespace memtrace::hdf5
+}  // namespace memtrace::aggregator::hdf5

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-namespace memtrace::hdf5 {
+namespace memtrace::aggregator::hdf5 {
 
 class Error : public std::runtime_error {
  public:
@@ -57,4 +57,4 @@ void read_attribute(hid_t object, const char* name, std::string& value);
 void read_attribute(hid_t object, const char* name, std::int64_t& value);
 void read_attribute(hid_t object, const char* name, double& value);
 
-}  // namespace memtrace::hdf5
+}  // namespace memtrace::aggregator::hdf5

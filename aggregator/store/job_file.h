@@ -5,7 +5,7 @@
 
 #include "aggregator/model/job.h"
 
-namespace memtrace {
+namespace memtrace::aggregator {
 
 // The file's bytes.
 std::string encode_job(const Job& job);
@@ -15,4 +15,4 @@ Job read_job(const std::filesystem::path& path);
 // The same, for its `facts` and `finished` alone.
 Job read_job_facts(const std::filesystem::path& path);
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

@@ -4,16 +4,16 @@
 
 #include <algorithm>
 
-#include "agent/os/descriptor.h"
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/user_error.h"
 #include "aggregator/store/crash_guard.h"
 #include "aggregator/store/job_file.h"
 #include "aggregator/store/schema.h"
 #include "aggregator/store/table.h"
+#include "share/lib/os/descriptor.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::aggregator {
 namespace {
 
 using namespace schema;
@@ -32,7 +32,7 @@ UserError not_ours(const std::string& name) {
 
 std::string read_image(const std::filesystem::path& path, const std::string& name) {
   for (int attempt = 0;; ++attempt) {
-    const auto file = Descriptor::open(path, O_RDONLY | O_NONBLOCK);
+    const auto file = os::Descriptor::open(path, O_RDONLY | O_NONBLOCK);
     std::string start(kHdf5Signature.size(), '\0');
     if (file && pread(file.get(), start.data(), start.size(), 0) >= 0) {
       if (start != kHdf5Signature) throw not_ours(name);
@@ -69,14 +69,14 @@ void read_table_if_present(hid_t file, Visit visit) {
   if (H5Lexists(file, Row::kTable, H5P_DEFAULT) > 0) read_table<Row>(file, visit);
 }
 
-template <typename Notes, typename NotesOf>
-void read_notes(hid_t file, const Job& job, NotesOf notes_of) {
-  Notes::tables([&]<typename Row>(std::vector<Row> Notes::*member) {
-    read_table_if_present<NoteRow<Notes, Row>>(file, [&](NoteRow<Notes, Row>& stored) {
+template <typename Tables, typename TablesOf>
+void read_tables(hid_t file, const Job& job, TablesOf tables_of) {
+  Tables::tables([&]<typename Row>(std::vector<Row> Tables::*member) {
+    read_table_if_present<OwnedRow<Tables, Row>>(file, [&](OwnedRow<Tables, Row>& stored) {
       stored.row.columns([&]<typename Value>(const char*, const Value& value, const char* = "") {
         if constexpr (std::is_same_v<Value, FrameId>) require(value < job.tree.frames().size());
       });
-      (notes_of(stored.owner).*member).push_back(std::move(stored.row));
+      (tables_of(stored.owner).*member).push_back(std::move(stored.row));
     });
   });
 }
@@ -86,7 +86,7 @@ void read_facts(hid_t file, Job& job) {
   hdf5::read_attribute(file, "finished", finished);
   job.finished = finished != 0;
   job_attributes(job.facts, [&](const char* name, auto& value) { hdf5::read_attribute(file, name, value); });
-  require(job.facts.size > 0 && job.facts.size <= kMaxRanks);
+  require(job.facts.size > 0 && job.facts.size <= text::kMaxRanks);
   read_table<CommandRow>(file, [&](CommandRow& row) { job.facts.command.push_back(row.word); });
   read_table<TagRow>(file, [&](TagRow& row) { job.facts.tags[row.name] = row.value; });
   read_table<VariableRow>(file, [&](VariableRow& row) { job.facts.environment[row.name] = row.value; });
@@ -125,7 +125,7 @@ void read_ranks(hid_t file, Job& job) {
   read_table<NodeRow>(file, [&](NodeRow& row) { job.nodes[hosts.emplace_back(row.host)] = row.node; });
   read_table<RankRow>(file, [&](RankRow& row) {
     require(row.rank >= 0 && row.rank < job.facts.size);
-    job.ranks[row.rank] = {row.facts, hosts.at(row.node), row.whole, {}, {}};
+    job.ranks[row.rank] = {row.facts, hosts.at(row.node), row.end_delivered, {}, {}};
   });
   read_table<WarningRow>(file, [&](WarningRow& row) {
     (row.rank == kNone ? job.warnings : job.ranks.at(row.rank).facts.warnings).push_back(row.text);
@@ -158,12 +158,12 @@ void read_ranks(hid_t file, Job& job) {
     (last = history)->samples.push_back(row.sample);
   });
 
-  read_notes<RankNotes>(file, job, [&](int rank) -> RankNotes& { return job.ranks.at(rank).notes; });
-  read_notes<ProcessNotes>(file, job, [&](int process) -> ProcessNotes& { return processes.at(process)->notes; });
+  read_tables<RankTables>(file, job, [&](int rank) -> RankTables& { return job.ranks.at(rank).tables; });
+  read_tables<ProcessTables>(file, job, [&](int process) -> ProcessTables& { return processes.at(process)->tables; });
 }
 
-Job read(const std::filesystem::path& path, bool whole) {
-  const std::string name = printable(path.string());
+Job read(const std::filesystem::path& path, bool every_table) {
+  const std::string name = text::printable(path.string());
   const auto damaged = [&](std::string_view part) {
     return UserError(fmt::format("{} is cut short or damaged: {} cannot be read", name, part),
                      "copy it again from where the job wrote it");
@@ -174,7 +174,7 @@ Job read(const std::filesystem::path& path, bool whole) {
     check_format(file, name);
     Job job;
     read_facts(file, job);
-    if (!whole) return job;
+    if (!every_table) return job;
     read_code(file, job);
     read_ranks(file, job);
     return job;
@@ -191,4 +191,4 @@ Job read_job(const std::filesystem::path& path) { return read(path, true); }
 
 Job read_job_facts(const std::filesystem::path& path) { return read(path, false); }
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

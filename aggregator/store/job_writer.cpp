@@ -2,7 +2,7 @@
 #include "aggregator/store/schema.h"
 #include "aggregator/store/table.h"
 
-namespace memtrace {
+namespace memtrace::aggregator {
 namespace {
 
 using namespace schema;
@@ -15,13 +15,13 @@ void write_table(hid_t file, const Items& items, ToRow to_row) {
   table.finish();
 }
 
-// A table of notes is left out while it has no rows.
-template <typename Notes>
-void write_notes(hid_t file, const std::vector<std::pair<std::int32_t, const Notes*>>& all) {
-  Notes::tables([&]<typename Row>(std::vector<Row> Notes::*member) {
-    std::optional<TableWriter<NoteRow<Notes, Row>>> table;
-    for (const auto& [owner, notes] : all) {
-      for (const Row& row : notes->*member) (table ? *table : table.emplace(file)).add({owner, row});
+// A table of tables is left out while it has no rows.
+template <typename Tables>
+void write_tables(hid_t file, const std::vector<std::pair<std::int32_t, const Tables*>>& all) {
+  Tables::tables([&]<typename Row>(std::vector<Row> Tables::*member) {
+    std::optional<TableWriter<OwnedRow<Tables, Row>>> table;
+    for (const auto& [owner, tables] : all) {
+      for (const Row& row : tables->*member) (table ? *table : table.emplace(file)).add({owner, row});
     }
     if (table) table->finish();
   });
@@ -82,7 +82,7 @@ class RankWriter {
       : file_(file), ranks_(file), processes_(file), peaks_(file), usage_(file), series_(file), samples_(file) {}
 
   void add(int number, const Rank& rank, std::uint32_t node) {
-    RankRow row{number, node, rank.whole, rank.facts};
+    RankRow row{number, node, rank.end_delivered, rank.facts};
     row.facts.main_process = std::numeric_limits<std::uint32_t>::max();
     add_history(number, kNone, {Subject::tree_pss}, rank.tree_pss);
     for (const auto& [id, process] : rank.processes) {
@@ -90,7 +90,7 @@ class RankWriter {
       if (id == rank.facts.main_process) row.facts.main_process = index;
     }
     ranks_.add(row);
-    rank_notes_.emplace_back(number, &rank.notes);
+    rank_tables_.emplace_back(number, &rank.tables);
   }
 
   void finish() {
@@ -100,14 +100,14 @@ class RankWriter {
     usage_.finish();
     series_.finish();
     samples_.finish();
-    write_notes(file_, rank_notes_);
-    write_notes(file_, process_notes_);
+    write_tables(file_, rank_tables_);
+    write_tables(file_, process_tables_);
   }
 
  private:
   std::uint32_t add_process(int rank, const Process& process) {
     const std::uint32_t index = processes_.add({rank, process.facts});
-    process_notes_.emplace_back(index, &process.notes);
+    process_tables_.emplace_back(index, &process.tables);
     for (std::size_t kind = 0; kind < kMemoryKinds; ++kind) {
       const Peak& peak = process.facts.peaks[kind];
       if (peak.bytes != 0) peaks_.add({index, static_cast<MemoryKind>(kind), peak});
@@ -125,8 +125,8 @@ class RankWriter {
   }
 
   hid_t file_;
-  std::vector<std::pair<std::int32_t, const RankNotes*>> rank_notes_;
-  std::vector<std::pair<std::int32_t, const ProcessNotes*>> process_notes_;
+  std::vector<std::pair<std::int32_t, const RankTables*>> rank_tables_;
+  std::vector<std::pair<std::int32_t, const ProcessTables*>> process_tables_;
   TableWriter<RankRow> ranks_;
   TableWriter<ProcessRow> processes_;
   TableWriter<PeakRow> peaks_;
@@ -155,4 +155,4 @@ std::string encode_job(const Job& job) {
   });
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

@@ -4,12 +4,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "agent/os/descriptor.h"
-#include "agent/os/files.h"
-#include "agent/text/printable.h"
 #include "aggregator/store/job_file.h"
+#include "share/lib/os/descriptor.h"
+#include "share/lib/os/files.h"
+#include "share/lib/text/printable.h"
 
-namespace memtrace {
+namespace memtrace::aggregator {
 
 fs::path numbered_name(const fs::path& path, int number) {
   return number == 0 ? path : fs::path(path).replace_extension(fmt::format("{}{}", number, path.extension().string()));
@@ -20,12 +20,12 @@ Publisher::Publisher(fs::path wanted, fs::path draft, bool overwrite)
 
 void Publisher::commit(const Job& job) {
   const std::string image = encode_job(job);
-  const std::string what = "cannot write " + printable(path_.string());
+  const std::string what = "cannot write " + text::printable(path_.string());
   try {
-    const Descriptor file(checked(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), what));
-    checked(file.write_all(image) ? fsync(file.get()) : -1, what);
+    const os::Descriptor file(os::checked(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), what));
+    os::checked(file.write_all(image) ? fsync(file.get()) : -1, what);
     if (owns_name_) {
-      checked(rename(draft_.c_str(), path_.c_str()), what);
+      os::checked(rename(draft_.c_str(), path_.c_str()), what);
     } else {
       take_free_name();
     }
@@ -53,7 +53,7 @@ void Publisher::take_free_name() {
 std::string Publisher::notice() const {
   if (path_ == wanted_) return "";
   return fmt::format("{} exists, so this result is {}. Use --force to overwrite.",
-                     printable(wanted_.filename().string()), printable(path_.filename().string()));
+                     text::printable(wanted_.filename().string()), text::printable(path_.filename().string()));
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

@@ -6,7 +6,7 @@
 
 #include "aggregator/model/job.h"
 
-namespace memtrace {
+namespace memtrace::aggregator {
 
 // job.h5, job.1.h5, job.2.h5 and so on.
 std::filesystem::path numbered_name(const std::filesystem::path& path, int number);
@@ -34,4 +34,4 @@ class Publisher {
   bool owns_name_;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::aggregator

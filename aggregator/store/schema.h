@@ -4,7 +4,7 @@
 
 #include "aggregator/model/job.h"
 
-namespace memtrace::schema {
+namespace memtrace::aggregator::schema {
 
 constexpr const char* kFormat = "memtrace";
 constexpr std::int64_t kFormatVersion = 1;
@@ -50,14 +50,14 @@ struct ChosenRow {
   void columns(auto column) { column("rank", rank); }
 };
 
-// A row of notes.h, with the rank or the process that it belongs to.
-template <typename Notes, typename Row>
-struct NoteRow {
+// A row of tables.h, with the rank or the process that it belongs to.
+template <typename Tables, typename Row>
+struct OwnedRow {
   static constexpr const char* kTable = Row::kTable;
   std::int32_t owner;
   Row row;
   void columns(auto column) {
-    column(Notes::kOwner, owner);
+    column(Tables::kOwner, owner);
     row.columns(column);
   }
 };
@@ -93,13 +93,13 @@ struct RankRow {
   static constexpr const char* kTable = "ranks";
   std::int32_t rank;
   std::uint32_t node;
-  bool whole;
+  bool end_delivered;
   RankFacts facts;
   void columns(auto column) {
     column("rank", rank);
     column("node", node);
     column("main_process", facts.main_process);
-    column("whole", whole);
+    column("whole", end_delivered);
     life_columns(facts, column);
     column("peak_tree_pss", facts.tree_pss.bytes, kBytes);
     column("peak_tree_pss_s", facts.tree_pss.at_s, kSeconds);
@@ -250,4 +250,4 @@ struct SymbolRow {
   }
 };
 
-}  // namespace memtrace::schema
+}  // namespace memtrace::aggregator::schema

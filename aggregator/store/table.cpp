@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-namespace memtrace::hdf5 {
+namespace memtrace::aggregator::hdf5 {
 namespace {
 
 constexpr std::size_t kBlockBytes = 256 << 10;
@@ -117,4 +117,4 @@ void read_rows(hid_t file, const char* name, const RowLayout& layout, const std:
   }
 }
 
-}  // namespace memtrace::hdf5
+}  // namespace memtrace::aggregator::hdf5

@@ -8,7 +8,7 @@
 
 #include "aggregator/store/cells.h"
 
-namespace memtrace::hdf5 {
+namespace memtrace::aggregator::hdf5 {
 
 class RowLayout {
  public:
@@ -105,4 +105,4 @@ void read_table(hid_t file, Visit visit) {
   });
 }
 
-}  // namespace memtrace::hdf5
+}  // namespace memtrace::aggregator::hdf5

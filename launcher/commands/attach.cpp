@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <sstream>
 
-#include "agent/os/files.h"
-#include "agent/os/log.h"
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
-#include "agent/text/user_error.h"
 #include "launcher/commands/reading.h"
 #include "launcher/remote/session.h"
+#include "share/lib/os/files.h"
+#include "share/lib/os/log.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 // As `pgrep` and `pidof` print them, too.
@@ -22,9 +22,9 @@ std::vector<int> pids_in(const char* flag, const Words& lists) {
     std::ranges::replace(list, ',', ' ');
     std::istringstream words(list);
     for (std::string word; words >> word;) {
-      const auto pid = to_integer(word);
+      const auto pid = text::to_integer(word);
       if (!(pid > 0 && pid <= INT32_MAX))
-        throw UserError(fmt::format("{}: '{}' is not a pid", flag, printable(word)), "write it like 81076");
+        throw UserError(fmt::format("{}: '{}' is not a pid", flag, text::printable(word)), "write it like 81076");
       pids.push_back(static_cast<int>(*pid));
     }
   }
@@ -35,11 +35,11 @@ Wanted wanted_by(const AttachArguments& arguments, const wire::Settings& setting
   const std::vector<int> launchers = pids_in("--mpirun", {arguments.launcher});
   Wanted wanted{pids_in("--pid", arguments.pids),
                 launchers.empty() ? 0 : launchers[0],
-                std::string(trimmed(arguments.name)),
-                settings.ranks().empty() ? std::vector<int>() : parse_rank_list(settings.ranks()),
+                std::string(text::trimmed(arguments.name)),
+                settings.ranks().empty() ? std::vector<int>() : text::parse_rank_list(settings.ranks()),
                 {settings.nodes().begin(), settings.nodes().end()},
                 std::nullopt};
-  const std::string_view job = trimmed(arguments.job);
+  const std::string_view job = text::trimmed(arguments.job);
   if ((wanted.pids.empty() ? 0 : 1) + launchers.size() + (wanted.name.empty() ? 0 : 1) + (job.empty() ? 0 : 1) != 1) {
     throw UserError("say which one job to attach to", "give one of --pid PID, --mpirun PID, --job ID and --name NAME");
   }
@@ -54,8 +54,8 @@ int show_stacks(Nodes& nodes, const FoundJob& job, const wire::Settings& setting
   std::vector<wire::Answer> answers;
   for (const auto& [host, answer] : nodes.ask(requests_for(job.targets, request)))
     answers.insert(answers.end(), answer.stacks().begin(), answer.stacks().end());
-  for (const std::string& problem : nodes.problems) log_warning(problem);
-  return print_stacks(answers, showing) ? 0 : kExitFailure;
+  for (const std::string& problem : nodes.problems) os::log_warning(problem);
+  return print_stacks(answers, showing) ? 0 : os::kExitFailure;
 }
 
 // A process is in one collection at a time. Returns whether there is a paused one to resume.
@@ -73,14 +73,14 @@ bool refuse_those_in_use(FoundJob& job) {
 }  // namespace
 
 int attach_command(const AttachArguments& arguments) {
-  const wire::Settings settings = read_settings(arguments.options);
-  if (settings.verbose()) enable_debug_log();
-  if (!settings.aggregator_host().empty() && !is_here(settings.aggregator_host())) {
+  const wire::Settings settings = protocol::read_settings(arguments.options);
+  if (settings.verbose()) os::enable_debug_log();
+  if (!settings.aggregator_host().empty() && !job::is_here(settings.aggregator_host())) {
     throw UserError("an attach has its aggregator where it is typed",
                     fmt::format("leave out --aggregator-host, or type this on {}", settings.aggregator_host()));
   }
   const Wanted wanted = wanted_by(arguments, settings);
-  Nodes nodes(arguments.rsh.empty() ? environment_value("MEMTRACE_RSH").value_or("") : arguments.rsh,
+  Nodes nodes(arguments.rsh.empty() ? os::environment_value("MEMTRACE_RSH").value_or("") : arguments.rsh,
               wanted.slurm ? wanted.slurm->id.job : "");
   FoundJob job = find_job(nodes, wanted);
   const bool resumes = !arguments.stacks && refuse_those_in_use(job);
@@ -89,11 +89,11 @@ int attach_command(const AttachArguments& arguments) {
 
   const std::string file = resumes ? resume_attached(nodes, job, settings) : record_attached(nodes, job, settings);
   // This node may see debug files and servers that the job's nodes do not.
-  if (!resumes && (!settings.search_dirs().empty() || environment_value("DEBUGINFOD_URLS"))) {
+  if (!resumes && (!settings.search_dirs().empty() || os::environment_value("DEBUGINFOD_URLS"))) {
     mend_names(file, {settings.search_dirs().begin(), settings.search_dirs().end()});
   }
   if (std::error_code ignored; !settings.quiet() && fs::exists(file, ignored)) print_summary(file);
   return 0;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

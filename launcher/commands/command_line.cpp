@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "agent/text/printable.h"
 #include "launcher/commands/help.h"
 #include "launcher/commands/reading.h"
+#include "share/lib/text/printable.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 // False if it has printed the help or the version.
@@ -26,7 +26,7 @@ bool parse_arguments(CLI::App& app, Words arguments) {
       if (word == "--" || (app.get_prefix_command() && !word.starts_with('-'))) break;
       if (word.starts_with('-')) throw unknown_option(app, word);
     }
-    throw UserError(printable(error.what()), fmt::format("see `{} --help`", app.get_name()));
+    throw UserError(text::printable(error.what()), fmt::format("see `{} --help`", app.get_name()));
   }
 }
 
@@ -48,4 +48,4 @@ int dispatch(Words arguments) {
   return command->main(app, [&] { return parse_arguments(app, arguments); });
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

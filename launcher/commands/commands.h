@@ -5,17 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "agent/protocol/settings.h"
+#include "share/lib/protocol/settings.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 using Words = std::vector<std::string>;
 
 constexpr int kExitFound = 1;
 constexpr int kExitNotJudged = 3;
 
-int run_command(const Words& program, const GivenOptions& options);
-int system_command(const GivenOptions& options);
+int run_command(const Words& program, const protocol::GivenOptions& options);
+int system_command(const protocol::GivenOptions& options);
 
 // Says what is wrong with a `run` once on each node, however many ranks there are.
 void complain_once(const std::exception& error);
@@ -80,7 +80,7 @@ struct AttachArguments {
   std::string rsh;
   bool stacks = false;
   ReadArguments showing;  // for `stacks`
-  GivenOptions options;
+  protocol::GivenOptions options;
 };
 int attach_command(const AttachArguments& arguments);
 
@@ -105,4 +105,4 @@ int doctor_command(const Words& programs, bool check);
 // Parses the command line, and runs its command.
 int dispatch(Words arguments);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

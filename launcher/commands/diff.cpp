@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/user_error.h"
 #include "aggregator/store/job_file.h"
 #include "launcher/commands/reading.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 bool has_sites(const Report& report) {
@@ -26,8 +26,8 @@ int show(const Comparison& comparison, const DiffArguments& arguments) {
 }
 
 std::vector<int> ranks_with_data(const Job& job, std::string_view list) {
-  std::vector<int> ranks = parse_rank_list(list);
-  require_ranks_below(job.facts.size, ranks);
+  std::vector<int> ranks = text::parse_rank_list(list);
+  text::require_ranks_below(job.facts.size, ranks);
   for (const int rank : ranks) {
     if (!job.ranks.contains(rank))
       throw UserError(fmt::format("--ranks: the file has no data of rank {}", rank),
@@ -39,7 +39,8 @@ std::vector<int> ranks_with_data(const Job& job, std::string_view list) {
 }  // namespace
 
 int diff_command(const DiffArguments& arguments) {
-  const Bytes threshold = size_option("--threshold", arguments.threshold).value_or(LeakCriteria::kDefaultThreshold);
+  const Bytes threshold =
+      size_option("--threshold", arguments.threshold).value_or(analysis::LeakCriteria::kDefaultThreshold);
   const std::size_t colon = arguments.ranks.size() == 1 ? arguments.ranks[0].find(':') : std::string::npos;
   const int ways =
       (arguments.files.size() == 2 ? 1 : 0) + (colon != std::string::npos ? 1 : 0) + (arguments.marks.empty() ? 0 : 1);
@@ -48,27 +49,30 @@ int diff_command(const DiffArguments& arguments) {
   ReadArguments reading = static_cast<const ReadArguments&>(arguments);
   if (colon != std::string::npos) reading.ranks.clear();
   const ReportOptions options = options_from(reading);
-  const Report first(read_job(arguments.files[0]), options);
+  const Report first(aggregator::read_job(arguments.files[0]), options);
 
   if (!arguments.marks.empty()) {
-    const auto [before, after] = sides_at_marks(first.job, first.sites, arguments.marks);
-    return show(
-        {first, first, "between the marks " + printable(arguments.marks), true, compare(before, after, threshold)},
-        arguments);
+    const auto [before, after] = analysis::sides_at_marks(first.job, first.sites, arguments.marks);
+    return show({first, first, "between the marks " + text::printable(arguments.marks), true,
+                 analysis::compare(before, after, threshold)},
+                arguments);
   }
   if (colon != std::string::npos) {
     const std::vector<int> a = ranks_with_data(first.job, arguments.ranks[0].substr(0, colon));
     const std::vector<int> b = ranks_with_data(first.job, arguments.ranks[0].substr(colon + 1));
-    const Diff diff = compare(side_of_ranks(first.job, first.sites, a, true),
-                              side_of_ranks(first.job, first.sites, b, true), threshold);
-    return show({first, first, fmt::format("from {} to {}", ranks_phrase(a), ranks_phrase(b)), false, diff}, arguments);
+    const analysis::Diff diff = analysis::compare(analysis::side_of_ranks(first.job, first.sites, a, true),
+                                                  analysis::side_of_ranks(first.job, first.sites, b, true), threshold);
+    return show({first, first, fmt::format("from {} to {}", text::ranks_phrase(a), text::ranks_phrase(b)), false, diff},
+                arguments);
   }
-  const Report second(read_job(arguments.files[1]), options);
-  const Diff diff = compare(side_of_ranks(first.job, first.sites, {}, false),
-                            side_of_ranks(second.job, second.sites, {}, false), threshold);
+  const Report second(aggregator::read_job(arguments.files[1]), options);
+  const analysis::Diff diff =
+      analysis::compare(analysis::side_of_ranks(first.job, first.sites, {}, false),
+                        analysis::side_of_ranks(second.job, second.sites, {}, false), threshold);
   return show({first, second,
-               fmt::format("from {} to {}", printable(arguments.files[0]), printable(arguments.files[1])), false, diff},
+               fmt::format("from {} to {}", text::printable(arguments.files[0]), text::printable(arguments.files[1])),
+               false, diff},
               arguments);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -3,15 +3,15 @@
 
 #include <cstring>
 
-#include "agent/os/files.h"
-#include "agent/text/user_error.h"
 #include "launcher/commands/commands.h"
+#include "share/lib/os/files.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 // A program of its own, so that every rank's supervisor need not load the libraries that it does.
 int doctor_command(const Words& programs, bool check) {
-  const std::string doctor = installed("libexec/memtrace/memtrace-doctor");
+  const std::string doctor = os::installed("libexec/memtrace/memtrace-doctor");
   std::vector<const char*> words{doctor.c_str(), check ? "check" : "show"};
   for (const std::string& program : programs) words.push_back(program.c_str());
   words.push_back(nullptr);
@@ -19,4 +19,4 @@ int doctor_command(const Words& programs, bool check) {
   throw UserError(fmt::format("cannot run {}: {}", doctor, std::strerror(errno)), "install memtrace again");
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

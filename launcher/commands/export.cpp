@@ -3,30 +3,30 @@
 
 #include <sstream>
 
-#include "agent/text/printable.h"
-#include "agent/text/user_error.h"
 #include "launcher/commands/reading.h"
 #include "launcher/commands/suggest.h"
 #include "launcher/export/exports.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 // The index of the word, in whatever case it was typed.
 std::size_t choice_of(const char* flag, std::string_view typed, const Words& choices) {
-  const std::string word(trimmed(typed));
+  const std::string word(text::trimmed(typed));
   for (std::size_t index = 0; index < choices.size(); ++index) {
     if (strcasecmp(choices[index].c_str(), word.c_str()) == 0) return index;
   }
   const auto nearest = nearest_word(word, choices);
   throw UserError(
-      fmt::format("{}: '{}' is unknown", flag, printable(word)),
+      fmt::format("{}: '{}' is unknown", flag, text::printable(word)),
       fmt::format("{}choose from {}", nearest ? fmt::format("write {} if you meant that, or ", *nearest) : "",
                   fmt::join(choices, ", ")));
 }
 
-Kinds kinds_in(const Words& lists) {
-  Kinds kinds;
+analysis::Kinds kinds_in(const Words& lists) {
+  analysis::Kinds kinds;
   std::istringstream words(fmt::format("{},", fmt::join(lists, ",")));
   bool has_bytes = false;
   for (std::string word; std::getline(words, word, ',');) {
@@ -55,7 +55,8 @@ int export_command(const ExportArguments& arguments) {
   };
   refuse_unless(arguments.kinds.empty() || format.kinds, "--kind");
   refuse_unless(arguments.moment.empty() || format.takes_moment, "--at");
-  const Kinds kinds = arguments.kinds.empty() ? format.kinds.value_or(Kinds()) : kinds_in(arguments.kinds);
+  const analysis::Kinds kinds =
+      arguments.kinds.empty() ? format.kinds.value_or(analysis::Kinds()) : kinds_in(arguments.kinds);
   const bool at_end = !arguments.moment.empty() && choice_of("--at", arguments.moment, {"peak", "end"}) == 1;
   const fs::path output = output_named("--output", arguments.output);
 
@@ -69,4 +70,4 @@ int export_command(const ExportArguments& arguments) {
   return 0;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "agent/os/search_path.h"
-#include "agent/text/printable.h"
 #include "launcher/commands/manual.h"
 #include "launcher/commands/reading.h"
 #include "launcher/commands/suggest.h"
+#include "share/lib/os/search_path.h"
+#include "share/lib/text/printable.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 Words command_names() {
@@ -34,7 +34,7 @@ CommandManual manual_of(const Subcommand& command) {
       if (option->get_positional()) continue;
       CommandManual::Flag flag{spellings_of(*option), option->get_option_text(), option->get_description(), ""};
       if (flag.value.empty() && option->get_items_expected_max() > 0) flag.value = option->get_type_name();
-      for (const Option& known : collection_options()) {
+      for (const protocol::Option& known : protocol::collection_options()) {
         if (known.flags == fmt::format("{}", fmt::join(flag.spellings, ",")) && known.help == flag.help)
           flag.variable = known.variable;
       }
@@ -71,12 +71,12 @@ std::string examples_of(const Subcommand& command) {
 bool is_mistyped_command(const std::string& word) {
   std::error_code ignored;
   return !word.starts_with('-') && word.find('/') == std::string::npos && nearest_word(word, command_names()) &&
-         !fs::is_regular_file(word, ignored) && !find_program(word);
+         !fs::is_regular_file(word, ignored) && !os::find_program(word);
 }
 
 UserError unknown_command(const std::string& word) {
   const auto nearest = nearest_word(word, command_names());
-  return {fmt::format("'{}' is neither a command nor a program in PATH", printable(word)),
+  return {fmt::format("'{}' is neither a command nor a program in PATH", text::printable(word)),
           fmt::format("{}see `memtrace --help`",
                       nearest ? fmt::format("write `memtrace {}` if you meant that, or ", *nearest) : "")};
 }
@@ -86,9 +86,9 @@ UserError unknown_option(const CLI::App& app, const std::string& word) {
   for (const CLI::Option* option : app.get_options())
     std::ranges::copy(spellings_of(*option), std::back_inserter(known));
   const auto nearest = nearest_word(word.substr(0, word.find('=')), known);
-  return {fmt::format("unknown option {}", printable(word)),
+  return {fmt::format("unknown option {}", text::printable(word)),
           fmt::format("{}see `{} --help`", nearest ? fmt::format("write {} if you meant that, or ", *nearest) : "",
                       app.get_name())};
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

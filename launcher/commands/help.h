@@ -2,10 +2,10 @@
 // meant.
 #pragma once
 
-#include "agent/text/user_error.h"
 #include "launcher/commands/subcommands.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 enum class HelpForm : std::uint8_t { text, man, words };
 int help_command(const std::string& name, HelpForm form);
@@ -16,4 +16,4 @@ bool is_mistyped_command(const std::string& word);
 UserError unknown_command(const std::string& word);
 UserError unknown_option(const CLI::App& app, const std::string& word);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

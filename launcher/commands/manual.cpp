@@ -4,7 +4,7 @@
 
 #include <set>
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr const char* kManOpening = R"(.TH MEMTRACE 1 "" "memtrace )" MEMTRACE_VERSION R"("
@@ -110,4 +110,4 @@ std::string flag_lines(const CommandManual& command) {
   return text;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace memtrace {
+namespace memtrace::cli {
 
 struct CommandManual {
   struct Flag {
@@ -26,4 +26,4 @@ std::string man_page(const std::vector<CommandManual>& commands);
 // One line for each spelling: the flag, a tab, and its value's name.
 std::string flag_lines(const CommandManual& command);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -3,18 +3,18 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "agent/job/naming.h"
-#include "agent/job/spool.h"
-#include "agent/os/log.h"
-#include "agent/text/printable.h"
-#include "agent/text/user_error.h"
 #include "aggregator/ingest/ingest.h"
 #include "aggregator/ingest/names.h"
 #include "aggregator/store/job_file.h"
 #include "aggregator/store/publisher.h"
 #include "launcher/commands/commands.h"
+#include "share/lib/job/naming.h"
+#include "share/lib/job/spool.h"
+#include "share/lib/os/log.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 std::vector<fs::path> files_in(const std::vector<std::string>& parts) {
@@ -22,11 +22,11 @@ std::vector<fs::path> files_in(const std::vector<std::string>& parts) {
   for (const fs::path part : parts) {
     const std::size_t before = files.size();
     if (!fs::is_directory(part)) files.push_back(part);
-    for (const std::string& name : names_in(part)) {
-      if (name.ends_with(kSpoolSuffix)) files.push_back(part / name);
+    for (const std::string& name : os::names_in(part)) {
+      if (name.ends_with(job::kSpoolSuffix)) files.push_back(part / name);
     }
     if (files.size() == before) {
-      throw UserError(fmt::format("{} holds no {} files", printable(part.string()), kSpoolSuffix),
+      throw UserError(fmt::format("{} holds no {} files", text::printable(part.string()), job::kSpoolSuffix),
                       "name the spool folder that the job printed");
     }
   }
@@ -34,10 +34,10 @@ std::vector<fs::path> files_in(const std::vector<std::string>& parts) {
 }
 
 Job read_part(const fs::path& file) {
-  if (file.extension() != kSpoolSuffix) return read_job(file);
+  if (file.extension() != job::kSpoolSuffix) return aggregator::read_job(file);
   Job job;
-  if (Ingest(job).apply(read_spool(file)).verdict != Ingest::Verdict::applied) {
-    throw UserError(printable(file.string()) + " is damaged", "copy it again from its node, or leave it out");
+  if (aggregator::Ingest(job).apply(job::read_spool(file)).verdict != aggregator::Ingest::Verdict::applied) {
+    throw UserError(text::printable(file.string()) + " is damaged", "copy it again from its node, or leave it out");
   }
   return job;
 }
@@ -45,10 +45,10 @@ Job read_part(const fs::path& file) {
 // The job's own file is completed in place, wherever a taken name has put it.
 std::optional<std::pair<fs::path, Job>> find_own_file(const fs::path& output, const std::string& key) {
   std::error_code ignored;
-  for (int number = 0; fs::exists(numbered_name(output, number), ignored); ++number) {
+  for (int number = 0; fs::exists(aggregator::numbered_name(output, number), ignored); ++number) {
     try {
-      Job job = read_job(numbered_name(output, number));
-      if (job.facts.key == key) return std::pair(numbered_name(output, number), std::move(job));
+      Job job = aggregator::read_job(aggregator::numbered_name(output, number));
+      if (job.facts.key == key) return std::pair(aggregator::numbered_name(output, number), std::move(job));
     } catch (const UserError&) {
       continue;  // not ours to complete
     }
@@ -63,7 +63,7 @@ int merge_command(const MergeArguments& arguments) {
   for (const fs::path& file : files_in(arguments.parts)) {
     Job part = read_part(file);
     if (!job.facts.key.empty() && part.facts.key != job.facts.key) {
-      throw UserError(printable(file.string()) + " is from another job than the parts before it",
+      throw UserError(text::printable(file.string()) + " is from another job than the parts before it",
                       "merge the parts of one job at a time");
     }
     merge_into(job, std::move(part));
@@ -77,19 +77,19 @@ int merge_command(const MergeArguments& arguments) {
   }
   job.finished = true;
   for (auto& [number, rank] : job.ranks) {
-    if (!rank.whole) rank.facts.end = {EndKind::lost, std::nullopt};
+    if (!rank.end_delivered) rank.facts.end = {EndKind::lost, std::nullopt};
   }
-  wire::NameRequest request = request_names(job, unnamed_locations(job));
+  wire::NameRequest request = aggregator::request_names(job, aggregator::unnamed_locations(job));
   for (const std::string& folder : arguments.search_dirs) request.add_search_dirs(fs::absolute(folder));
-  apply_names(Naming(request).result(), job);
+  aggregator::apply_names(job::Naming(request).result(), job);
 
-  Publisher publisher(output, output.parent_path() / fmt::format(".memtrace.merge-{}.draft", getpid()),
-                      own || arguments.force);
+  aggregator::Publisher publisher(output, output.parent_path() / fmt::format(".memtrace.merge-{}.draft", getpid()),
+                                  own || arguments.force);
   publisher.commit(job);
-  if (!publisher.notice().empty()) log_warning(publisher.notice());
+  if (!publisher.notice().empty()) os::log_warning(publisher.notice());
   ReadArguments summary;
   summary.files = {publisher.path()};
   return report_command(summary, true);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -3,64 +3,65 @@
 #include <charconv>
 #include <cmath>
 
-#include "agent/text/printable.h"
-#include "agent/text/units.h"
-#include "agent/text/user_error.h"
 #include "aggregator/store/job_file.h"
 #include "launcher/commands/reading.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/units.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 // `1000`, `1e6`, `1,000,000` or `64K`.
 double number_in(const std::string& text, const std::string& source) {
-  std::string digits(trimmed(text));
+  std::string digits(text::trimmed(text));
   std::erase_if(digits, [](char c) { return c == ',' || c == '_'; });
   double value = 0;
   try {
     if (std::from_chars(digits.data(), digits.data() + digits.size(), value).ptr != digits.data() + digits.size())
-      value = static_cast<double>(parse_size(digits));
+      value = static_cast<double>(text::parse_size(digits));
   } catch (const UserError&) {
     value = 0;
   }
   if (!(value > 0) || value > 1e18)
-    throw UserError(fmt::format("{}: '{}' is not a number above 0", source, printable(text)),
+    throw UserError(fmt::format("{}: '{}' is not a number above 0", source, text::printable(text)),
                     "write it like 1000, 1e6 or 64K");
   return value;
 }
 
-double size_of_run(const Report& report, const std::string& file, Question& question) {
+double size_of_run(const Report& report, const std::string& file, analysis::Question& question) {
   const auto& tags = report.job.facts.tags;
   const auto tag = tags.find(question.parameter);
   if (tag != tags.end())
-    return number_in(tag->second, fmt::format("the tag {} of {}", printable(tag->first), printable(file)));
+    return number_in(tag->second, fmt::format("the tag {} of {}", text::printable(tag->first), text::printable(file)));
   question.is_ranks = question.parameter == "ranks";
   if (question.is_ranks) return static_cast<double>(report.job.facts.size);
-  throw UserError(fmt::format("{} has no tag {}", printable(file), printable(question.parameter)),
-                  fmt::format("run each size with `memtrace --tag {}=VALUE`", printable(question.parameter)));
+  throw UserError(fmt::format("{} has no tag {}", text::printable(file), text::printable(question.parameter)),
+                  fmt::format("run each size with `memtrace --tag {}=VALUE`", text::printable(question.parameter)));
 }
 
 }  // namespace
 
 int predict_command(const PredictArguments& arguments) {
-  Question question{std::string(trimmed(arguments.parameter)), false, {}, {}, size_option("--limit", arguments.limit)};
+  analysis::Question question{
+      std::string(text::trimmed(arguments.parameter)), false, {}, {}, size_option("--limit", arguments.limit)};
   if (!arguments.at.empty()) question.at = number_in(arguments.at, "--at");
   if (!arguments.at_ranks.empty()) question.ranks = number_in(arguments.at_ranks, "--at-ranks");
   const ReportOptions options = options_from(arguments);
-  std::vector<Run> runs;
+  std::vector<analysis::Run> runs;
   for (const std::string& file : arguments.files) {
-    const Report report(read_job(file), options);
+    const Report report(aggregator::read_job(file), options);
     const double size = size_of_run(report, file, question);
-    if (!report.overview.complete || first_failure(report.job) || report.job.ranks.empty()) {
+    if (!report.overview.complete || analysis::first_failure(report.job) || report.job.ranks.empty()) {
       throw UserError(
-          fmt::format("{} is of a run that failed or is not whole, so its peak may be too low", printable(file)),
+          fmt::format("{} is of a run that failed or is not whole, so its peak may be too low", text::printable(file)),
           "leave it out");
     }
-    runs.push_back(measure_run(report.job, report.overview, report.sites, size));
+    runs.push_back(analysis::measure_run(report.job, report.overview, report.sites, size));
   }
-  const Prediction prediction = predict(runs, question);
+  const analysis::Prediction prediction = analysis::predict(runs, question);
   print(arguments.json ? prediction_json(prediction, question) : prediction_text(prediction, question));
   return 0;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

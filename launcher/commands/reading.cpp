@@ -3,24 +3,24 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "agent/os/log.h"
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
-#include "agent/text/user_error.h"
 #include "aggregator/store/job_file.h"
 #include "launcher/output/sink.h"
 #include "launcher/output/terminal.h"
+#include "share/lib/os/log.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 std::vector<int> ranks_in(const Words& lists) {
-  return lists.empty() ? std::vector<int>() : parse_rank_list(fmt::format("{}", fmt::join(lists, ",")));
+  return lists.empty() ? std::vector<int>() : text::parse_rank_list(fmt::format("{}", fmt::join(lists, ",")));
 }
 
 std::optional<Bytes> size_option(const char* flag, const std::string& value) try {
   if (value.empty()) return std::nullopt;
-  return std::string_view(flag).ends_with("limit") ? parse_memory_limit(value) : parse_size(value);
+  return std::string_view(flag).ends_with("limit") ? text::parse_memory_limit(value) : text::parse_size(value);
 } catch (const UserError& error) {
   throw UserError(fmt::format("{}: {}", flag, error.what()), error.remedy());
 }
@@ -34,27 +34,28 @@ ReportOptions options_from(const ReadArguments& arguments) {
 }
 
 std::string output_named(const char* flag, const std::string& value) {
-  if (trimmed(value).empty()) throw UserError(fmt::format("{}: the name is empty", flag), "name the output");
-  return std::string(trimmed(value));
+  if (text::trimmed(value).empty()) throw UserError(fmt::format("{}: the name is empty", flag), "name the output");
+  return std::string(text::trimmed(value));
 }
 
 std::unique_ptr<Report> load_report(const std::string& file, const ReportOptions& options) {
-  const Progress progress("Reading " + printable(file, 60));
-  return std::make_unique<Report>(read_job(file), options);
+  const Progress progress("Reading " + text::printable(file, 60));
+  return std::make_unique<Report>(aggregator::read_job(file), options);
 }
 
 void print(const std::string& text) {
-  write_file("-", [&](Sink& sink) { sink.write(wants_colour(STDOUT_FILENO) ? with_colour(text) : text); });
+  write_file("-", [&](Sink& sink) { sink.write(os::wants_colour(STDOUT_FILENO) ? with_colour(text) : text); });
 }
 
 bool print_stacks(const std::vector<wire::Answer>& answers, const ReadArguments& arguments, const Report* report) {
-  std::vector<ThreadAt> threads;
+  std::vector<analysis::ThreadAt> threads;
   std::map<std::string, std::vector<int>> problems;
   for (const wire::Answer& answer : answers) {
     if (!answer.problem().empty() || answer.threads().empty())
       problems[answer.problem().empty() ? "it has ended" : answer.problem()].push_back(answer.rank());
     for (const wire::ThreadStack& stack : answer.threads()) {
-      ThreadAt& thread = threads.emplace_back(ThreadAt{answer.rank(), &stack == &answer.threads(0), {}});
+      analysis::ThreadAt& thread =
+          threads.emplace_back(analysis::ThreadAt{answer.rank(), &stack == &answer.threads(0), {}});
       for (const auto& frame : stack.frames()) {
         thread.frames.push_back(
             {frame.symbol().function(), frame.symbol().file(), frame.symbol().line(), frame.module(), frame.offset()});
@@ -63,14 +64,15 @@ bool print_stacks(const std::vector<wire::Answer>& answers, const ReadArguments&
   }
   for (auto& [problem, ranks] : problems) {
     std::ranges::sort(ranks);
-    log_warning(fmt::format("cannot read the stacks of {}: {}", ranks_phrase(ranks), printable(problem)));
+    os::log_warning(
+        fmt::format("cannot read the stacks of {}: {}", text::ranks_phrase(ranks), text::printable(problem)));
   }
   if (threads.empty()) return false;
-  const std::vector<ThreadGroup> groups =
-      merge_threads(std::move(threads), {arguments.skip_frames, arguments.user_modules});
+  const std::vector<analysis::ThreadGroup> groups =
+      analysis::merge_threads(std::move(threads), {arguments.skip_frames, arguments.user_modules});
   const std::string faults = report == nullptr ? "" : device_fault_lines(*report, SIZE_MAX, 4);
   print(arguments.json ? stacks_json(groups, report) : stacks_text(groups, arguments.all) + faults);
   return true;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -3,11 +3,11 @@
 
 #include <memory>
 
-#include "agent/protocol/wire.pb.h"
 #include "launcher/commands/commands.h"
 #include "launcher/views/views.h"
+#include "share/lib/protocol/wire.pb.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 // Each throws UserError.
 std::vector<int> ranks_in(const Words& lists);
@@ -26,4 +26,4 @@ bool print_stacks(const std::vector<wire::Answer>& answers, const ReadArguments&
 // Names what it can of the frames that lack a name or a line, and returns how many gained one.
 std::size_t mend_names(const std::string& file, const Words& search_dirs);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -6,16 +6,16 @@
 #include <cstring>
 #include <fstream>
 
-#include "agent/os/files.h"
-#include "agent/os/log.h"
-#include "agent/text/printable.h"
-#include "agent/text/user_error.h"
 #include "aggregator/store/job_file.h"
 #include "launcher/commands/reading.h"
 #include "launcher/html/page.h"
 #include "launcher/output/terminal.h"
+#include "share/lib/os/files.h"
+#include "share/lib/os/log.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr std::size_t kMaxSuppressionBytes = 16 << 20;
@@ -39,8 +39,9 @@ std::string read_suppressions(const std::string& file) {
   std::string text(kMaxSuppressionBytes + 1, '\0');
   text.resize(stream.read(text.data(), std::ssize(text)).gcount());
   if (!stream.is_open() || stream.bad() || text.size() > kMaxSuppressionBytes) {
-    throw UserError(fmt::format("cannot read {}: {}", printable(file), std::strerror(text.empty() ? errno : EFBIG)),
-                    "name a text file of leak:PATTERN lines, of at most 16 MiB");
+    throw UserError(
+        fmt::format("cannot read {}: {}", text::printable(file), std::strerror(text.empty() ? errno : EFBIG)),
+        "name a text file of leak:PATTERN lines, of at most 16 MiB");
   }
   return text;
 }
@@ -48,10 +49,10 @@ std::string read_suppressions(const std::string& file) {
 }  // namespace
 
 void print_summary(const std::string& file) try {
-  const std::string summary = summary_of(Report(read_job(file), {}), file);
-  fmt::print(stderr, "{}", wants_colour(STDERR_FILENO) ? with_colour(summary) : summary);
+  const std::string summary = summary_of(Report(aggregator::read_job(file), {}), file);
+  fmt::print(stderr, "{}", os::wants_colour(STDERR_FILENO) ? with_colour(summary) : summary);
 } catch (const std::exception& error) {
-  log_warning(explain(error));
+  os::log_warning(os::explain(error));
 }
 
 int report_command(const ReadArguments& arguments, bool summary, const std::optional<std::string>& html) {
@@ -78,18 +79,18 @@ int leaks_command(const LeaksArguments& arguments) {
   const LeakLists lists{arguments.unfreed, arguments.churn};
   print(arguments.json ? leaks_json(report, lists) : leaks_text(report, lists));
   if (!arguments.check) return 0;
-  if (report.leaks.verdict == Leaks::Verdict::leak) return kExitFound;
+  if (report.leaks.verdict == analysis::Leaks::Verdict::leak) return kExitFound;
   const bool lacks_ranks = std::ranges::any_of(report.overview.missing_ranks, [&](int rank) {
     return options.ranks.empty() || std::ranges::binary_search(options.ranks, rank);
   });
-  return report.leaks.verdict == Leaks::Verdict::too_short || lacks_ranks ? kExitNotJudged : 0;
+  return report.leaks.verdict == analysis::Leaks::Verdict::too_short || lacks_ranks ? kExitNotJudged : 0;
 }
 
 int peak_command(const ReadArguments& arguments) {
   const ReportOptions options = options_from(arguments);
   const auto loaded = load_report(arguments.files.at(0), options);
   const Report& report = *loaded;
-  const PeakStory story = explain_peak(report.job, report.overview, report.sites);
+  const analysis::PeakStory story = analysis::explain_peak(report.job, report.overview, report.sites);
   print(arguments.json ? peak_json(report, story) : peak_text(report, story));
   return 0;
 }
@@ -102,4 +103,4 @@ int oom_command(const ReadArguments& arguments) {
   return 0;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

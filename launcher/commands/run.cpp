@@ -1,21 +1,21 @@
 #include <unistd.h>
 
-#include "agent/job/job_folder.h"
-#include "agent/os/log.h"
 #include "launcher/commands/commands.h"
 #include "launcher/supervise/supervisor.h"
+#include "share/lib/job/job_folder.h"
+#include "share/lib/os/log.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 void complain_once(const std::exception& error) {
-  if (first_on_node_to_say(identify(getpid()), error.what())) log_error(error);
+  if (job::first_on_node_to_say(job::identify(getpid()), error.what())) os::log_error(error);
 }
 
-int run_command(const std::vector<std::string>& program, const GivenOptions& options) {
+int run_command(const std::vector<std::string>& program, const protocol::GivenOptions& options) {
   try {
-    const wire::Settings settings = read_settings(options);
-    if (settings.verbose()) enable_debug_log();
-    const Supervised result = supervise(program, settings, identify(getpid()));
+    const wire::Settings settings = protocol::read_settings(options);
+    if (settings.verbose()) os::enable_debug_log();
+    const Supervised result = supervise(program, settings, job::identify(getpid()));
     if (!result.file_to_summarize.empty() && !settings.quiet()) print_summary(result.file_to_summarize);
     return end_like(result.ending);
   } catch (const StartError& error) {
@@ -23,8 +23,8 @@ int run_command(const std::vector<std::string>& program, const GivenOptions& opt
     return error.exit_code();
   } catch (const UserError& error) {
     complain_once(error);
-    return kExitFailure;
+    return os::kExitFailure;
   }
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "agent/os/log.h"
-#include "agent/text/printable.h"
 #include "launcher/commands/help.h"
 #include "launcher/commands/reading.h"
+#include "share/lib/os/log.h"
+#include "share/lib/text/printable.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 CLI::Option* add_repeatable(CLI::App& app, const std::string& flags, Words& values, const std::string& value_name,
@@ -17,8 +17,8 @@ CLI::Option* add_repeatable(CLI::App& app, const std::string& flags, Words& valu
   return app.add_option(flags, values, help)->option_text(value_name)->allow_extra_args(false);
 }
 
-void add_collection_options(CLI::App& app, GivenOptions& given) {
-  for (const Option& option : collection_options()) {
+void add_collection_options(CLI::App& app, protocol::GivenOptions& given) {
+  for (const protocol::Option& option : protocol::collection_options()) {
     const std::string flags(option.flags);
     if (option.value_name.empty()) {
       const auto set = [&given, &option] { given[option.flags] = {"1"}; };
@@ -63,7 +63,7 @@ int run(CLI::App& app, const Parse& parse) {
   formatter->label("OPTIONS", "run] [OPTIONS] [--] PROGRAM [ARGS...");
   app.name("memtrace")->formatter(formatter)->footer(run_footer() + app.get_footer())->prefix_command();
   app.set_version_flag("--version", "memtrace " MEMTRACE_VERSION);
-  GivenOptions given;
+  protocol::GivenOptions given;
   add_collection_options(app, given);
 
   Words program;
@@ -78,7 +78,7 @@ int run(CLI::App& app, const Parse& parse) {
     if (program.empty()) throw UserError("no program to run", "name one, as in `mpirun -n 4 memtrace ./app`");
   } catch (const UserError& error) {
     complain_once(error);
-    return kExitFailure;
+    return os::kExitFailure;
   }
   return run_command(program, given);
 }
@@ -212,7 +212,7 @@ int merge(CLI::App& app, const Parse& parse) {
 }
 
 int record_system(CLI::App& app, const Parse& parse) {
-  GivenOptions given;
+  protocol::GivenOptions given;
   add_collection_options(app, given);
   return parse() ? system_command(given) : 0;
 }
@@ -297,4 +297,4 @@ const Subcommand* command_named(std::string_view name) {
   return found == subcommands().end() ? nullptr : &*found;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

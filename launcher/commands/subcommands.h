@@ -7,7 +7,7 @@
 
 #include "launcher/commands/commands.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 // A command declares its options, then calls this, and goes on only if it returns true.
 // So the manual can learn the options without running the command.
@@ -25,4 +25,4 @@ std::span<const Subcommand> subcommands();
 // Null if there is no such command.
 const Subcommand* command_named(std::string_view name);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

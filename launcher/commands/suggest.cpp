@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 // Letters added, dropped, changed, or swapped with their neighbour.
@@ -46,4 +46,4 @@ std::optional<std::string> nearest_word(std::string_view typed, const std::vecto
   return nearest;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-namespace memtrace {
+namespace memtrace::cli {
 
 // Null if none is near.
 std::optional<std::string> nearest_word(std::string_view typed, const std::vector<std::string>& known);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -1,19 +1,19 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "agent/job/naming.h"
-#include "agent/job/rendezvous.h"
-#include "agent/text/printable.h"
-#include "agent/text/units.h"
-#include "agent/text/user_error.h"
 #include "aggregator/ingest/names.h"
 #include "aggregator/store/job_file.h"
 #include "aggregator/store/publisher.h"
 #include "launcher/commands/reading.h"
 #include "launcher/views/phrases.h"
 #include "runtime/layout/rank_folder.h"
+#include "share/lib/job/naming.h"
+#include "share/lib/job/rendezvous.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/units.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 auto quality(const std::vector<Symbol>& symbols) { return symbols.empty() ? 0 : symbols.front().line > 0 ? 2 : 1; }
@@ -21,24 +21,25 @@ auto quality(const std::vector<Symbol>& symbols) { return symbols.empty() ? 0 : 
 }  // namespace
 
 std::size_t mend_names(const std::string& file, const Words& search_dirs) {
-  Job job = read_job(file);
+  Job job = aggregator::read_job(file);
   const fs::path path = fs::canonical(file);
-  if (!job.finished && read_rendezvous(beside_output(path, job.facts.key, layout::kRendezvousFile), job.facts.key)) {
-    throw UserError(printable(file) + " is still being written",
+  if (!job.finished &&
+      job::read_rendezvous(job::beside_output(path, job.facts.key, layout::kRendezvousFile), job.facts.key)) {
+    throw UserError(text::printable(file) + " is still being written",
                     "wait for its collection to end, or work on a copy in another folder");
   }
-  wire::NameRequest request = request_names(job, poorly_named_locations(job));
+  wire::NameRequest request = aggregator::request_names(job, aggregator::poorly_named_locations(job));
   request.set_may_download(true);
   for (const std::string& folder : search_dirs) {
     if (std::error_code error; !fs::is_directory(folder, error)) {
-      throw UserError(fmt::format("--search-dir: '{}' is not a folder", printable(folder)),
+      throw UserError(fmt::format("--search-dir: '{}' is not a folder", text::printable(folder)),
                       "name the folder that holds the debug files");
     }
     request.add_search_dirs(fs::absolute(folder));
   }
   const auto before = job.symbols;
 
-  apply_names(Naming(request).result(), job);
+  aggregator::apply_names(job::Naming(request).result(), job);
   std::size_t gained = 0;
   for (auto& [location, symbols] : job.symbols) {
     const auto old = before.find(location);
@@ -48,18 +49,19 @@ std::size_t mend_names(const std::string& file, const Words& search_dirs) {
   }
   if (gained == 0) return 0;
   const fs::perms permissions = fs::status(path).permissions();
-  Publisher(path, path.parent_path() / fmt::format(".memtrace.symbolize-{}.draft", getpid()), true).commit(job);
+  aggregator::Publisher(path, path.parent_path() / fmt::format(".memtrace.symbolize-{}.draft", getpid()), true)
+      .commit(job);
   fs::permissions(path, permissions);
   return gained;
 }
 
 int symbolize_command(const std::string& file, const Words& search_dirs) {
   const std::size_t gained = mend_names(file, search_dirs);
-  const Report report(read_job(file), {});
-  print(fmt::format("{} gained a name or a line{}.\n{}", counted(static_cast<std::int64_t>(gained), "frame"),
+  const Report report(aggregator::read_job(file), {});
+  print(fmt::format("{} gained a name or a line{}.\n{}", text::counted(static_cast<std::int64_t>(gained), "frame"),
                     gained == 0 ? ": only a file of the very same build is used" : "",
-                    warning_lines(naming_warnings(report.job, report.sites.all()))));
+                    warning_lines(analysis::naming_warnings(report.job, report.sites.all()))));
   return 0;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

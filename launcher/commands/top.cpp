@@ -2,21 +2,21 @@
 
 #include <unistd.h>
 
-#include "agent/os/log.h"
 #include "aggregator/store/job_file.h"
 #include "launcher/commands/reading.h"
+#include "share/lib/os/log.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 int top_command(const ReadArguments& arguments) {
   const ReportOptions options = options_from(arguments);
   const std::string& file = arguments.files.at(0);
-  if (is_terminal(STDIN_FILENO) && is_terminal(STDOUT_FILENO)) {
-    watch_in_terminal(file, [&] { return std::make_unique<Report>(read_job(file), options); });
+  if (os::is_terminal(STDIN_FILENO) && os::is_terminal(STDOUT_FILENO)) {
+    watch_in_terminal(file, [&] { return std::make_unique<Report>(aggregator::read_job(file), options); });
   } else {
     print(top_snapshot(*load_report(file, options)));
   }
   return 0;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

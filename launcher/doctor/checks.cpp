@@ -3,14 +3,14 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "agent/os/clock.h"
-#include "agent/os/descriptor.h"
-#include "agent/os/process.h"
-#include "agent/text/printable.h"
-#include "agent/text/user_error.h"
 #include "launcher/output/terminal.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/descriptor.h"
+#include "share/lib/os/process.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 std::vector<Check> all_checks(const std::vector<std::string>& programs) {
   std::vector<Check> checks{{"install", check_installation},
@@ -38,20 +38,20 @@ Diagnosis diagnose(const Check& check) try {
 std::string diagnosis_lines(const std::string& name, const Diagnosis& diagnosis) {
   constexpr std::array kStates{"ok", "note", "FAULT"};
   const std::string text =
-      fmt::format("{:5}  {:9}  {}\n", kStates[diagnosis.state], name, printable(diagnosis.finding));
+      fmt::format("{:5}  {:9}  {}\n", kStates[diagnosis.state], name, text::printable(diagnosis.finding));
   return diagnosis.remedy.empty() ? text
-                                  : text + fmt::format("{:18}To mend it, {}.\n", "", printable(diagnosis.remedy));
+                                  : text + fmt::format("{:18}To mend it, {}.\n", "", text::printable(diagnosis.remedy));
 }
 
 std::string output_of(const fs::path& program, const std::vector<std::string>& arguments) {
-  constexpr double kPatienceS = 60;
-  const Descriptor output = Descriptor::holding("");
-  Child child({program, arguments, {-1, output.get(), output.get()}});
-  for (const double deadline_s = now_s() + kPatienceS; !child.has_ended(); usleep(10'000)) {
-    if (now_s() > deadline_s)
+  constexpr double kTimeoutS = 60;
+  const os::Descriptor output = os::Descriptor::holding("");
+  os::Child child({program, arguments, {-1, output.get(), output.get()}});
+  for (const double deadline_s = os::now_s() + kTimeoutS; !child.has_ended(); usleep(10'000)) {
+    if (os::now_s() > deadline_s)
       throw UserError(fmt::format("{} did not end within a minute", program.string()), "run it by hand, to see why");
   }
   return output.read_all(1 << 26).value_or("");
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

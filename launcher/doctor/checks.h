@@ -3,9 +3,9 @@
 
 #include <functional>
 
-#include "agent/os/files.h"
+#include "share/lib/os/files.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 struct Diagnosis {
   enum State {
@@ -45,4 +45,4 @@ int be_patient(bool waits);
 // What it prints on both streams. Throws UserError if it does not end in time.
 std::string output_of(const fs::path& program, const std::vector<std::string>& arguments);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -2,24 +2,24 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include "agent/os/clock.h"
-#include "agent/os/descriptor.h"
-#include "agent/os/process.h"
-#include "agent/protocol/codec.h"
-#include "agent/text/units.h"
-#include "agent/text/user_error.h"
 #include "launcher/doctor/checks.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/descriptor.h"
+#include "share/lib/os/process.h"
+#include "share/lib/protocol/codec.h"
+#include "share/lib/text/units.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 wire::DeviceReadings read_devices(const char* driver) {
-  constexpr double kPatienceS = 20;
-  auto [ours, theirs] = Descriptor::packet_pair();
-  const Child monitor({installed("libexec/memtrace/memtrace-devices"), {driver}, {theirs.get(), -1, -1}});
+  constexpr double kTimeoutS = 20;
+  auto [ours, theirs] = os::Descriptor::packet_pair();
+  const os::Child monitor({os::installed("libexec/memtrace/memtrace-devices"), {driver}, {theirs.get(), -1, -1}});
   theirs = {};
   const auto readings =
-      ours.readable_by(now_s() + kPatienceS) ? parse<wire::DeviceReadings>(ours.receive()) : std::nullopt;
+      ours.readable_by(os::now_s() + kTimeoutS) ? protocol::parse<wire::DeviceReadings>(ours.receive()) : std::nullopt;
   if (readings && (readings->is_absent() || readings->problem().empty())) return *readings;
   throw UserError(
       fmt::format("the {} driver's totals cannot be read: {}", driver,
@@ -30,7 +30,8 @@ wire::DeviceReadings read_devices(const char* driver) {
 // Where the runtime looks for it.
 void require_cupti() {
 #ifdef MEMTRACE_CUDA_HOME
-  for (const fs::path toolkit : {std::string(), environment_value("CUDA_HOME").value_or(""), {MEMTRACE_CUDA_HOME}}) {
+  for (const fs::path toolkit :
+       {std::string(), os::environment_value("CUDA_HOME").value_or(""), {MEMTRACE_CUDA_HOME}}) {
     for (const char* folder : {"extras/CUPTI/lib64", "lib64", "lib"}) {
       for (const char* file : {"libcupti.so.13", "libcupti.so.12", "libcupti.so"}) {
         const fs::path path = toolkit.empty() ? file : toolkit / folder / file;
@@ -55,12 +56,12 @@ Diagnosis check_devices() {
     const wire::DeviceReadings readings = read_devices(driver);
     if (readings.devices().empty()) continue;
     if (driver == std::string_view("cuda")) require_cupti();
-    found.push_back(
-        fmt::format("{}: {} ({})", driver, counted(readings.devices_size(), "device"), readings.devices(0).name()));
+    found.push_back(fmt::format("{}: {} ({})", driver, text::counted(readings.devices_size(), "device"),
+                                readings.devices(0).name()));
   }
   if (found.empty())
     return {Diagnosis::note, "no NVIDIA, Ascend or AMD driver answers here. OpenCL is followed without one"};
   return {Diagnosis::ok, fmt::format("{}", fmt::join(found, "; "))};
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -8,12 +8,12 @@
 #include <cstring>
 #include <span>
 
-#include "agent/os/descriptor.h"
-#include "agent/os/search_path.h"
-#include "agent/symbols/elf_file.h"
 #include "launcher/doctor/checks.h"
+#include "share/lib/elf/elf_file.h"
+#include "share/lib/os/descriptor.h"
+#include "share/lib/os/search_path.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 bool has_loader(Elf* elf) {
@@ -34,8 +34,8 @@ bool has_symbol_table(Elf* elf) {
 }  // namespace
 
 Diagnosis check_program(const std::string& name) {
-  const std::string path = find_program(name).value_or(name);
-  const auto file = Descriptor::open(path, O_RDONLY | O_NONBLOCK);
+  const std::string path = os::find_program(name).value_or(name);
+  const auto file = os::Descriptor::open(path, O_RDONLY | O_NONBLOCK);
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0)
     return {Diagnosis::fault, fmt::format("cannot read {}: {}", path, std::strerror(errno)),
@@ -47,7 +47,7 @@ Diagnosis check_program(const std::string& name) {
   elf_version(EV_CURRENT);
   const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(file.get(), ELF_C_READ_MMAP, nullptr), elf_end);
   const auto module =
-      elf && elf64_getehdr(elf.get()) != nullptr ? ElfFile::open(path, module_id_of(elf.get()), {}) : nullptr;
+      elf && elf64_getehdr(elf.get()) != nullptr ? elf::ElfFile::open(path, elf::module_id_of(elf.get()), {}) : nullptr;
   if (!module) return {Diagnosis::fault, path + " is not a 64-bit ELF file", "name a 64-bit program or library"};
 
   const bool is_library = fs::path(path).filename().string().find(".so") != std::string::npos;
@@ -65,4 +65,4 @@ Diagnosis check_program(const std::string& name) {
           "build it with -g, or give the folder of its debug file with --search-dir"};
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

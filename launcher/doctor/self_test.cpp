@@ -4,10 +4,10 @@
 
 #include <sstream>
 
-#include "agent/os/descriptor.h"
-#include "agent/os/process.h"
-#include "agent/text/units.h"
 #include "launcher/doctor/checks.h"
+#include "share/lib/os/descriptor.h"
+#include "share/lib/os/process.h"
+#include "share/lib/text/units.h"
 
 namespace {
 constexpr std::int64_t kKnownBytes = 3 << 20;
@@ -20,17 +20,17 @@ extern "C" [[gnu::noinline]] void known_allocation() {
   known_block = std::malloc(kKnownBytes);
 }
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr const char* kDoctor = "libexec/memtrace/memtrace-doctor";
 
 class Trial {
  public:
-  Trial() : folder_(fs::path(environment_value("TMPDIR").value_or("/tmp")) / "memtrace-doctor.XXXXXX") {
-    checked(mkdtemp(folder_.data()) == nullptr ? -1 : 0, "cannot make " + folder_);
+  Trial() : folder_(fs::path(os::environment_value("TMPDIR").value_or("/tmp")) / "memtrace-doctor.XXXXXX") {
+    os::checked(mkdtemp(folder_.data()) == nullptr ? -1 : 0, "cannot make " + folder_);
     // In an allocation, or with memtrace's variables set, the patient would pose as a rank of the user's job.
-    for (const auto& [name, value] : own_environment()) {
+    for (const auto& [name, value] : os::own_environment()) {
       for (const char* prefix : {"MEMTRACE_", "SLURM_", "OMPI_", "PMI"}) {
         if (name.starts_with(prefix) && name != "SLURM_CONF") hidden_[name] = value;
       }
@@ -40,7 +40,7 @@ class Trial {
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
   ~Trial() {
-    discard(folder_);
+    os::discard(folder_);
     for (const auto& [name, value] : hidden_) setenv(name.c_str(), value.c_str(), 1);
   }
 
@@ -49,10 +49,10 @@ class Trial {
   // `said` is what the command that collected has printed.
   [[nodiscard]] Diagnosis judge(const std::string& said, const std::string& success) const {
     std::istringstream stacks(
-        output_of(installed("bin/memtrace"), {"export", job_file(), "--format=folded", "-o", "-"}));
+        output_of(os::installed("bin/memtrace"), {"export", job_file(), "--format=folded", "-o", "-"}));
     for (std::string line; std::getline(stacks, line);) {
       if (line.find(";known_allocation ") != std::string::npos &&
-          to_integer(line.substr(line.rfind(' ') + 1)) == kKnownBytes)
+          text::to_integer(line.substr(line.rfind(' ') + 1)) == kKnownBytes)
         return {Diagnosis::ok, success};
     }
     const std::string cause = line_after(said, "memtrace: ");
@@ -71,7 +71,7 @@ class Trial {
   }
 
   std::string folder_;
-  Environment hidden_;
+  os::Environment hidden_;
 };
 
 }  // namespace
@@ -80,7 +80,7 @@ int be_patient(bool waits) {
   known_allocation();
   if (!waits) return 0;
   const pid_t doctor = getppid();
-  Descriptor(dup(STDIN_FILENO)).send(std::to_string(getpid()));
+  os::Descriptor(dup(STDIN_FILENO)).send(std::to_string(getpid()));
   for (; getppid() == doctor; usleep(10'000)) known_allocation();
   return 0;
 }
@@ -88,19 +88,19 @@ int be_patient(bool waits) {
 Diagnosis test_profiling() {
   const Trial trial;
   return trial.judge(
-      output_of(installed("bin/memtrace"), {"-q", "-o", trial.job_file(), installed(kDoctor), "patient"}),
+      output_of(os::installed("bin/memtrace"), {"-q", "-o", trial.job_file(), os::installed(kDoctor), "patient"}),
       "a program was profiled, and its known allocation found and named");
 }
 
 Diagnosis test_attaching() {
   const Trial trial;
-  auto [ours, theirs] = Descriptor::packet_pair();
-  const Child patient({installed(kDoctor), {"patient", "wait"}, {theirs.get(), -1, -1}});
+  auto [ours, theirs] = os::Descriptor::packet_pair();
+  const os::Child patient({os::installed(kDoctor), {"patient", "wait"}, {theirs.get(), -1, -1}});
   theirs = {};
   const std::string pid = ours.receive().value_or("");
-  return trial.judge(
-      output_of(installed("bin/memtrace"), {"attach", "-q", "--pid", pid, "--duration", "1", "-o", trial.job_file()}),
-      "a running program was attached to, and its known allocation found");
+  return trial.judge(output_of(os::installed("bin/memtrace"),
+                               {"attach", "-q", "--pid", pid, "--duration", "1", "-o", trial.job_file()}),
+                     "a running program was attached to, and its known allocation found");
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -3,19 +3,19 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "agent/os/process.h"
-#include "agent/os/search_path.h"
-#include "agent/probes/limits.h"
-#include "agent/text/printable.h"
-#include "agent/text/units.h"
 #include "launcher/doctor/checks.h"
+#include "share/lib/os/process.h"
+#include "share/lib/os/search_path.h"
+#include "share/lib/proc/limits.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 bool mentions(std::string_view text, std::string_view word) { return text.find(word) != std::string_view::npos; }
 
-std::string first_line(std::string_view text) { return std::string(trimmed(text.substr(0, text.find('\n')))); }
+std::string first_line(std::string_view text) { return std::string(text::trimmed(text.substr(0, text.find('\n')))); }
 
 struct MpiFamily {
   const char* telltale;  // in what `mpirun --version` prints
@@ -35,9 +35,9 @@ Diagnosis check_installation() {
        {"lib/libmemtrace.so", "lib/libmemtrace-attach.so", "libexec/memtrace/memtrace-agent",
         "libexec/memtrace/memtrace-aggregator", "libexec/memtrace/memtrace-attacher",
         "libexec/memtrace/memtrace-devices", "libexec/memtrace/memtrace-symbolizer", "share/memtrace/report.html"}) {
-    if (access(installed(file).c_str(), R_OK) != 0) missing.emplace_back(file);
+    if (access(os::installed(file).c_str(), R_OK) != 0) missing.emplace_back(file);
   }
-  const std::string prefix = installed("bin").parent_path();
+  const std::string prefix = os::installed("bin").parent_path();
   if (!missing.empty())
     return {Diagnosis::fault, fmt::format("{} lacks {}", prefix, fmt::join(missing, ", ")), "install memtrace again"};
   if (dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL) == nullptr) {
@@ -48,12 +48,12 @@ Diagnosis check_installation() {
 }
 
 Diagnosis check_mpi() {
-  const auto launcher = find_program("mpirun") ? find_program("mpirun") : find_program("mpiexec");
+  const auto launcher = os::find_program("mpirun") ? os::find_program("mpirun") : os::find_program("mpiexec");
   if (!launcher) return {Diagnosis::note, "no mpirun or mpiexec is in PATH", "load your MPI's module, if you use one"};
   const std::string version = output_of(*launcher, {"--version"});
   for (const MpiFamily& family : kMpiFamilies) {
     if (!mentions(version, family.telltale)) continue;
-    if (fs::exists(installed(family.shim)))
+    if (fs::exists(os::installed(family.shim)))
       return {Diagnosis::ok, fmt::format("{} is {}, which memtrace has a shim for", launcher->string(), family.name)};
     return {Diagnosis::fault,
             fmt::format("{} is {}, which memtrace has no shim for, so MPI objects are not followed", launcher->string(),
@@ -75,16 +75,16 @@ Diagnosis check_pmix() {
             "write the job file to a folder that all nodes share"};
   }
   const std::string_view text = version();
-  return {Diagnosis::ok,
-          fmt::format("{}, so nodes under Open MPI need no shared folder", trimmed(text.substr(0, text.find('('))))};
+  return {Diagnosis::ok, fmt::format("{}, so nodes under Open MPI need no shared folder",
+                                     text::trimmed(text.substr(0, text.find('('))))};
 }
 
 Diagnosis check_cgroups() {
-  const LimitProbe probe(getpid(), 0);
+  const proc::LimitProbe probe(getpid(), 0);
   const Limits limits = probe.read();
   if (limits.limit <= 0)
     return {Diagnosis::fault, "no limit on memory can be read", "mount /proc, or give --mem-limit"};
-  const std::string limit = fmt::format("the limit here is {} ({})", format_size(limits.limit), limits.source);
+  const std::string limit = fmt::format("the limit here is {} ({})", text::format_size(limits.limit), limits.source);
   if (!probe.oom_kills()) {
     return {Diagnosis::note, limit + ", but the kernel does not count OOM kills, so `memtrace oom` may say unknown",
             "use Linux 4.13 or later, or look in dmesg or sacct after a kill"};
@@ -93,10 +93,10 @@ Diagnosis check_cgroups() {
 }
 
 Diagnosis check_slurm() {
-  const auto srun = find_program("srun");
+  const auto srun = os::find_program("srun");
   if (!srun) return {Diagnosis::note, "no srun is in PATH"};
   // Without one, even `srun --version` asks DNS for a controller.
-  const bool has_configuration = fs::exists(environment_value("SLURM_CONF").value_or("/etc/slurm/slurm.conf")) ||
+  const bool has_configuration = fs::exists(os::environment_value("SLURM_CONF").value_or("/etc/slurm/slurm.conf")) ||
                                  fs::exists("/run/slurm/conf/slurm.conf");
   if (!has_configuration)
     return {Diagnosis::note, srun->string() + " is here, but no slurm.conf was found",
@@ -111,4 +111,4 @@ Diagnosis check_slurm() {
   return {Diagnosis::ok, version + ", with the PMIx plugin"};
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -1,8 +1,8 @@
 // A folder of tidy tables. A column's name ends in its unit.
-#include "aggregator/analysis/peak.h"
+#include "aggregator/analysis/peak/peak.h"
 #include "launcher/export/csv_table.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 CsvCell unless_zero(std::int64_t number) { return number == 0 ? CsvCell() : CsvCell(number); }
@@ -20,7 +20,7 @@ void csv_job(const Export& from, Sink& sink) {
 
 void csv_nodes(const Export& from, Sink& sink) {
   CsvTable table(sink, "host,ranks,memory_bytes,limit_bytes,limit_source,peak_bytes,peak_at_s");
-  for (const NodeOverview& node : from.report.overview.nodes) {
+  for (const analysis::NodeOverview& node : from.report.overview.nodes) {
     table.row({node.host, node.ranks.size(), node.node.memory, unless_zero(node.limits.limit), node.limits.source,
                unless_zero(node.peak.bytes), node.peak.bytes == 0 ? CsvCell() : node.peak.at_s});
   }
@@ -44,10 +44,10 @@ void csv_processes(const Export& from, Sink& sink) {
     for (const auto& [id, process] : rank.processes) {
       const ProcessFacts& facts = process.facts;
       const auto if_recorded = [&](Bytes bytes) { return facts.has_ledger ? CsvCell(bytes) : CsvCell(); };
-      const Estimate heap = peak_of(process, MemoryKind::heap);
+      const analysis::Estimate heap = analysis::peak_of(process, MemoryKind::heap);
       table.row({number, id, facts.pid, facts.command, facts.count, facts.start_s, facts.end_s, cell_of(facts.end.kind),
                  facts.end.code, facts.peak_rss, facts.peak_pss, facts.peak_virtual, if_recorded(heap.value),
-                 if_recorded(heap.error), if_recorded(peak_of(process, MemoryKind::mapped).value)});
+                 if_recorded(heap.error), if_recorded(analysis::peak_of(process, MemoryKind::mapped).value)});
     }
   }
 }
@@ -55,8 +55,9 @@ void csv_processes(const Export& from, Sink& sink) {
 void csv_peak_parts(const Export& from, Sink& sink) {
   CsvTable table(sink, "rank,time_s,part,resident_bytes");
   for (const auto& [number, rank] : from.report.job.ranks) {
-    for (const Breakdown& parts : rank.main().notes.breakdown) {
-      for (const PartOfPeak& part : kPartsOfPeak) table.row({number, parts.time_s, part.name, parts.*part.bytes});
+    for (const Breakdown& parts : rank.main().tables.breakdown) {
+      for (const analysis::PartOfPeak& part : analysis::kPartsOfPeak)
+        table.row({number, parts.time_s, part.name, parts.*part.bytes});
     }
   }
 }
@@ -67,8 +68,8 @@ void csv_sites(const Export& from, Sink& sink) {
                  "allocated_bytes,allocated_error_bytes,at_peak_bytes,at_peak_error_bytes,live_bytes,live_error_bytes,"
                  "live_blocks");
   for (std::size_t id = 0; id < from.report.sites.all().size(); ++id) {
-    const Site& site = from.report.sites[id];
-    const UsageSum& sum = site.usage;
+    const analysis::Site& site = from.report.sites[id];
+    const analysis::UsageSum& sum = site.usage;
     const auto bytes = [&](Bytes value) { return bytes_of(site.kind, value); };
     table.row({id, cell_of(site.kind), site.at.label(), site.at.file, unless_zero(site.at.line), site.at.module(),
                site.via ? site.via->label() : "", site.component, site.ranks.size(), sum.allocations().value,
@@ -81,7 +82,7 @@ void csv_sites(const Export& from, Sink& sink) {
 void csv_rank_sites(const Export& from, Sink& sink) {
   CsvTable table(sink, "rank,site,allocations,allocated_bytes,at_peak_bytes,live_bytes,live_blocks");
   from.each_rank("Writing each rank's sites", [&](int number, const Rank& rank) {
-    std::map<std::size_t, UsageSum> sums;
+    std::map<std::size_t, analysis::UsageSum> sums;
     for (const auto& [id, process] : rank.processes) {
       for (const Usage& usage : process.usage) {
         const auto site = from.report.sites.id_of(usage.stack, usage.kind);
@@ -100,7 +101,8 @@ void csv_frames(const Export& from, Sink& sink) {
   CsvTable table(sink, "site,depth,function,file,line,module");
   for (std::size_t id = 0; id < from.report.sites.all().size(); ++id) {
     int depth = 0;
-    for (const NamedFrame& frame : name_stack(from.report.job, from.report.sites[id].heaviest_stack).frames)
+    for (const analysis::NamedFrame& frame :
+         analysis::name_stack(from.report.job, from.report.sites[id].heaviest_stack).frames)
       table.row({id, depth++, frame.label(), frame.file, unless_zero(frame.line), frame.module()});
   }
 }
@@ -108,8 +110,8 @@ void csv_frames(const Export& from, Sink& sink) {
 void csv_leaks(const Export& from, Sink& sink) {
   CsvTable table(sink, "leak,rank,site,function,file,line,pattern,confidence,bytes_per_s,to_limit_s");
   int number = 0;
-  for (const Leak& leak : from.report.leaks.found) {
-    const NamedFrame at = leak.site ? from.report.sites[*leak.site].at : NamedFrame();
+  for (const analysis::Leak& leak : from.report.leaks.found) {
+    const analysis::NamedFrame at = leak.site ? from.report.sites[*leak.site].at : analysis::NamedFrame();
     ++number;
     for (std::size_t index = 0; index < leak.ranks.size(); ++index) {
       table.row({number, leak.ranks[index], leak.site, leak.site ? at.label() : "", at.file, unless_zero(at.line),
@@ -129,7 +131,7 @@ void csv_timeline(const Export& from, Sink& sink) {
     rows({}, "tree_pss", rank.tree_pss);
     for (const auto& [id, process] : rank.processes) {
       for (const auto& [key, history] : process.series) {
-        if (is_part_of_total(key.subject) || key.kind == MemoryKind::mpi_object) continue;
+        if (analysis::is_part_of_total(key.subject) || key.kind == MemoryKind::mpi_object) continue;
         rows(id, key.subject == Subject::total ? cell_of(key.kind) : kSubjectNames[static_cast<int>(key.subject)],
              history);
       }
@@ -141,11 +143,11 @@ void csv_events(const Export& from, Sink& sink) {
   CsvTable table(sink, "rank,time_s,event,name,size_bytes");
   for (const auto& [number, rank] : from.report.job.ranks) {
     for (const auto& [id, process] : rank.processes) {
-      for (const Mark& mark : process.notes.marks) table.row({number, mark.time_s, "mark", mark.name, {}});
-      for (const Failure& failure : process.notes.failures)
+      for (const Mark& mark : process.tables.marks) table.row({number, mark.time_s, "mark", mark.name, {}});
+      for (const Failure& failure : process.tables.failures)
         table.row({number, failure.time_s, "failure", failure.call, failure.size});
     }
-    for (const Pause& pause : rank.notes.pauses) {
+    for (const Pause& pause : rank.tables.pauses) {
       table.row({number, pause.from_s, "pause", {}, {}});
       if (pause.to_s < rank.facts.end_s) table.row({number, pause.to_s, "resume", {}, {}});
     }
@@ -154,7 +156,7 @@ void csv_events(const Export& from, Sink& sink) {
 
 void csv_devices(const Export& from, Sink& sink) {
   CsvTable table(sink, "host,device,driver,index,name,ranks,asked_bytes,peak_bytes,total_bytes");
-  for (const DeviceOverview& device : from.report.overview.devices) {
+  for (const analysis::DeviceOverview& device : from.report.overview.devices) {
     table.row({device.host, device.id, device.driver, device.index, device.name, device.ranks.size(), device.asked(),
                device.peak, device.total});
   }
@@ -164,8 +166,8 @@ void csv_copies(const Export& from, Sink& sink) {
   CsvTable table(sink, "rank,function,file,line,direction,count,copied_bytes,total_s");
   for (const auto& [number, rank] : from.report.job.ranks) {
     for (const auto& [id, process] : rank.processes) {
-      for (const Copies& copies : process.notes.copies) {
-        const NamedFrame at = from.report.sites.site_of(copies.stack, MemoryKind::device).at;
+      for (const Copies& copies : process.tables.copies) {
+        const analysis::NamedFrame at = from.report.sites.site_of(copies.stack, MemoryKind::device).at;
         table.row({number, at.label(), at.file, unless_zero(at.line), copies.direction, copies.count, copies.bytes,
                    copies.seconds});
       }
@@ -175,7 +177,7 @@ void csv_copies(const Export& from, Sink& sink) {
 
 void csv_gauges(const Export& from, Sink& sink) {
   CsvTable table(sink, "host,rank,gauge,subject,unit,time_s,min,mean,max");
-  for (const Reading& reading : from.report.load.readings) {
+  for (const analysis::Reading& reading : from.report.load.readings) {
     const Gauge& gauge = reading.gauge;
     for (const GaugeSample& sample : reading.samples)
       table.row({reading.host, reading.rank, gauge.name, gauge.subject, gauge.unit, sample.time_s, sample.min,
@@ -221,4 +223,4 @@ NamedWriters csv_tables(const Export& from) {
           {"os_calls.csv", table(csv_os_calls)}};
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace memtrace {
+namespace memtrace::cli {
 
 CsvCell::CsvCell(std::string_view given) {
   // Where the decimal mark is a comma, a spreadsheet splits at semicolons, so a cell may begin after one too.
@@ -32,4 +32,4 @@ void CsvTable::row(std::span<const CsvCell> cells) {
   }
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -5,7 +5,7 @@
 
 #include "launcher/export/exports.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 // An unknown is an empty cell.
 struct CsvCell {
@@ -32,4 +32,4 @@ class CsvTable {
   Sink& sink_;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "agent/text/printable.h"
 #include "launcher/output/terminal.h"
+#include "share/lib/text/printable.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 std::string as_json(const std::string& text) {
@@ -21,9 +21,9 @@ std::span<const Format> export_formats() {
   static const std::array<Format, 6> kFormats{{
       {"csv", nullptr, csv_tables, std::nullopt, false},
       {"perfetto", write_perfetto, nullptr, std::nullopt, false},
-      {"pprof", write_pprof, nullptr, Kinds::of_host(), true},
-      {"folded", write_folded, nullptr, Kinds::of_host(), true},
-      {"massif", write_massif, nullptr, Kinds{MemoryKind::heap}, false},
+      {"pprof", write_pprof, nullptr, analysis::Kinds::of_host(), true},
+      {"folded", write_folded, nullptr, analysis::Kinds::of_host(), true},
+      {"massif", write_massif, nullptr, analysis::Kinds{MemoryKind::heap}, false},
       {"msprof", nullptr, msprof_files, std::nullopt, false},
   }};
   return kFormats;
@@ -46,16 +46,17 @@ void Export::each_rank(const std::string& doing, const std::function<void(int, c
 }
 
 std::string plain_text(std::string_view text) {
-  std::string plain = printable(text, SIZE_MAX);
+  std::string plain = text::printable(text, SIZE_MAX);
   if (std::ranges::all_of(plain, [](unsigned char byte) { return byte < 0x80; })) return plain;
   return nlohmann::json::parse(as_json(plain));
 }
 
-std::string json_string(std::string_view text) { return as_json(printable(text, SIZE_MAX)); }
+std::string json_string(std::string_view text) { return as_json(text::printable(text, SIZE_MAX)); }
 
-std::string line_label(const NamedFrame& frame) {
+std::string line_label(const analysis::NamedFrame& frame) {
   const std::string function = plain_text(frame.label());
-  if (frame.line != 0) return fmt::format("{} ({}:{})", function, plain_text(file_name(frame.file)), frame.line);
+  if (frame.line != 0)
+    return fmt::format("{} ({}:{})", function, plain_text(analysis::file_name(frame.file)), frame.line);
   return frame.function.empty() || frame.module().empty()
              ? function
              : fmt::format("{} ({})", function, plain_text(frame.module()));
@@ -63,7 +64,7 @@ std::string line_label(const NamedFrame& frame) {
 
 std::string command_text(const Job& job) {
   std::string text;
-  for (const std::string& word : job.facts.command) text += (text.empty() ? "" : " ") + shell_word(word);
+  for (const std::string& word : job.facts.command) text += (text.empty() ? "" : " ") + text::shell_word(word);
   return plain_text(text);
 }
 
@@ -79,4 +80,4 @@ std::map<FrameId, Bytes> sum_by_stack(const Export& from, Bytes Usage::*figure) 
   return sums;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -3,16 +3,16 @@
 
 #include <span>
 
-#include "aggregator/analysis/call_paths.h"
+#include "aggregator/analysis/sites/call_paths.h"
 #include "launcher/output/sink.h"
 #include "launcher/views/report.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 struct Export {
   const Report& report;
-  Kinds kinds;  // for the formats that are of call stacks alone
-  bool at_end;  // rather than at the peak, where a format holds or prefers one moment
+  analysis::Kinds kinds;  // for the formats that are of call stacks alone
+  bool at_end;            // rather than at the peak, where a format holds or prefers one moment
   bool has_progress;
 
   // Whether it is of the chosen kinds. Memory that is pinned where it lies counts once, as what it was before.
@@ -27,7 +27,7 @@ struct Format {
   std::string_view name;
   void (*file)(const Export&, Sink&);
   NamedWriters (*folder)(const Export&);
-  std::optional<Kinds> kinds;  // unless the user chooses; null if it holds all
+  std::optional<analysis::Kinds> kinds;  // unless the user chooses; null if it holds all
   bool takes_moment;
 };
 std::span<const Format> export_formats();
@@ -44,10 +44,10 @@ std::string plain_text(std::string_view text);
 std::string json_string(std::string_view text);
 
 // "exchange_halo (halo.c:41)"
-std::string line_label(const NamedFrame& frame);
+std::string line_label(const analysis::NamedFrame& frame);
 std::string command_text(const Job& job);
 
 // One figure of the chosen kinds, by stack, summed over all processes.
 std::map<FrameId, Bytes> sum_by_stack(const Export& from, Bytes Usage::*figure);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

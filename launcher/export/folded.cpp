@@ -5,12 +5,12 @@
 
 #include "launcher/export/exports.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 void write_folded(const Export& from, Sink& sink) {
-  CallPaths paths(from.report.job);
+  analysis::CallPaths paths(from.report.job);
   for (const auto& [stack, bytes] : sum_by_stack(from, from.at_end ? &Usage::live : &Usage::at_peak)) {
-    const std::vector<CallPaths::Line>& path = paths.of(stack);
+    const std::vector<analysis::CallPaths::Line>& path = paths.of(stack);
     for (auto line = path.rbegin(); line != path.rend(); ++line) {
       std::string label = line_label(paths.lines()[*line]);
       std::ranges::replace(label, ';', ':');  // the format has no way to escape its separator
@@ -20,4 +20,4 @@ void write_folded(const Export& from, Sink& sink) {
   }
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

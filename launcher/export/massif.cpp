@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "agent/text/units.h"
-#include "aggregator/analysis/resample.h"
+#include "aggregator/analysis/overview/resample.h"
 #include "launcher/export/exports.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr std::size_t kSnapshots = 80;
@@ -21,8 +21,8 @@ class MassifWriter {
 
   void write() {
     sink_.write(fmt::format("desc: memtrace, the sum of {}; the peak sums each process's own\ncmd: {}\ntime_unit: ms\n",
-                            counted(std::ssize(from_.report.job.ranks), "rank"), command_text(from_.report.job)));
-    const Grid grid{from_.report.overview.duration_s, kSnapshots};
+                            text::counted(std::ssize(from_.report.job.ranks), "rank"), command_text(from_.report.job)));
+    const analysis::Grid grid{from_.report.overview.duration_s, kSnapshots};
     const double peak_s = std::clamp(time_of_peak(), 0.0, grid.duration_s);
     bool is_past_peak = false;
     for (std::size_t index = 0; index < kSnapshots; ++index) {
@@ -36,7 +36,7 @@ class MassifWriter {
 
  private:
   struct Held {
-    const std::vector<CallPaths::Line>* path;
+    const std::vector<analysis::CallPaths::Line>* path;
     Bytes bytes;
   };
   struct Branch {
@@ -63,8 +63,8 @@ class MassifWriter {
     for (const auto& [number, rank] : from_.report.job.ranks) {
       for (const auto& [id, process] : rank.processes) {
         for (const auto& [key, history] : process.series) {
-          if (is_part_of_total(key.subject) && from_.takes(key.stack, key.kind))
-            levels[key.stack] += level_at(rank, process, history, time_s);
+          if (analysis::is_part_of_total(key.subject) && from_.takes(key.stack, key.kind))
+            levels[key.stack] += analysis::level_at(rank, process, history, time_s);
         }
       }
     }
@@ -86,7 +86,7 @@ class MassifWriter {
 
   // A branch's children are its callers.
   void write_branch(const Branch& branch, std::size_t depth, Bytes threshold) {
-    std::map<CallPaths::Line, Branch> callers;
+    std::map<analysis::CallPaths::Line, Branch> callers;
     for (const Held& held : branch.held) {
       if (depth == held.path->size()) continue;
       Branch& caller = callers[(*held.path)[depth]];
@@ -96,7 +96,7 @@ class MassifWriter {
     std::vector<Branch> children;
     Branch small;
     for (auto& [line, caller] : callers) {
-      const NamedFrame& frame = paths_.lines()[line];
+      const analysis::NamedFrame& frame = paths_.lines()[line];
       if (caller.bytes < threshold) {
         small.bytes += caller.bytes;
         continue;
@@ -117,7 +117,7 @@ class MassifWriter {
 
   const Export& from_;
   Sink& sink_;
-  CallPaths paths_;
+  analysis::CallPaths paths_;
   int snapshots_ = 0;
 };
 
@@ -125,4 +125,4 @@ class MassifWriter {
 
 void write_massif(const Export& from, Sink& sink) { MassifWriter(from, sink).write(); }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <memory>
 
-#include "agent/profile/gauge_names.h"
-#include "agent/text/user_error.h"
 #include "launcher/export/csv_table.h"
 #include "launcher/export/trace.h"
+#include "share/lib/profile/gauge_names.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr double kKb = 1024;
@@ -24,13 +24,13 @@ struct MsprofNode {
   const Report& report;
   std::string_view host;
   std::vector<int> ranks{};
-  std::vector<const Reading*> readings{};
-  std::vector<const DeviceOverview*> devices{};
-  std::vector<const HostProcess*> processes{};
-  std::vector<const OfProcess<OsCalls>*> os_calls{};
-  std::vector<const OfProcess<SlowCall>*> slow_calls{};
+  std::vector<const analysis::Reading*> readings{};
+  std::vector<const analysis::DeviceOverview*> devices{};
+  std::vector<const analysis::HostProcess*> processes{};
+  std::vector<const analysis::OfProcess<OsCalls>*> os_calls{};
+  std::vector<const analysis::OfProcess<SlowCall>*> slow_calls{};
 
-  [[nodiscard]] const Reading* find(std::string_view name, std::string_view subject = "") const {
+  [[nodiscard]] const analysis::Reading* find(std::string_view name, std::string_view subject = "") const {
     return report.load.find(host, name, subject);
   }
   [[nodiscard]] std::int64_t timestamp_us(double time_s) const {
@@ -38,15 +38,15 @@ struct MsprofNode {
   }
 };
 
-CsvCell figure(const Reading* reading, double Gauge::*which, double unit = 1) {
+CsvCell figure(const analysis::Reading* reading, double Gauge::*which, double unit = 1) {
   return reading == nullptr ? CsvCell() : reading->gauge.*which / unit;
 }
-CsvCell peak_kb(const Reading* reading) { return figure(reading, &Gauge::max, kKb); }
-CsvCell recommended_kb(const Reading* reading) { return figure(reading, &Gauge::p98, kKb * kHeadroom); }
+CsvCell peak_kb(const analysis::Reading* reading) { return figure(reading, &Gauge::max, kKb); }
+CsvCell recommended_kb(const analysis::Reading* reading) { return figure(reading, &Gauge::p98, kKb * kHeadroom); }
 
 void host_cpu_usage(const MsprofNode& node, const Rows& row) {
   for (const int rank : node.ranks) {
-    if (const Reading* cores = node.report.load.find(rank, gauge::kCores))
+    if (const analysis::Reading* cores = node.report.load.find(rank, gauge::kCores))
       row({"host", figure(node.find(gauge::kNodeCores), &Gauge::max), cores->gauge.max, cores->gauge.max});
   }
 }
@@ -54,26 +54,26 @@ void host_cpu_usage(const MsprofNode& node, const Rows& row) {
 void host_mem_usage(const MsprofNode& node, const Rows& row) {
   const std::optional<Bytes> total = node.report.job.nodes.at(std::string(node.host)).memory;
   for (const int rank : node.ranks) {
-    if (const Reading* memory = node.report.load.find(rank, gauge::kMemory))
+    if (const analysis::Reading* memory = node.report.load.find(rank, gauge::kMemory))
       row({"host", total ? CsvCell(*total / 1024) : CsvCell(), peak_kb(memory), recommended_kb(memory)});
   }
 }
 
 void host_disk_usage(const MsprofNode& node, const Rows& row) {
   for (const int rank : node.ranks) {
-    const Reading* read = node.report.load.find(rank, "disk_read");
-    const Reading* written = node.report.load.find(rank, "disk_written");
+    const analysis::Reading* read = node.report.load.find(rank, "disk_read");
+    const analysis::Reading* written = node.report.load.find(rank, "disk_written");
     if (read != nullptr) row({"host", peak_kb(read), recommended_kb(read), peak_kb(written), recommended_kb(written)});
   }
 }
 
 // Of the busiest interface, in its busier direction, since a link's speed is for each. Loopback comes last.
 void host_network_usage(const MsprofNode& node, const Rows& row) {
-  const auto busyness = [](const Reading* reading) {
+  const auto busyness = [](const analysis::Reading* reading) {
     return std::pair(reading->gauge.subject != "lo", reading->gauge.max);
   };
-  const Reading* busiest = nullptr;
-  for (const Reading* reading : node.readings) {
+  const analysis::Reading* busiest = nullptr;
+  for (const analysis::Reading* reading : node.readings) {
     if (reading->gauge.name != gauge::kReceived && reading->gauge.name != gauge::kSent) continue;
     if (busiest == nullptr || busyness(reading) > busyness(busiest)) busiest = reading;
   }
@@ -101,7 +101,7 @@ void cpu_usage(const MsprofNode& node, const Rows& row) {
 
 void process_cpu_usage(const MsprofNode& node, const Rows& row) {
   if (node.find("node_cpu_user") == nullptr) return;
-  for (const HostProcess* each : node.processes)
+  for (const analysis::HostProcess* each : node.processes)
     row({"host", each->process.pid, each->process.command, each->cpu_percent()});
 }
 
@@ -116,7 +116,7 @@ void sys_mem(const MsprofNode& node, const Rows& row) {
 
 void process_mem(const MsprofNode& node, const Rows& row) {
   if (node.find("node_mem_total") == nullptr) return;
-  for (const HostProcess* each : node.processes) {
+  for (const analysis::HostProcess* each : node.processes) {
     const NodeProcess& process = each->process;
     row({"host", process.pid, process.command, process.virtual_size / kPage, process.resident / kPage,
          process.shared / kPage});
@@ -124,10 +124,10 @@ void process_mem(const MsprofNode& node, const Rows& row) {
 }
 
 // What the driver counts for the job's processes at that time.
-std::optional<double> job_share(const MsprofNode& node, const DeviceOverview& device, double time_s) {
+std::optional<double> job_share(const MsprofNode& node, const analysis::DeviceOverview& device, double time_s) {
   std::optional<double> sum;
-  for (const Tenant& tenant : device.tenants) {
-    const Reading* used = node.find(gauge::kDeviceProcess, fmt::format("{} {}", device.id, tenant.pid));
+  for (const analysis::Tenant& tenant : device.tenants) {
+    const analysis::Reading* used = node.find(gauge::kDeviceProcess, fmt::format("{} {}", device.id, tenant.pid));
     if (!tenant.rank || used == nullptr) continue;
     const auto after = std::ranges::upper_bound(used->samples, time_s, {}, &GaugeSample::time_s);
     sum = sum.value_or(0) + (after == used->samples.begin() || time_s > used->gauge.to_s ? 0 : (after - 1)->max);
@@ -136,8 +136,8 @@ std::optional<double> job_share(const MsprofNode& node, const DeviceOverview& de
 }
 
 void npu_mem(const MsprofNode& node, const Rows& row) {
-  for (const DeviceOverview* device : node.devices) {
-    const Reading* used = node.find(gauge::kDeviceUsed, device->id);
+  for (const analysis::DeviceOverview* device : node.devices) {
+    const analysis::Reading* used = node.find(gauge::kDeviceUsed, device->id);
     if (used == nullptr) continue;
     for (const GaugeSample& sample : used->samples) {
       const std::int64_t at_us = node.timestamp_us(sample.time_s);
@@ -151,8 +151,8 @@ void npu_mem(const MsprofNode& node, const Rows& row) {
 void npu_module_mem(const MsprofNode& node, const Rows& row) {
   for (const int rank : node.ranks) {
     for (const auto& [id, process] : node.report.job.ranks.at(rank).processes) {
-      for (const DriverComponent& part : process.notes.driver_components) {
-        const auto device = std::ranges::find(node.devices, part.device, &DeviceOverview::id);
+      for (const DriverComponent& part : process.tables.driver_components) {
+        const auto device = std::ranges::find(node.devices, part.device, &analysis::DeviceOverview::id);
         const auto index = device == node.devices.end() ? std::nullopt : (*device)->index;
         row({index, part.name, node.timestamp_us(process.facts.end_s), part.bytes / 1024,
              "NPU:" + (index ? std::to_string(*index) : part.device)});
@@ -189,7 +189,7 @@ void write_msprof_trace(const MsprofNode& node, Sink& sink) {
   const auto track = [&](const char* title, const char* unit, double scale,
                          std::initializer_list<std::string_view> names) {
     trace.begin_group(title);
-    for (const Reading* reading : node.readings) {
+    for (const analysis::Reading* reading : node.readings) {
       if (std::ranges::count(names, reading->gauge.name) == 0) continue;
       const std::string whose = reading->rank ? fmt::format("rank {}", *reading->rank) : reading->gauge.subject;
       trace.counters(whose + (whose.empty() ? "" : " ") + reading->gauge.name, unit, *reading, scale);
@@ -212,9 +212,9 @@ std::map<std::string_view, std::shared_ptr<MsprofNode>> split_by_node(const Repo
     return *nodes[host];
   };
   for (const auto& [number, rank] : report.job.ranks) node(rank.host).ranks.push_back(number);
-  for (const Reading& each : report.load.readings) node(each.host).readings.push_back(&each);
-  for (const DeviceOverview& each : report.overview.devices) node(each.host).devices.push_back(&each);
-  for (const HostProcess& each : report.load.processes) node(each.host).processes.push_back(&each);
+  for (const analysis::Reading& each : report.load.readings) node(each.host).readings.push_back(&each);
+  for (const analysis::DeviceOverview& each : report.overview.devices) node(each.host).devices.push_back(&each);
+  for (const analysis::HostProcess& each : report.load.processes) node(each.host).processes.push_back(&each);
   for (const auto& each : report.load.os_calls) node(report.job.ranks.at(each.rank).host).os_calls.push_back(&each);
   for (const auto& each : report.load.slow_calls) node(report.job.ranks.at(each.rank).host).slow_calls.push_back(&each);
   return nodes;
@@ -261,4 +261,4 @@ NamedWriters msprof_files(const Export& from) {
   return files;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

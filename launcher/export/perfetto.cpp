@@ -1,24 +1,24 @@
 // A trace with a group of tracks for each rank, each device and each node.
 #include <fmt/core.h>
 
-#include "agent/profile/gauge_names.h"
 #include "launcher/export/trace.h"
 #include "launcher/views/phrases.h"
+#include "share/lib/profile/gauge_names.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 void trace_process(Trace& trace, const Process& process, const std::string& prefix) {
   for (const auto& [key, history] : process.series) {
-    if (is_part_of_total(key.subject)) continue;
+    if (analysis::is_part_of_total(key.subject)) continue;
     const bool is_total = key.subject == Subject::total;
     const char* name = is_total ? kMemoryKindNames[index_of(key.kind)] : kSubjectNames[static_cast<int>(key.subject)];
     trace.counters(prefix + name, is_total && key.kind == MemoryKind::mpi_object ? "objects" : "bytes", history,
                    process.facts.end_s);
   }
-  for (const Mark& mark : process.notes.marks) trace.instant(mark.name, mark.time_s, R"("event":"mark")");
-  for (const SlowCall& call : process.notes.slow_calls) trace.span(call.call, call.time_s, call.seconds, call.thread);
-  for (const Failure& failure : process.notes.failures) {
+  for (const Mark& mark : process.tables.marks) trace.instant(mark.name, mark.time_s, R"("event":"mark")");
+  for (const SlowCall& call : process.tables.slow_calls) trace.span(call.call, call.time_s, call.seconds, call.thread);
+  for (const Failure& failure : process.tables.failures) {
     trace.instant(failure.call + " failed", failure.time_s,
                   fmt::format(R"("event":"failure","bytes":{:.0f})", failure.size));
   }
@@ -34,7 +34,7 @@ void trace_phases(Trace& trace, const Rank& rank) {
   phase("MPI_Init", init_called, init_returned);
   phase("MPI_Finalize", finalize_called, finalize_returned);
   // Not as spans, which must nest.
-  for (const Pause& pause : rank.notes.pauses) {
+  for (const Pause& pause : rank.tables.pauses) {
     trace.instant("paused", pause.from_s, R"("event":"pause")");
     if (pause.to_s < facts.end_s) trace.instant("resumed", pause.to_s, R"("event":"resume")");
   }
@@ -44,9 +44,10 @@ void trace_phases(Trace& trace, const Rank& rank) {
 // A node's gauges are in its own group, but for those of its devices.
 void trace_nodes(Trace& trace, const Report& report) {
   std::map<std::pair<std::string_view, std::string_view>, std::string> labels;
-  for (const DeviceOverview& device : report.overview.devices) labels[{device.host, device.id}] = device.label();
-  std::map<std::string, std::vector<std::pair<std::string, const Reading*>>> groups;
-  for (const Reading& reading : report.load.readings) {
+  for (const analysis::DeviceOverview& device : report.overview.devices)
+    labels[{device.host, device.id}] = device.label();
+  std::map<std::string, std::vector<std::pair<std::string, const analysis::Reading*>>> groups;
+  for (const analysis::Reading& reading : report.load.readings) {
     if (reading.rank) continue;
     const Gauge& figure = reading.gauge;
     if (!figure.name.starts_with("device_")) {
@@ -72,8 +73,8 @@ void trace_nodes(Trace& trace, const Report& report) {
 
 void write_perfetto(const Export& from, Sink& sink) {
   Trace trace(sink);
-  std::map<int, std::vector<const Reading*>> gauges;
-  for (const Reading& reading : from.report.load.readings) {
+  std::map<int, std::vector<const analysis::Reading*>> gauges;
+  for (const analysis::Reading& reading : from.report.load.readings) {
     if (reading.rank) gauges[*reading.rank].push_back(&reading);
   }
   from.each_rank("Writing ranks", [&](int number, const Rank& rank) {
@@ -83,9 +84,10 @@ void write_perfetto(const Export& from, Sink& sink) {
       const bool is_main = id == rank.facts.main_process;
       trace_process(trace, process, is_main ? "" : fmt::format("{} {}: ", process.facts.command, process.facts.pid));
     }
-    for (const Reading* reading : gauges[number]) trace.counters(reading->gauge.name, reading->gauge.unit, *reading);
+    for (const analysis::Reading* reading : gauges[number])
+      trace.counters(reading->gauge.name, reading->gauge.unit, *reading);
     trace_phases(trace, rank);
-    for (const NotedCall& copy : from.report.device_calls.bad_copies) {
+    for (const analysis::ReportedCall& copy : from.report.device_calls.bad_copies) {
       if (copy.ranks.front() == number) trace.instant(copy.call->call, copy.call->time_s, R"("event":"bad_copy")");
     }
   });
@@ -93,4 +95,4 @@ void write_perfetto(const Export& from, Sink& sink) {
   trace.finish();
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

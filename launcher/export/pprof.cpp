@@ -5,7 +5,7 @@
 #include "launcher/export/pprof.pb.h"
 #include "launcher/output/gzip.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 class PprofWriter {
@@ -61,7 +61,7 @@ class PprofWriter {
 
   void add_sample(int rank, const Usage& usage) {
     pprof::Sample& sample = *piece_.add_samples();
-    for (const CallPaths::Line line : paths_.of(usage.stack)) sample.add_locations(line + 1);
+    for (const analysis::CallPaths::Line line : paths_.of(usage.stack)) sample.add_locations(line + 1);
     for (const Bytes value :
          {std::lround(usage.allocations), usage.allocated, std::lround(usage.live_blocks), usage.live, usage.at_peak}) {
       sample.add_values(value);
@@ -87,7 +87,7 @@ class PprofWriter {
     return entry->second;
   }
 
-  void add_location(std::uint64_t id, const NamedFrame& frame) {
+  void add_location(std::uint64_t id, const analysis::NamedFrame& frame) {
     pprof::Function& function = *piece_.add_functions();
     function.set_id(id);
     function.set_name(text(frame.label()));
@@ -102,7 +102,7 @@ class PprofWriter {
   }
 
   const Export& from_;
-  CallPaths paths_;
+  analysis::CallPaths paths_;
   Gzip gzip_;
   pprof::Profile piece_;
   std::unordered_map<std::string, std::int64_t> texts_;
@@ -113,4 +113,4 @@ class PprofWriter {
 
 void write_pprof(const Export& from, Sink& sink) { PprofWriter(from, sink).write(); }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "agent/profile/gauge_names.h"
+#include "share/lib/profile/gauge_names.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 // Perfetto drops what happens before zero, and a rank may start before rank 0.
@@ -42,7 +42,7 @@ void Trace::counters(std::string_view name, std::string_view unit, const History
     point(quoted, quoted_unit, end_s, static_cast<double>(history.samples.back().max));
 }
 
-void Trace::counters(std::string_view name, std::string_view unit, const Reading& reading, double scale) {
+void Trace::counters(std::string_view name, std::string_view unit, const analysis::Reading& reading, double scale) {
   const std::string quoted = json_string(name);
   const std::string quoted_unit = json_string(unit);
   const auto figure = reading.gauge.unit == gauge::kInBytes ? &GaugeSample::max : &GaugeSample::mean;
@@ -62,4 +62,4 @@ void Trace::span(std::string_view name, double from_s, double seconds, std::int6
 
 void Trace::finish() { sink_.write("\n]\n"); }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

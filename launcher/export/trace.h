@@ -3,7 +3,7 @@
 
 #include "launcher/export/exports.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 class Trace {
  public:
@@ -16,7 +16,7 @@ class Trace {
   // The track `name`, whose one value is called `unit`. A size is drawn at each sample's largest, and a share or a rate
   // at its mean. The last is drawn up to the end.
   void counters(std::string_view name, std::string_view unit, const History& history, double end_s);
-  void counters(std::string_view name, std::string_view unit, const Reading& reading, double scale = 1);
+  void counters(std::string_view name, std::string_view unit, const analysis::Reading& reading, double scale = 1);
 
   // `arguments` are the fields of a JSON object.
   void instant(std::string_view name, double time_s, std::string_view arguments = "");
@@ -35,4 +35,4 @@ class Trace {
   const char* separator_ = "\n";
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "agent/text/user_error.h"
 #include "launcher/html/page_data.h"
 #include "launcher/output/gzip.h"
 #include "launcher/output/terminal.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr std::string_view kDataSlot = "{{data}}";
@@ -38,8 +38,8 @@ std::string packed(const page::Json& data) {
 }  // namespace
 
 void write_page(const Report& report, Sink& sink) {
-  const fs::path path = installed("share/memtrace/report.html");
-  const std::string blank = read_file(path).value_or("");
+  const fs::path path = os::installed("share/memtrace/report.html");
+  const std::string blank = os::read_file(path).value_or("");
   const std::size_t slot = blank.find(kDataSlot);
   if (slot == std::string::npos)
     throw UserError(fmt::format("{} is missing or damaged", path.string()), "install memtrace again");
@@ -55,4 +55,4 @@ void write_page(const Report& report, Sink& sink) {
   sink.write(blank.substr(slot + kDataSlot.size()));
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

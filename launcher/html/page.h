@@ -4,8 +4,8 @@
 #include "launcher/output/sink.h"
 #include "launcher/views/report.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 void write_page(const Report& report, Sink& sink);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -5,13 +5,13 @@
 #include <cmath>
 #include <sstream>
 
-#include "agent/profile/series.h"
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "aggregator/analysis/call_paths.h"
+#include "aggregator/analysis/sites/call_paths.h"
 #include "launcher/views/phrases.h"
+#include "share/lib/profile/series.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
 
-namespace memtrace::page {
+namespace memtrace::cli::page {
 namespace {
 
 constexpr std::size_t kResidentPoints = 1'280'000;
@@ -29,8 +29,9 @@ Json finding(const char* kind, const std::string& lines) {
   std::istringstream text(lines);
   for (std::string line; std::getline(text, line);) {
     const bool is_indented = line.starts_with("    ");
-    if (is_indented || !details.empty()) details += (is_indented ? line.substr(4) : std::string(trimmed(line))) + "\n";
-    if (details.empty()) title += (title.empty() ? "" : " ") + std::string(trimmed(line));
+    if (is_indented || !details.empty())
+      details += (is_indented ? line.substr(4) : std::string(text::trimmed(line))) + "\n";
+    if (details.empty()) title += (title.empty() ? "" : " ") + std::string(text::trimmed(line));
   }
   return {{"kind", kind}, {"title", title}, {"details", details}};
 }
@@ -40,14 +41,14 @@ Json verdict_of(const Report& report) {
   if (report.job.facts.mode == kSystemMode) return findings;
   if (report.oom.ran_out()) {
     findings.push_back(finding("oom", oom_verdict_lines(report)));
-  } else if (first_failure(report.job)) {
+  } else if (analysis::first_failure(report.job)) {
     findings.push_back(finding("failed", failure_line(report.job)));
   }
   if (const std::string faults = device_fault_lines(report, 1, 4); !faults.empty())
     findings.push_back(finding("failed", faults));
   if (!report.leaks.found.empty()) findings.push_back(finding("leak", worst_leak_lines(report)));
   if (!findings.empty()) return findings;
-  if (report.leaks.verdict == Leaks::Verdict::too_short)
+  if (report.leaks.verdict == analysis::Leaks::Verdict::too_short)
     return Json::array({finding("unknown", "No rank failed, and the run is too short to judge for leaks.")});
   return Json::array({report.overview.complete
                           ? finding("clear", "All clear: nothing keeps growing, and no rank ran out of memory.")
@@ -63,16 +64,19 @@ std::vector<int> by_peak(const Job& job) {
   return ranks;
 }
 
-int fastest_rank(const Leak& leak) { return leak.ranks[std::ranges::max_element(leak.rates) - leak.rates.begin()]; }
+int fastest_rank(const analysis::Leak& leak) {
+  return leak.ranks[std::ranges::max_element(leak.rates) - leak.rates.begin()];
+}
 
 Json page_job(const Report& report) {
   const JobFacts& job = report.job.facts;
   std::string command;
-  for (const std::string& word : job.command) command += (command.empty() ? "" : " ") + shell_word(word);
+  for (const std::string& word : job.command) command += (command.empty() ? "" : " ") + text::shell_word(word);
   std::vector<std::string> warnings = report.overview.warnings;
-  for (std::string& warning : naming_warnings(report.job, report.top_sites(10))) warnings.push_back(std::move(warning));
+  for (std::string& warning : analysis::naming_warnings(report.job, report.top_sites(10)))
+    warnings.push_back(std::move(warning));
   warnings.resize(std::min(warnings.size(), kPageWarnings));
-  for (std::string& warning : warnings) warning = printable(warning);
+  for (std::string& warning : warnings) warning = text::printable(warning);
   const auto [from_s, to_s] = report.leaks.window_s.value_or(std::pair(0.0, report.overview.duration_s));
   return {{"command", shown(command)},
           {"has_program", job.mode != kSystemMode},
@@ -88,9 +92,9 @@ Json page_job(const Report& report) {
 
 Json page_leaks(const Report& report) {
   Json leaks = Json::array();
-  for (const Leak& leak : report.leaks.found) {
+  for (const analysis::Leak& leak : report.leaks.found) {
     if (leaks.size() == kPageLeaks) break;
-    const Site site = leak.site ? report.sites[*leak.site] : Site();
+    const analysis::Site site = leak.site ? report.sites[*leak.site] : analysis::Site();
     std::vector<std::int64_t> rates(leak.rates.size());
     std::ranges::transform(leak.rates, rates.begin(), [](double rate) { return std::llround(rate); });
     leaks.push_back({{"site", json::or_null(leak.site)},
@@ -98,7 +102,7 @@ Json page_leaks(const Report& report) {
                      {"place", leak.site ? place_phrase(site.at) : ""},
                      {"kind", leak.site ? kMemoryKindNames[index_of(site.kind)] : "resident"},
                      {"ranks", leak.ranks},
-                     {"where", ranks_phrase(leak.ranks)},
+                     {"where", text::ranks_phrase(leak.ranks)},
                      {"fastest", fastest_rank(leak)},
                      {"rates", rates},
                      {"bytes_per_s", leak.bytes_per_s},
@@ -115,7 +119,7 @@ Json page_leaks(const Report& report) {
 void add_nodes_and_ranks(Json& data, const Report& report) {
   std::map<std::string_view, std::size_t> node_index;
   Json nodes = Json::array();
-  for (const NodeOverview& node : report.overview.nodes) {
+  for (const analysis::NodeOverview& node : report.overview.nodes) {
     node_index[node.host] = nodes.size();
     nodes.push_back({{"host", shown(node.host)},
                      {"peak", json::or_null(node.peak.bytes)},
@@ -124,8 +128,8 @@ void add_nodes_and_ranks(Json& data, const Report& report) {
   Json ranks = Json::array();
   for (const auto& [number, rank] : report.job.ranks) {
     Json parts;
-    for (const Breakdown& reading : rank.main().notes.breakdown) {
-      for (const PartOfPeak& part : kPartsOfPeak) parts.push_back(reading.*part.bytes);
+    for (const Breakdown& reading : rank.main().tables.breakdown) {
+      for (const analysis::PartOfPeak& part : analysis::kPartsOfPeak) parts.push_back(reading.*part.bytes);
     }
     ranks.push_back({{"rank", number},
                      {"node", node_index.at(rank.host)},
@@ -136,16 +140,16 @@ void add_nodes_and_ranks(Json& data, const Report& report) {
   }
   data["nodes"] = std::move(nodes);
   data["ranks"] = std::move(ranks);
-  for (const PartOfPeak& part : kPartsOfPeak) data["parts"].push_back(part.label);
+  for (const analysis::PartOfPeak& part : analysis::kPartsOfPeak) data["parts"].push_back(part.label);
 }
 
 // What the rank's processes asked for together.
-std::vector<std::optional<Bytes>> requested(const Rank& rank, Kinds kinds, const Grid& grid) {
+std::vector<std::optional<Bytes>> requested(const Rank& rank, analysis::Kinds kinds, const analysis::Grid& grid) {
   std::vector<std::optional<Bytes>> sums(grid.cells);
   for (const auto& [id, process] : rank.processes) {
     for (const auto& [key, history] : process.series) {
       if (key.subject != Subject::total || !kinds.has(key.kind)) continue;
-      const auto cells = highest_in_cells(history, grid, process.facts.end_s);
+      const auto cells = analysis::highest_in_cells(history, grid, process.facts.end_s);
       for (std::size_t cell = 0; cell < grid.cells; ++cell) {
         if (cells[cell]) sums[cell] = sums[cell].value_or(0) + *cells[cell];
       }
@@ -158,7 +162,8 @@ Json page_figures(const Report& report, std::size_t coarseness) {
   Json figures = Json::array();
   const auto add = [&](const char* name, std::size_t points, const auto& values_of) {
     const std::size_t share = points / coarseness / std::max<std::size_t>(report.job.ranks.size(), 1);
-    const Grid grid{report.overview.duration_s, std::clamp<std::size_t>(share, kFewestCells, Series::kBuckets)};
+    const analysis::Grid grid{report.overview.duration_s,
+                              std::clamp<std::size_t>(share, kFewestCells, Series::kBuckets)};
     Json curves = Json::array();
     bool is_used = false;
     for (const auto& [number, rank] : report.job.ranks) {
@@ -167,12 +172,13 @@ Json page_figures(const Report& report, std::size_t coarseness) {
     }
     if (is_used) figures.push_back({{"name", name}, {"curves", std::move(curves)}});
   };
-  add("resident", kResidentPoints,
-      [](const Rank& rank, const Grid& grid) { return highest_in_cells(rank.tree_pss, grid, rank.facts.end_s); });
-  for (const auto& [name, kinds] :
-       {std::pair("host", Kinds::of_host()), {"device", Kinds{MemoryKind::device, MemoryKind::managed}}}) {
+  add("resident", kResidentPoints, [](const Rank& rank, const analysis::Grid& grid) {
+    return analysis::highest_in_cells(rank.tree_pss, grid, rank.facts.end_s);
+  });
+  for (const auto& [name, kinds] : {std::pair("host", analysis::Kinds::of_host()),
+                                    {"device", analysis::Kinds{MemoryKind::device, MemoryKind::managed}}}) {
     add(name, kOtherPoints,
-        [chosen = kinds](const Rank& rank, const Grid& grid) { return requested(rank, chosen, grid); });
+        [chosen = kinds](const Rank& rank, const analysis::Grid& grid) { return requested(rank, chosen, grid); });
   }
   return figures;
 }
@@ -182,7 +188,7 @@ Json page_marks(const Job& job) {
   std::map<std::pair<std::string_view, int>, double> times;
   for (const auto& [number, rank] : job.ranks) {
     std::map<std::string_view, int> seen;
-    for (const Mark& mark : rank.main().notes.marks) {
+    for (const Mark& mark : rank.main().tables.marks) {
       if (times.size() < kPageMarks) times.try_emplace({mark.name, seen[mark.name]++}, mark.time_s);
     }
   }
@@ -194,15 +200,16 @@ Json page_marks(const Job& job) {
 Json page_sites(const Report& report) {
   Json sites = Json::array();
   for (std::size_t id = 0; id < report.sites.all().size(); ++id) {
-    if (id >= kPageSites && std::ranges::count(report.leaks.found, std::optional(id), &Leak::site) == 0) continue;
-    const Site& site = report.sites[id];
+    if (id >= kPageSites && std::ranges::count(report.leaks.found, std::optional(id), &analysis::Leak::site) == 0)
+      continue;
+    const analysis::Site& site = report.sites[id];
     Json row{{"id", id},
              {"name", shown(site.at.label())},
              {"place", place_phrase(site.at)},
              {"origin", origin_phrase(site)},
              {"kind", kMemoryKindNames[index_of(site.kind)]},
              {"is_inside", site.is_inside_other},
-             {"is_mpi", site.component == kMpiComponent && site.is_in_bytes()},
+             {"is_mpi", site.component == analysis::kMpiComponent && site.is_in_bytes()},
              {"ranks", site.ranks.size()}};
     json::set(row, "at_peak", site.usage.at_peak());
     json::set(row, "live", site.usage.live());
@@ -214,7 +221,7 @@ Json page_sites(const Report& report) {
 
 }  // namespace
 
-std::string shown(std::string_view name) { return printable(name, 300); }
+std::string shown(std::string_view name) { return text::printable(name, 300); }
 
 Json curve(const std::vector<std::optional<Bytes>>& values) {
   const Bytes top = std::max<Bytes>(0, std::ranges::max(values).value_or(0));
@@ -229,7 +236,7 @@ Json data_of(const Report& report, std::size_t coarseness) {
   const std::vector<int> ranks = by_peak(report.job);
   std::vector<int> notable;
   if (!ranks.empty()) notable = {ranks[(ranks.size() - 1) / 2], ranks.back()};
-  const std::optional<int> failed = first_failure(report.job);
+  const std::optional<int> failed = analysis::first_failure(report.job);
   Json data{{"job", page_job(report)},
             {"verdict", verdict_of(report)},
             {"leaks", page_leaks(report)},
@@ -250,4 +257,4 @@ Json data_of(const Report& report, std::size_t coarseness) {
   return data;
 }
 
-}  // namespace memtrace::page
+}  // namespace memtrace::cli::page

@@ -2,10 +2,10 @@
 // Every part has a budget that the ranks share, and `coarseness` divides those.
 #pragma once
 
-#include "aggregator/analysis/resample.h"
+#include "aggregator/analysis/overview/resample.h"
 #include "launcher/views/json.h"
 
-namespace memtrace::page {
+namespace memtrace::cli::page {
 
 using json::Json;
 
@@ -22,4 +22,4 @@ Json curve(const std::vector<std::optional<Bytes>>& values);
 // Short enough to show.
 std::string shown(std::string_view name);
 
-}  // namespace memtrace::page
+}  // namespace memtrace::cli::page

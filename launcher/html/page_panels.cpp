@@ -4,13 +4,13 @@
 #include <cmath>
 #include <set>
 
-#include "agent/profile/gauge_names.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
 #include "launcher/html/page_data.h"
 #include "launcher/views/phrases.h"
+#include "share/lib/profile/gauge_names.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace::page {
+namespace memtrace::cli::page {
 namespace {
 
 constexpr std::size_t kPanelLines = 2400;  // of all charts, with the rows of the tables
@@ -18,10 +18,10 @@ constexpr std::size_t kPanelCells = 128;
 constexpr std::size_t kLinesOfChart = 5;
 constexpr std::size_t kRowsOfTable = 8;
 
-using Lines = std::vector<std::pair<std::string, const Reading*>>;
+using Lines = std::vector<std::pair<std::string, const analysis::Reading*>>;
 
 // A cell takes the mean of a share or a rate, and the most of a size.
-Json gauge_curve(const Reading& reading, const Grid& grid, double scale) {
+Json gauge_curve(const analysis::Reading& reading, const analysis::Grid& grid, double scale) {
   std::vector<std::optional<Bytes>> cells(grid.cells);
   const bool is_size = reading.gauge.unit == gauge::kInBytes;
   auto next = reading.samples.begin();
@@ -71,7 +71,7 @@ class PanelMaker {
     std::erase_if(lines, [](const auto& line) { return line.second == nullptr; });
     lines.resize(std::min(lines.size(), kLinesOfChart));
     if (lines.empty()) return;
-    const Reading& first = *lines.front().second;
+    const analysis::Reading& first = *lines.front().second;
     const double scale = first.gauge.unit == gauge::kPercent ? 0.01 : 1;
     Json& chart =
         add_panel(group, first.rank, title, lines.size())["chart"] = {{"unit", first.gauge.unit}, {"scale", scale}};
@@ -101,8 +101,8 @@ class PanelMaker {
     for (const auto& [number, pid, calls] : report_.load.os_calls) {
       if (rows.size() > kRowsOfTable) break;
       if (number == rank)
-        rows.push_back({shown(calls->call), std::to_string(calls->thread), format_count(calls->count),
-                        format_time(calls->total_s), format_time(calls->greatest_s)});
+        rows.push_back({shown(calls->call), std::to_string(calls->thread), text::format_count(calls->count),
+                        text::format_time(calls->total_s), text::format_time(calls->greatest_s)});
     }
     add_table("telemetry", rank, "Calls to the operating system by " + whose, rows);
   }
@@ -117,7 +117,7 @@ class PanelMaker {
                {"cached", find("node_mem_cached")},
                {"total", find("node_mem_total")}});
     Lines network;
-    for (const Reading& reading : report_.load.readings) {
+    for (const analysis::Reading& reading : report_.load.readings) {
       if (reading.host == host_ && (reading.gauge.name == gauge::kReceived || reading.gauge.name == gauge::kSent))
         network.emplace_back(reading.gauge.subject + (reading.gauge.name == gauge::kSent ? " sent" : " received"),
                              &reading);
@@ -128,27 +128,27 @@ class PanelMaker {
     for (const auto& [host, process] : report_.load.processes) {
       if (rows.size() > kRowsOfTable) break;
       if (host == host_)
-        rows.push_back({shown(process.command), std::to_string(process.pid), format_time(process.cpu_s),
-                        format_size(process.resident)});
+        rows.push_back({shown(process.command), std::to_string(process.pid), text::format_time(process.cpu_s),
+                        text::format_size(process.resident)});
     }
     add_table("telemetry", std::nullopt, "Busiest processes of the node", rows);
   }
 
   void add_devices() {
-    std::vector<const DeviceOverview*> devices;
+    std::vector<const analysis::DeviceOverview*> devices;
     std::vector<std::vector<std::string>> rows{{"Device", "Ranks", "Asked for", "In use", "Total"}};
-    for (const DeviceOverview& device : report_.overview.devices) {
+    for (const analysis::DeviceOverview& device : report_.overview.devices) {
       if (device.host != host_) continue;
       devices.push_back(&device);
       rows.push_back({shown(device.index ? device.label() : std::string(device.name)),
-                      shown(format_rank_list(device.ranks)), format_size(device.asked()), size_phrase(device.peak),
-                      size_phrase(device.total)});
+                      shown(text::format_rank_list(device.ranks)), text::format_size(device.asked()),
+                      size_phrase(device.peak), size_phrase(device.total)});
     }
     add_table("devices", std::nullopt, "At their peaks", rows);
     Lines busy;
-    for (const DeviceOverview* device : devices) {
+    for (const analysis::DeviceOverview* device : devices) {
       Lines used{{"in use", report_.load.find(host_, gauge::kDeviceUsed, device->id)}};
-      for (const Tenant& tenant : device->tenants) {
+      for (const analysis::Tenant& tenant : device->tenants) {
         used.emplace_back(
             tenant.rank ? fmt::format("rank {}", *tenant.rank) : fmt::format("{} (pid {})", tenant.command, tenant.pid),
             report_.load.find(host_, gauge::kDeviceProcess, fmt::format("{} {}", device->id, tenant.pid)));
@@ -175,4 +175,4 @@ Json panels_of(const Report& report, const std::vector<int>& notable, std::size_
   return PanelMaker(report, kPanelLines / coarseness).make(notable);
 }
 
-}  // namespace memtrace::page
+}  // namespace memtrace::cli::page

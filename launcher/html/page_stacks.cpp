@@ -2,11 +2,11 @@
 #include <cmath>
 #include <set>
 
-#include "aggregator/analysis/call_paths.h"
+#include "aggregator/analysis/sites/call_paths.h"
 #include "launcher/html/page_data.h"
 #include "launcher/views/phrases.h"
 
-namespace memtrace::page {
+namespace memtrace::cli::page {
 namespace {
 
 constexpr std::size_t kTreeFrames = 60'000;
@@ -69,7 +69,7 @@ class PageTree {
 
   void describe(Json& data) const {
     Json lines = Json::array();
-    for (const NamedFrame& line : paths_.lines())
+    for (const analysis::NamedFrame& line : paths_.lines())
       lines.push_back(Json::array({shown(line.label()), place_phrase(line)}));
     data["lines"] = std::move(lines);
     data["frames"] = frames_;
@@ -93,7 +93,7 @@ class PageTree {
   }
 
   std::vector<std::pair<double, StackKey>> heaviest_first() {
-    for (const Leak& leak : report_.leaks.found) {
+    for (const analysis::Leak& leak : report_.leaks.found) {
       if (leak.site) leaking_.insert(*leak.site);
     }
     std::map<StackKey, double> weights;
@@ -103,7 +103,7 @@ class PageTree {
           weights[{usage.stack, usage.kind}] +=
               static_cast<double>(std::max(usage.at_peak, usage.live)) + usage.allocations;
         for (const auto& [key, history] : process.series) {
-          if (is_part_of_total(key.subject) && !history.samples.empty())
+          if (analysis::is_part_of_total(key.subject) && !history.samples.empty())
             weights[{key.stack, key.kind}] +=
                 static_cast<double>(std::ranges::max(history.samples, {}, &Sample::max).max);
         }
@@ -118,7 +118,7 @@ class PageTree {
 
   void add_stack(const StackKey& key) {
     std::int64_t frame = -1;
-    const std::vector<CallPaths::Line>& path = paths_.of(key.first);
+    const std::vector<analysis::CallPaths::Line>& path = paths_.of(key.first);
     for (std::size_t depth = path.size(); depth-- > 0;) {
       const auto [entry, is_new] = frame_numbers_.try_emplace({frame, path[depth]}, frames_.size());
       if (is_new) frames_.push_back({frame, path[depth]});
@@ -131,7 +131,7 @@ class PageTree {
   }
 
   const Report& report_;
-  CallPaths paths_;
+  analysis::CallPaths paths_;
   std::set<std::size_t> leaking_;
   std::map<StackKey, std::size_t> numbers_;
   std::vector<StackKey> keys_;
@@ -151,14 +151,14 @@ std::map<std::size_t, Row> rows_of(const Rank& rank, const PageTree& tree) {
   return rows;
 }
 
-std::map<std::size_t, Levels> levels_of(const Rank& rank, const PageTree& tree, const Grid& grid) {
+std::map<std::size_t, Levels> levels_of(const Rank& rank, const PageTree& tree, const analysis::Grid& grid) {
   std::map<std::size_t, Levels> levels;
   for (const auto& [id, process] : rank.processes) {
     for (const auto& [key, history] : process.series) {
-      if (!is_part_of_total(key.subject)) continue;
+      if (!analysis::is_part_of_total(key.subject)) continue;
       Levels& sum = levels[tree.number({key.stack, key.kind})];
       for (std::size_t edge = 0; edge < sum.size(); ++edge)
-        sum[edge] += level_at(rank, process, history, grid.edge_s(edge));
+        sum[edge] += analysis::level_at(rank, process, history, grid.edge_s(edge));
     }
   }
   return levels;
@@ -189,7 +189,7 @@ bool take(std::size_t& budget, std::size_t wanted) {
 
 void add_stacks(Json& data, const Report& report, const std::vector<int>& notable, std::size_t coarseness) {
   const PageTree tree(report, coarseness);
-  const Grid grid{report.overview.duration_s, kHistoryCells};
+  const analysis::Grid grid{report.overview.duration_s, kHistoryCells};
   tree.describe(data);
 
   std::map<int, Json*> waiting;
@@ -219,4 +219,4 @@ void add_stacks(Json& data, const Report& report, const std::vector<int>& notabl
   data["all"] = {{"is_whole", true}, {"rows", flat(all_rows)}, {"history", flat(all_levels)}};
 }
 
-}  // namespace memtrace::page
+}  // namespace memtrace::cli::page

@@ -6,14 +6,14 @@
 #include <cmath>
 #include <sstream>
 
-#include "agent/profile/gauge_names.h"
-#include "agent/text/printable.h"
-#include "agent/text/units.h"
-#include "aggregator/analysis/resample.h"
+#include "aggregator/analysis/overview/resample.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
+#include "share/lib/profile/gauge_names.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr double kRecentS = 30;
@@ -34,22 +34,22 @@ void append(std::vector<ScreenLine>& lines, const std::vector<ScreenLine>& more)
 
 std::string rate_text(double per_s) {
   if (std::abs(per_s) < 1) return "0";
-  return fmt::format("{}{}/s", per_s < 0 ? '-' : '+', format_size(std::llround(std::abs(per_s))));
+  return fmt::format("{}{}/s", per_s < 0 ? '-' : '+', text::format_size(std::llround(std::abs(per_s))));
 }
 
 Bytes held_on_devices(const Rank& rank) {
   Bytes sum = 0;
   for (const auto& [id, process] : rank.processes) {
-    for (const DeviceUse& use : process.notes.device_uses) sum += use.live;
+    for (const DeviceUse& use : process.tables.device_uses) sum += use.live;
   }
   return sum;
 }
 
 // From zero up to the rank's own peak.
-std::string sparkline(const Rank& rank, const Grid& grid, bool has_unicode) {
+std::string sparkline(const Rank& rank, const analysis::Grid& grid, bool has_unicode) {
   static constexpr std::array kBlocks{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   static constexpr std::array kLetters{"_", ".", ":", "-", "=", "+", "*", "#"};
-  const auto cells = highest_in_cells(rank.tree_pss, grid, rank.facts.end_s);
+  const auto cells = analysis::highest_in_cells(rank.tree_pss, grid, rank.facts.end_s);
   const Bytes top = std::max<Bytes>(1, std::ranges::max(cells).value_or(0));
   std::string text;
   for (const auto& cell : cells) {
@@ -66,7 +66,7 @@ TopScreen::TopScreen(const Report& report)
   for (const auto& [number, rank] : report.job.ranks) window_s_ = std::max(window_s_, 4 * rank.tree_pss.step_s);
   for (const auto& [number, rank] : report.job.ranks) {
     const bool is_running = rank.facts.end.kind == EndKind::running;
-    trends_[number] = {sample_at(rank.tree_pss, INFINITY).max,
+    trends_[number] = {analysis::sample_at(rank.tree_pss, INFINITY).max,
                        is_running ? growth_per_s(rank.tree_pss, rank.facts.end_s) : 0};
   }
 }
@@ -76,7 +76,8 @@ double TopScreen::growth_per_s(const History& history, double end_s) const {
   if (history.samples.empty() || history.step_s <= 0) return 0;
   const double to_s = end_s - history.step_s;
   const double from_s = to_s - std::ceil(window_s_ / history.step_s) * history.step_s;
-  return static_cast<double>(sample_at(history, to_s).min - sample_at(history, from_s).min) / (to_s - from_s);
+  return static_cast<double>(analysis::sample_at(history, to_s).min - analysis::sample_at(history, from_s).min) /
+         (to_s - from_s);
 }
 
 std::vector<int> TopScreen::in_order(TopChoices::Order order) const {
@@ -100,7 +101,7 @@ std::vector<int> TopScreen::in_order(TopChoices::Order order) const {
 std::string TopScreen::limit_line() const {
   std::pair<double, double> worst{INFINITY, INFINITY};
   std::string line;
-  for (const NodeOverview& node : report_.overview.nodes) {
+  for (const analysis::NodeOverview& node : report_.overview.nodes) {
     Trend sum;
     for (const int number : node.ranks) {
       if (!trends_.contains(number) || report_.job.ranks.at(number).facts.end.kind != EndKind::running) continue;
@@ -111,18 +112,19 @@ std::string TopScreen::limit_line() const {
     const std::pair urgency(sum.per_s >= 1 ? std::max(room, 0.0) / sum.per_s : INFINITY, room);
     if (node.limits.limit <= 0 || sum.now == 0 || urgency >= worst) continue;
     worst = urgency;
-    line = fmt::format("{}: {} of {}, {}", printable(node.host), format_size(sum.now),
+    line = fmt::format("{}: {} of {}, {}", text::printable(node.host), text::format_size(sum.now),
                        limit_phrase(node.limits.limit, node.limits.source),
                        std::isinf(urgency.first)
                            ? "not growing"
-                           : fmt::format("full in {} at {}", format_time(urgency.first), rate_text(sum.per_s)));
+                           : fmt::format("full in {} at {}", text::format_time(urgency.first), rate_text(sum.per_s)));
   }
   return line;
 }
 
 std::vector<ScreenLine> TopScreen::summary() const {
   const Job& job = report_.job;
-  const std::string program = job.facts.command.empty() ? "" : printable(file_name(job.facts.command.front()), 40);
+  const std::string program =
+      job.facts.command.empty() ? "" : text::printable(analysis::file_name(job.facts.command.front()), 40);
   std::vector<ScreenLine> lines{
       {fmt::format("{} ({}): {}", program, job.finished ? "ended" : "running", headline(report_))}};
   if (const std::string limit = limit_line(); !job.finished && !limit.empty()) lines.push_back({limit});
@@ -131,7 +133,7 @@ std::vector<ScreenLine> TopScreen::summary() const {
        {death.empty() ? failure_line(job) : death, device_fault_lines(report_, 1, 1), worst_leak_lines(report_)}) {
     for (const ScreenLine& line : split(finding, ScreenLine::alarm)) {
       if (!line.text.empty() && !line.text.starts_with("    "))
-        lines.push_back({std::string(trimmed(line.text)), ScreenLine::alarm});
+        lines.push_back({std::string(text::trimmed(line.text)), ScreenLine::alarm});
     }
   }
   return lines;
@@ -146,10 +148,10 @@ std::vector<ScreenLine> TopScreen::rank_lines(std::span<const int> ranks, int se
     for (const int number : ranks) {
       const Rank& rank = report_.job.ranks.at(number);
       const bool is_running = rank.facts.end.kind == EndKind::running;
-      table.add({number == selected ? ">" : " ", std::to_string(number), printable(rank.host, 16),
-                 format_size(trends_.at(number).now), format_size(rank.facts.tree_pss.bytes),
+      table.add({number == selected ? ">" : " ", std::to_string(number), text::printable(rank.host, 16),
+                 text::format_size(trends_.at(number).now), text::format_size(rank.facts.tree_pss.bytes),
                  is_running ? rate_text(trends_.at(number).per_s) : "-",
-                 has_devices ? format_size(held_on_devices(rank)) : "", end_phrase(rank.facts.end),
+                 has_devices ? text::format_size(held_on_devices(rank)) : "", end_phrase(rank.facts.end),
                  sparkline(rank, {report_.overview.duration_s, cells}, has_unicode)});
     }
     return split(table.render(0), ScreenLine::heading);
@@ -179,10 +181,10 @@ std::vector<ScreenLine> TopScreen::site_lines(int number, std::size_t count) con
   }
   TextTable table("rrllll");
   table.add({"live", "growth", "kind", fmt::format("sites of rank {}", number)});
-  for (const auto& [id, bytes] : largest_shares(live, count)) {
-    const Site& site = report_.sites[id];
-    table.add({format_size(bytes), growth.contains(id) ? rate_text(growth[id]) : "-",
-               kMemoryKindNames[index_of(site.kind)], printable(site.at.label(), 36), place_phrase(site.at),
+  for (const auto& [id, bytes] : analysis::largest_shares(live, count)) {
+    const analysis::Site& site = report_.sites[id];
+    table.add({text::format_size(bytes), growth.contains(id) ? rate_text(growth[id]) : "-",
+               kMemoryKindNames[index_of(site.kind)], text::printable(site.at.label(), 36), place_phrase(site.at),
                origin_phrase(site)});
   }
   return split(table.render(2), ScreenLine::heading);
@@ -191,21 +193,22 @@ std::vector<ScreenLine> TopScreen::site_lines(int number, std::size_t count) con
 // Those of the rank's node, its own first, after a blank line.
 std::vector<ScreenLine> TopScreen::device_lines(int rank) const {
   const std::string& host = report_.job.ranks.at(rank).host;
-  std::vector<const DeviceOverview*> devices;
-  for (const DeviceOverview& device : report_.overview.devices) {
+  std::vector<const analysis::DeviceOverview*> devices;
+  for (const analysis::DeviceOverview& device : report_.overview.devices) {
     if (device.host == host) devices.push_back(&device);
   }
   if (devices.empty()) return {};
   std::stable_partition(devices.begin(), devices.end(),
                         [&](const auto* device) { return std::ranges::count(device->ranks, rank) != 0; });
   TextTable table("lrrrrl");
-  table.add({"devices of " + printable(host, 16), fmt::format("rank {}", rank), "in use", "total", "busy"});
-  for (const DeviceOverview* device : std::span(devices).first(std::min(devices.size(), kMostDevices))) {
+  table.add({"devices of " + text::printable(host, 16), fmt::format("rank {}", rank), "in use", "total", "busy"});
+  for (const analysis::DeviceOverview* device : std::span(devices).first(std::min(devices.size(), kMostDevices))) {
     Bytes live = 0;
-    for (const Tenant& tenant : device->tenants) live += tenant.rank == rank ? tenant.live : 0;
-    const Reading* busy = report_.load.find(host, gauge::kDeviceBusy, device->id);
-    table.add({printable(device->label(), 32), format_size(live), size_phrase(device->used), size_phrase(device->total),
-               busy == nullptr ? "-" : fmt::format("{:.0f}%", busy->gauge.last), printable(device->name, 40)});
+    for (const analysis::Tenant& tenant : device->tenants) live += tenant.rank == rank ? tenant.live : 0;
+    const analysis::Reading* busy = report_.load.find(host, gauge::kDeviceBusy, device->id);
+    table.add({text::printable(device->label(), 32), text::format_size(live), size_phrase(device->used),
+               size_phrase(device->total), busy == nullptr ? "-" : fmt::format("{:.0f}%", busy->gauge.last),
+               text::printable(device->name, 40)});
   }
   std::vector<ScreenLine> lines(1);
   append(lines, split(table.render(2), ScreenLine::heading));
@@ -224,9 +227,9 @@ std::vector<ScreenLine> TopScreen::lines(const TopChoices& choices, std::size_t 
     const std::size_t room = height - std::min(height, lines.size() + devices.size() + 4);
     const std::size_t shown = std::clamp<std::size_t>(room - std::min(room * 2 / 5, kMostSites), 1, ranks.size());
     const std::size_t first = std::min(index - std::min(index, shown / 2), ranks.size() - shown);
-    lines.push_back({shown < ranks.size()
-                         ? fmt::format("{} to {} of {}", first + 1, first + shown, counted(std::ssize(ranks), "rank"))
-                         : ""});
+    lines.push_back({shown < ranks.size() ? fmt::format("{} to {} of {}", first + 1, first + shown,
+                                                        text::counted(std::ssize(ranks), "rank"))
+                                          : ""});
     append(lines, rank_lines(std::span(ranks).subspan(first, shown), ranks[index], width, choices.has_unicode));
     append(lines, devices);
     lines.emplace_back();
@@ -236,4 +239,4 @@ std::vector<ScreenLine> TopScreen::lines(const TopChoices& choices, std::size_t 
   return lines;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

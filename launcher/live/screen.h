@@ -3,7 +3,7 @@
 
 #include "launcher/views/report.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 struct TopChoices {
   enum class Order { memory, growth, rank };
@@ -48,4 +48,4 @@ class TopScreen {
   std::map<int, Trend> trends_;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

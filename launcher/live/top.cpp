@@ -10,18 +10,18 @@
 #include <cwchar>
 #include <future>
 
-#include "agent/os/clock.h"
-#include "agent/os/log.h"
-#include "agent/text/printable.h"
-#include "agent/text/units.h"
-#include "agent/text/user_error.h"
 #include "launcher/live/screen.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/log.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/units.h"
+#include "share/lib/text/user_error.h"
 
 // Last, and without its macros, which have names such as `move` and `erase`.
 #define NCURSES_NOMACROS
 #include <curses.h>
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr int kTickMs = 200;
@@ -43,9 +43,9 @@ class Follower {
   void poll() {
     if (loading_.valid()) {
       if (loading_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) take_loaded();
-    } else if (now_s() >= next_load_s_ && version() != version_) {
+    } else if (os::now_s() >= next_load_s_ && version() != version_) {
       version_ = version();
-      began_s_ = now_s();
+      began_s_ = os::now_s();
       loading_ = std::async(std::launch::async, load_);
     }
   }
@@ -54,7 +54,7 @@ class Follower {
     if (!problem_.empty()) return problem_;
     if (report_->job.finished) return "The collection has ended.";
     const double age_s = static_cast<double>(std::time(nullptr) - std::get<1>(version_));
-    return age_s < kStaleS ? "" : fmt::format("No new data for {}.", format_time(age_s));
+    return age_s < kStaleS ? "" : fmt::format("No new data for {}.", text::format_time(age_s));
   }
 
  private:
@@ -67,13 +67,13 @@ class Follower {
   }
 
   void take_loaded() {
-    next_load_s_ = now_s() + 2 * (now_s() - began_s_);  // a third of a core at most: this may be a login node
+    next_load_s_ = os::now_s() + 2 * (os::now_s() - began_s_);  // a third of a core at most: this may be a login node
     try {
       report_ = loading_.get();
       screen_.emplace(*report_);
       problem_.clear();
     } catch (const std::exception& error) {
-      problem_ = printable(error.what());
+      problem_ = text::printable(error.what());
     }
   }
 
@@ -114,7 +114,7 @@ class Terminal {
     curs_set(0);
     keypad(stdscr, true);
     wtimeout(stdscr, kTickMs);
-    if (!wants_colour(STDOUT_FILENO) || start_color() != OK) return;
+    if (!os::wants_colour(STDOUT_FILENO) || start_color() != OK) return;
     use_default_colors();
     init_pair(1, COLOR_RED, -1);
     alarm_ |= COLOR_PAIR(1);
@@ -192,4 +192,4 @@ std::string top_snapshot(const Report& report) {
   return text;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

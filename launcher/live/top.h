@@ -4,10 +4,10 @@
 #include <functional>
 #include <memory>
 
-#include "agent/os/files.h"
 #include "launcher/views/report.h"
+#include "share/lib/os/files.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 using ReportLoader = std::function<std::unique_ptr<Report>()>;
 
@@ -16,4 +16,4 @@ void watch_in_terminal(const fs::path& file, const ReportLoader& load);
 
 std::string top_snapshot(const Report& report);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

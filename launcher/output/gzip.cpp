@@ -3,7 +3,7 @@
 #include <array>
 #include <new>
 
-namespace memtrace {
+namespace memtrace::cli {
 
 Gzip::Gzip(std::function<void(std::string_view)> take) : take_(std::move(take)) {
   constexpr int kLevel = 4;  // higher ones take twice the time, to save a few percent
@@ -24,4 +24,4 @@ void Gzip::compress(std::string_view bytes, int flush) {
   } while (stream_.avail_out == 0);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -6,7 +6,7 @@
 #include <functional>
 #include <string_view>
 
-namespace memtrace {
+namespace memtrace::cli {
 
 class Gzip {
  public:
@@ -25,4 +25,4 @@ class Gzip {
   z_stream stream_{};
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -9,10 +9,10 @@
 #include <cstring>
 #include <fstream>
 
-#include "agent/text/printable.h"
-#include "agent/text/user_error.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr std::size_t kBufferBytes = 64 << 10;
@@ -21,7 +21,7 @@ volatile std::sig_atomic_t pending_signal = 0;
 
 UserError write_error(const std::string& name, int error) {
   const bool is_full = error == ENOSPC || error == EDQUOT || error == EFBIG;
-  return {fmt::format("cannot write {}: {}", printable(name), std::strerror(error)),
+  return {fmt::format("cannot write {}: {}", text::printable(name), std::strerror(error)),
           is_full ? "make room there, or choose another place" : "choose a place that you can write to"};
 }
 
@@ -42,14 +42,14 @@ class Drafts {
   Drafts(const Drafts&) = delete;
   Drafts& operator=(const Drafts&) = delete;
   ~Drafts() {
-    discard(folder_);
+    os::discard(folder_);
     for (std::size_t i = 0; i < kSignals.size(); ++i) std::signal(kSignals[i], earlier_[i]);
     if (pending_signal != 0) std::raise(pending_signal);
   }
 
   void write(const fs::path& name, const fs::path& result, const Writer& writer) const {
     mkdir((folder_ / name).parent_path().c_str(), 0700);
-    Descriptor file = Descriptor::open(folder_ / name, O_WRONLY | O_CREAT | O_EXCL);
+    os::Descriptor file = os::Descriptor::open(folder_ / name, O_WRONLY | O_CREAT | O_EXCL);
     if (!file) throw write_error(result, errno);
     Sink sink(std::move(file), result);
     writer(sink);
@@ -76,12 +76,12 @@ class Drafts {
 void require_replaceable(const fs::path& path) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored) || !path.has_filename())
-    throw UserError(fmt::format("{} is a folder", printable(path.string())), "name a file");
+    throw UserError(fmt::format("{} is a folder", text::printable(path.string())), "name a file");
   if (!fs::is_regular_file(path, ignored)) return;
   if (access(path.c_str(), W_OK) != 0) throw write_error(path, errno);
   std::string start(4, '\0');
   if (std::ifstream(path).read(start.data(), std::ssize(start)) && start == "\x89HDF") {
-    throw UserError(fmt::format("{} is an HDF5 file, and would be lost", printable(path.string())),
+    throw UserError(fmt::format("{} is an HDF5 file, and would be lost", text::printable(path.string())),
                     "choose another name for the output");
   }
 }
@@ -113,7 +113,7 @@ void write_file(const fs::path& path, const Writer& writer) {
   std::error_code error;
   const bool is_stdout = path == "-" || path == "/dev/stdout";
   if (is_stdout || fs::is_other(path, error)) {
-    Descriptor stream = is_stdout ? Descriptor(dup(STDOUT_FILENO)) : Descriptor::open(path, O_WRONLY);
+    os::Descriptor stream = is_stdout ? os::Descriptor(dup(STDOUT_FILENO)) : os::Descriptor::open(path, O_WRONLY);
     if (!stream) throw write_error(path, errno);
     Sink sink(std::move(stream), is_stdout ? "the output" : path.string());
     writer(sink);
@@ -131,7 +131,7 @@ void write_folder(const fs::path& path, const NamedWriters& files) {
   const fs::path folder = path.has_filename() ? path : path.parent_path();
   const bool exists = fs::exists(folder, error);
   if (folder == "-" || (exists && !fs::is_directory(folder, error))) {
-    throw UserError(fmt::format("{} is not a folder", printable(path.string())),
+    throw UserError(fmt::format("{} is not a folder", text::printable(path.string())),
                     "name a folder: this format has several files");
   }
   for (const auto& [name, writer] : files) require_replaceable(folder / name);
@@ -141,4 +141,4 @@ void write_folder(const fs::path& path, const NamedWriters& files) {
   for (const auto& [name, writer] : files) drafts.publish(name, folder / name);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -3,15 +3,15 @@
 
 #include <functional>
 
-#include "agent/os/descriptor.h"
-#include "agent/os/files.h"
+#include "share/lib/os/descriptor.h"
+#include "share/lib/os/files.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 // Buffers what it is given. Throws UserError if that cannot be written.
 class Sink {
  public:
-  Sink(Descriptor file, std::string name) : file_(std::move(file)), name_(std::move(name)) {}
+  Sink(os::Descriptor file, std::string name) : file_(std::move(file)), name_(std::move(name)) {}
 
   void write(std::string_view bytes);
   void finish();
@@ -19,7 +19,7 @@ class Sink {
  private:
   void flush();
 
-  Descriptor file_;
+  os::Descriptor file_;
   std::string name_;
   std::string buffer_;
 };
@@ -33,4 +33,4 @@ void write_file(const fs::path& path, const Writer& writer);
 using NamedWriters = std::vector<std::pair<std::string, Writer>>;
 void write_folder(const fs::path& path, const NamedWriters& files);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -8,9 +8,9 @@
 #include <cstdio>
 #include <sstream>
 
-#include "agent/os/log.h"
+#include "share/lib/os/log.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr const char* kWipeLine = "\r\033[K";
@@ -48,7 +48,7 @@ std::string coloured_line(const std::string& line) {
 
 // Only in the foreground, where no prompt is in the way.
 Progress::Progress(std::string doing)
-    : doing_(std::move(doing)), is_shown_(is_terminal(STDERR_FILENO) && tcgetpgrp(STDERR_FILENO) == getpgrp()) {
+    : doing_(std::move(doing)), is_shown_(os::is_terminal(STDERR_FILENO) && tcgetpgrp(STDERR_FILENO) == getpgrp()) {
   if (is_shown_) fmt::print(stderr, "{}{}...", kWipeLine, doing_);
 }
 
@@ -70,4 +70,4 @@ std::string with_colour(const std::string& report) {
   return text;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace memtrace {
+namespace memtrace::cli {
 
 // One line on standard error, which is wiped when the work is done.
 class Progress {
@@ -24,4 +24,4 @@ class Progress {
 // Colours the lines of a text report that give a verdict or a warning.
 std::string with_colour(const std::string& report);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -6,14 +6,14 @@
 #include <functional>
 #include <set>
 
-#include "agent/os/files.h"
-#include "agent/text/node_list.h"
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
-#include "agent/text/user_error.h"
+#include "share/lib/os/files.h"
+#include "share/lib/text/node_list.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 using Targets = std::vector<wire::Target>;
@@ -31,8 +31,8 @@ Targets gather(Nodes& nodes, const std::map<std::string, wire::ToAttacher>& requ
 
 Targets search_on(Nodes& nodes, const std::vector<std::string>& hosts, const wire::Search& search) {
   std::map<std::string, wire::ToAttacher> requests;
-  for (const std::string& host : hosts.empty() ? std::vector{host_name()} : hosts) {
-    *requests[is_here(host) ? host_name() : host].mutable_search() = search;
+  for (const std::string& host : hosts.empty() ? std::vector{os::host_name()} : hosts) {
+    *requests[job::is_here(host) ? os::host_name() : host].mutable_search() = search;
   }
   return gather(nodes, requests);
 }
@@ -47,14 +47,14 @@ UserError nothing_found(const Nodes& nodes, const std::string& cause, const std:
 
 bool is_wanted(const Wanted& wanted, const wire::Target& target) {
   const bool by_rank = wanted.ranks.empty() || std::ranges::binary_search(wanted.ranks, target.rank());
-  return by_rank && (chooses_host(wanted.nodes, target.host()) ||
-                     (is_here(target.host()) && chooses_host(wanted.nodes, "localhost")));
+  return by_rank && (text::chooses_host(wanted.nodes, target.host()) ||
+                     (job::is_here(target.host()) && text::chooses_host(wanted.nodes, "localhost")));
 }
 
 // The table gives each rank's host and first process, and that node finds the program under it.
 FoundJob from_table(Nodes& nodes, const Wanted& wanted, const Targets& table) {
   FoundJob job{.targets = {}, .size = static_cast<int>(table.size()), .chosen = {}};
-  require_ranks_below(job.size, wanted.ranks);
+  text::require_ranks_below(job.size, wanted.ranks);
   std::map<std::string, wire::ToAttacher> requests;
   std::map<std::pair<std::string, int>, int> ranks;
   std::set<std::string> hosts;
@@ -65,11 +65,11 @@ FoundJob from_table(Nodes& nodes, const Wanted& wanted, const Targets& table) {
     ranks[{entry.host(), entry.pid()}] = entry.rank();
     job.chosen.push_back(entry.rank());
   }
-  const std::string advice = printable(fmt::format("the job runs on {}", fmt::join(hosts, ", ")), 400);
+  const std::string advice = text::printable(fmt::format("the job runs on {}", fmt::join(hosts, ", ")), 400);
   if (requests.empty()) throw UserError("--nodes and --ranks choose none of the job's ranks", advice);
   for (const std::string& node : wanted.nodes) {
-    if (!is_here(node) && !chooses_host(hosts, node))
-      nodes.problems.push_back(fmt::format("{} has none of the job's ranks", printable(node)));
+    if (!job::is_here(node) && !text::chooses_host(hosts, node))
+      nodes.problems.push_back(fmt::format("{} has none of the job's ranks", text::printable(node)));
   }
   job.targets = gather(nodes, requests);
   for (wire::Target& target : job.targets) target.set_rank(ranks.at({target.host(), target.asked_pid()}));
@@ -85,9 +85,9 @@ void require_one_job(const Targets& targets, const std::string& what, const char
     std::vector<int> pids;
     for (const wire::Target& member : members) pids.push_back(member.pid());
     const wire::Target& first = members.front();
-    list += fmt::format("\n    job {} on {}, pid {}: {}", printable(first.job_id()), printable(first.host()),
-                        printable(fmt::format("{}", fmt::join(pids, ",")), 60),
-                        printable(fmt::format("{}", fmt::join(first.command(), " ")), 80));
+    list += fmt::format("\n    job {} on {}, pid {}: {}", text::printable(first.job_id()),
+                        text::printable(first.host()), text::printable(fmt::format("{}", fmt::join(pids, ",")), 60),
+                        text::printable(fmt::format("{}", fmt::join(first.command(), " ")), 80));
   }
   throw UserError(fmt::format("{} {}:{}", jobs.size(), what, list), remedy);
 }
@@ -108,7 +108,7 @@ FoundJob from_processes(const Wanted& wanted, Targets targets) {
     job.size = 0;
     for (wire::Target& target : targets) target.set_rank(target.problem().empty() ? job.size++ : -1);
   }
-  if (job.size > 0) require_ranks_below(job.size, wanted.ranks);
+  if (job.size > 0) text::require_ranks_below(job.size, wanted.ranks);
   for (wire::Target& target : targets) {
     if (target.rank() >= 0 && !is_wanted(wanted, target)) continue;
     if (target.rank() >= 0) job.chosen.push_back(target.rank());
@@ -145,17 +145,17 @@ FoundJob of_slurm_job(Nodes& nodes, const Wanted& wanted) {
   const std::string name = queued.id.job + (queued.id.step.empty() ? "" : "." + queued.id.step);
   std::map<std::string, wire::ToAttacher> requests;
   for (const std::string& node : queued.nodes) {
-    if (chooses_host(wanted.nodes, node))
+    if (text::chooses_host(wanted.nodes, node))
       requests[node].mutable_search()->set_job_key(
-          fmt::format("{}{}.{}", kSlurmKeyPrefix, queued.id.job, queued.id.step));
+          fmt::format("{}{}.{}", job::kSlurmKeyPrefix, queued.id.job, queued.id.step));
   }
   if (requests.empty()) {
     throw UserError(fmt::format("--nodes chooses none of the nodes of job {}", name),
-                    "it runs on " + printable(queued.node_list, 400));
+                    "it runs on " + text::printable(queued.node_list, 400));
   }
   for (const std::string& node : wanted.nodes) {
-    if (!chooses_host(queued.nodes, node))
-      nodes.problems.push_back(fmt::format("{} is not a node of job {}", printable(node), name));
+    if (!text::chooses_host(queued.nodes, node))
+      nodes.problems.push_back(fmt::format("{} is not a node of job {}", text::printable(node), name));
   }
   Targets found = gather(nodes, requests);
   // The batch script counts only if no launcher has started anything.
@@ -173,8 +173,8 @@ FoundJob of_slurm_job(Nodes& nodes, const Wanted& wanted) {
 }
 
 bool is_launcher(int pid) {
-  const std::vector<std::string> command = command_of(pid);
-  return starts_ranks(command) && !command[0].ends_with("sh");
+  const std::vector<std::string> command = os::command_of(pid);
+  return job::starts_ranks(command) && !command[0].ends_with("sh");
 }
 
 FoundJob find(Nodes& nodes, const Wanted& wanted) {
@@ -188,12 +188,13 @@ FoundJob find(Nodes& nodes, const Wanted& wanted) {
   Targets found = search_on(nodes, wanted.nodes, search);
   if (found.empty()) {
     throw nothing_found(nodes,
-                        wanted.name.empty() ? "no process was found"
-                                            : fmt::format("no process of yours is named '{}'", printable(wanted.name)),
+                        wanted.name.empty()
+                            ? "no process was found"
+                            : fmt::format("no process of yours is named '{}'", text::printable(wanted.name)),
                         "check the name, and give --nodes if it runs on other nodes");
   }
   if (!wanted.name.empty()) {
-    require_one_job(found, fmt::format("jobs have a process named '{}'", printable(wanted.name)),
+    require_one_job(found, fmt::format("jobs have a process named '{}'", text::printable(wanted.name)),
                     "choose one with --mpirun PID or --pid");
   }
   // With several nodes, each pid is on one of them.
@@ -217,18 +218,18 @@ FoundJob find_job(Nodes& nodes, const Wanted& wanted) {
       wanted.pids.empty() && wanted.nodes.empty() && wanted.ranks.empty() && std::ssize(job.chosen) < job.size;
   if (is_partial && wanted.slurm) {
     nodes.problems.push_back(
-        fmt::format("only {} of the job's {} were found", job.chosen.size(), counted(job.size, "rank")));
+        fmt::format("only {} of the job's {} were found", job.chosen.size(), text::counted(job.size, "rank")));
   } else if (is_partial) {
     nodes.problems.push_back(
         fmt::format("only {} of the job's {} are on this node. Give --nodes or --mpirun for the rest",
-                    job.chosen.size(), counted(job.size, "rank")));
+                    job.chosen.size(), text::counted(job.size, "rank")));
   }
   return job;
 }
 
 std::string target_phrase(const wire::Target& target) {
-  const std::string process = fmt::format("pid {} on {}", target.pid(), printable(target.host()));
+  const std::string process = fmt::format("pid {} on {}", target.pid(), text::printable(target.host()));
   return target.size() > 1 && target.rank() >= 0 ? fmt::format("rank {} ({})", target.rank(), process) : process;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -8,13 +8,13 @@
 #include <algorithm>
 #include <csignal>
 
-#include "agent/os/clock.h"
-#include "agent/os/files.h"
-#include "agent/protocol/codec.h"
-#include "agent/protocol/limits.h"
-#include "agent/text/printable.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/files.h"
+#include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/limits.h"
+#include "share/lib/text/printable.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr double kFindS = 30;
@@ -33,7 +33,7 @@ Nodes::Nodes(std::string rsh, std::string slurm_job) : route_{std::move(rsh), st
 // An attacher ends by itself once its input has. Whatever is left after a moment is killed.
 Nodes::~Nodes() {
   release();
-  const double deadline_s = now_s() + 2;
+  const double deadline_s = os::now_s() + 2;
   for (auto& [host, link] : links_) {
     while (link.has_answered && link.from && link.from.readable_by(deadline_s)) hear(link, true, false);
   }
@@ -42,12 +42,13 @@ Nodes::~Nodes() {
 std::map<std::string, wire::FromAttacher> Nodes::ask(const std::map<std::string, wire::ToAttacher>& requests) {
   bool only_finds = true;
   for (const auto& [host, request] : requests) {
-    Link& link = links_.try_emplace(host, route_, host, std::vector<std::string>{installed(kAttacher)}).first->second;
+    Link& link =
+        links_.try_emplace(host, route_, host, std::vector<std::string>{os::installed(job::kAttacher)}).first->second;
     link.is_asked = true;
     only_finds = only_finds && request.step() == wire::ToAttacher::FIND;
-    if (!link.to.write_all(framed(request))) link.to = Descriptor();
+    if (!link.to.write_all(job::framed(request))) link.to = os::Descriptor();
   }
-  await_last_answers(now_s() + (only_finds ? kFindS : kWorkS), {});
+  await_last_answers(os::now_s() + (only_finds ? kFindS : kWorkS), {});
   auto answers = take_answers();
   for (const auto& [host, request] : requests) {
     const bool has_more = request.step() == wire::ToAttacher::ATTACH || request.step() == wire::ToAttacher::RESUME;
@@ -60,15 +61,15 @@ void Nodes::hear(Link& link, bool output, bool errors) {
   if (errors) {
     std::string text(4096, '\0');
     text.resize(std::max<ssize_t>(0, read(link.errors.get(), text.data(), text.size())));
-    if (text.empty()) link.errors = Descriptor();
+    if (text.empty()) link.errors = os::Descriptor();
     if (!link.has_answered && link.complaint.size() < 65536) link.complaint += text;
     for (std::string_view rest = link.has_answered ? std::string_view(text) : ""; !rest.empty();) {
       const std::string_view line = rest.substr(0, rest.find('\n'));
-      fmt::print(stderr, "{}\n", printable(line));
+      fmt::print(stderr, "{}\n", text::printable(line));
       rest.remove_prefix(std::min(rest.size(), line.size() + 1));
     }
   }
-  if (output && !link.stream.read_from(link.from)) link.from = Descriptor();
+  if (output && !link.stream.read_from(link.from)) link.from = os::Descriptor();
 }
 
 bool Nodes::have_all_answered() const {
@@ -82,13 +83,13 @@ void Nodes::await_last_answers(double deadline_s, const std::vector<int>& others
   while (true) {
     std::vector<pollfd> inputs;
     for (auto& [host, link] : links_) {
-      if (link.is_asked && !link.answer) link.answer = parse<wire::FromAttacher>(link.stream.next());
+      if (link.is_asked && !link.answer) link.answer = protocol::parse<wire::FromAttacher>(link.stream.next());
       link.has_answered |= link.answer.has_value();
       inputs.insert(inputs.end(), {{link.from.get(), POLLIN, 0}, {link.errors.get(), POLLIN, 0}});
     }
-    if (have_all_answered() || now_s() >= deadline_s) return;
+    if (have_all_answered() || os::now_s() >= deadline_s) return;
     for (const int other : others) inputs.push_back({other, POLLIN, 0});
-    poll(inputs.data(), inputs.size(), static_cast<int>(time_until(deadline_s).count()));
+    poll(inputs.data(), inputs.size(), static_cast<int>(os::time_until(deadline_s).count()));
     auto input = inputs.begin();
     for (auto& [host, link] : links_) {
       hear(link, input[0].revents != 0, input[1].revents != 0);
@@ -99,14 +100,14 @@ void Nodes::await_last_answers(double deadline_s, const std::vector<int>& others
 }
 
 void Nodes::release() {
-  for (auto& [host, link] : links_) link.to = Descriptor();
+  for (auto& [host, link] : links_) link.to = os::Descriptor();
 }
 
 std::map<std::string, wire::FromAttacher> Nodes::take_answers() {
   std::map<std::string, wire::FromAttacher> answers;
   for (auto& [host, link] : links_) {
     if (!std::exchange(link.is_asked, false)) continue;
-    if (link.answer && link.answer->protocol() == kProtocolVersion) {
+    if (link.answer && link.answer->protocol() == protocol::kProtocolVersion) {
       answers[host] = *std::exchange(link.answer, std::nullopt);
       continue;
     }
@@ -114,10 +115,10 @@ std::map<std::string, wire::FromAttacher> Nodes::take_answers() {
 
     const std::string cause = link.answer         ? "it has another version of memtrace"
                               : link.has_answered ? "the connection was lost. Its ranks stop recording by themselves"
-                                                  : last_complaint(link.complaint);
-    problems.push_back(fmt::format("cannot reach {}: {}", printable(host), cause));
+                                                  : job::last_complaint(link.complaint);
+    problems.push_back(fmt::format("cannot reach {}: {}", text::printable(host), cause));
   }
   return answers;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

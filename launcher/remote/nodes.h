@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "agent/job/remote_command.h"
+#include "share/lib/job/remote_command.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 class Nodes {
  public:
@@ -30,7 +30,7 @@ class Nodes {
   std::vector<std::string> problems;
 
  private:
-  struct Link : RemoteHelper {
+  struct Link : job::RemoteHelper {
     using RemoteHelper::RemoteHelper;
     std::string complaint;  // what it has printed, while it has not yet answered
     std::optional<wire::FromAttacher> answer;
@@ -40,8 +40,8 @@ class Nodes {
 
   static void hear(Link& link, bool output, bool errors);
 
-  Route route_;
+  job::Route route_;
   std::map<std::string, Link> links_;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -9,18 +9,18 @@
 #include <csignal>
 #include <set>
 
-#include "agent/job/launch.h"
-#include "agent/job/rendezvous.h"
-#include "agent/os/clock.h"
-#include "agent/os/log.h"
-#include "agent/protocol/codec.h"
-#include "agent/protocol/limits.h"
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
-#include "agent/text/user_error.h"
+#include "share/lib/job/launch.h"
+#include "share/lib/job/rendezvous.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/log.h"
+#include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/limits.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 using Targets = std::vector<wire::Target>;
@@ -50,8 +50,8 @@ std::string whom(const FoundJob& job, const Targets& targets) {
     if (target.problem().empty() && job.size == 1) return target_phrase(target);
     if (target.problem().empty()) hosts.insert(target.host());
   }
-  return fmt::format("{} on {}", ranks_phrase(ranks_without_problem(targets)),
-                     hosts.size() == 1 ? printable(*hosts.begin()) : counted(std::ssize(hosts), "node"));
+  return fmt::format("{} on {}", text::ranks_phrase(ranks_without_problem(targets)),
+                     hosts.size() == 1 ? text::printable(*hosts.begin()) : text::counted(std::ssize(hosts), "node"));
 }
 
 std::string pause_sentence(const Targets& targets) {
@@ -61,12 +61,12 @@ std::string pause_sentence(const Targets& targets) {
 }
 
 // From here on, the signals that would end the command ask it to detach.
-Descriptor hold_stop_signals() {
+os::Descriptor hold_stop_signals() {
   sigset_t set;
   sigemptyset(&set);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&set, number);
   sigprocmask(SIG_BLOCK, &set, nullptr);
-  return Descriptor(checked(signalfd(-1, &set, SFD_CLOEXEC), "cannot wait for signals"));
+  return os::Descriptor(os::checked(signalfd(-1, &set, SFD_CLOEXEC), "cannot wait for signals"));
 }
 
 class Session {
@@ -80,23 +80,23 @@ class Session {
 
   std::vector<std::string> warn_of_nodes() {
     end_progress_line();
-    for (const std::string& problem : nodes_.problems) log_warning(problem);
+    for (const std::string& problem : nodes_.problems) os::log_warning(problem);
     return std::exchange(nodes_.problems, {});
   }
 
   // Returns the attachers' last answers.
   Targets run_until(double deadline_s) {
-    const double began_s = now_s();
+    const double began_s = os::now_s();
     for (double next_line_s = began_s + 1;
-         !nodes_.have_all_answered() && now_s() < deadline_s && !signals_.readable_by(0);) {
+         !nodes_.have_all_answered() && os::now_s() < deadline_s && !signals_.readable_by(0);) {
       nodes_.await_last_answers(std::min(deadline_s, next_line_s), {signals_.get(), aggregator.get()});
       hear_aggregator(0);
-      if (now_s() < next_line_s) continue;
-      show_progress(now_s() - began_s);
-      next_line_s = now_s() + (isatty(STDERR_FILENO) != 0 ? 1 : std::clamp(now_s() - began_s, 5.0, 300.0));
+      if (os::now_s() < next_line_s) continue;
+      show_progress(os::now_s() - began_s);
+      next_line_s = os::now_s() + (isatty(STDERR_FILENO) != 0 ? 1 : std::clamp(os::now_s() - began_s, 5.0, 300.0));
     }
     nodes_.release();
-    nodes_.await_last_answers(now_s() + kDetachS, {});
+    nodes_.await_last_answers(os::now_s() + kDetachS, {});
     Targets last = targets_in(nodes_.take_answers());
     warn_of_nodes();
     return last;
@@ -105,22 +105,22 @@ class Session {
   // False once it has gone, or is silent at the deadline.
   bool hear_aggregator(double deadline_s) {
     if (!aggregator || !aggregator.readable_by(deadline_s)) return false;
-    const auto news = parse<wire::Progress>(aggregator.receive());
+    const auto news = protocol::parse<wire::Progress>(aggregator.receive());
     if (news) progress = *news;
-    if (!news) aggregator = Descriptor();
+    if (!news) aggregator = os::Descriptor();
     return news.has_value();
   }
 
-  Descriptor aggregator;
+  os::Descriptor aggregator;
   wire::Progress progress;
 
  private:
   void show_progress(double seconds) {
     if (quiet_) return;
-    std::string line = fmt::format("memtrace: recording, {}", format_time(seconds));
+    std::string line = fmt::format("memtrace: recording, {}", text::format_time(seconds));
     if (progress.ranks() > 0)
-      line +=
-          fmt::format(", {}, the largest {}", counted(progress.ranks(), "rank"), format_size(progress.largest_pss()));
+      line += fmt::format(", {}, the largest {}", text::counted(progress.ranks(), "rank"),
+                          text::format_size(progress.largest_pss()));
     if (aggregator && progress.ranks() == 0 && seconds > 4)
       line += ", but no data has come: the nodes must be able to connect to this one";
     line_is_open_ = isatty(STDERR_FILENO) != 0;
@@ -133,33 +133,33 @@ class Session {
 
   Nodes& nodes_;
   bool quiet_;
-  Descriptor signals_ = hold_stop_signals();
+  os::Descriptor signals_ = hold_stop_signals();
   bool line_is_open_ = false;
 };
 
 wire::Launch plan(const FoundJob& job, const wire::Settings& settings) {
   const wire::Target& first =
       *std::ranges::find_if(job.targets, [](const wire::Target& target) { return target.problem().empty(); });
-  Identity identity = identify(getpid(), {});
+  job::Identity identity = job::identify(getpid(), {});
   identity.id = first.job_id();
   identity.size = job.size;
   identity.spans_nodes =
-      std::ranges::any_of(job.targets, [](const wire::Target& target) { return !is_here(target.host()); });
+      std::ranges::any_of(job.targets, [](const wire::Target& target) { return !job::is_here(target.host()); });
   wire::Launch launch =
-      plan_launch(settings, identity, {first.command().begin(), first.command().end()}, true, job.variables);
+      job::plan_launch(settings, identity, {first.command().begin(), first.command().end()}, true, job.variables);
   launch.set_attached(true);
   launch.mutable_settings()->clear_nodes();
   wire::JobFacts& facts = *launch.mutable_job();
   facts.set_key(identity.key);
   facts.set_mode("attach");
   facts.set_directory(first.directory());
-  facts.set_chosen(std::ssize(job.chosen) == job.size ? "" : format_rank_list(job.chosen));
+  facts.set_chosen(std::ssize(job.chosen) == job.size ? "" : text::format_rank_list(job.chosen));
   return launch;
 }
 
 wire::Rendezvous await_rendezvous(const wire::Launch& launch) {
-  for (const double deadline_s = now_s() + kAggregatorStartS; now_s() < deadline_s; usleep(2000)) {
-    if (auto rendezvous = find_rendezvous(launch)) return *rendezvous;
+  for (const double deadline_s = os::now_s() + kAggregatorStartS; os::now_s() < deadline_s; usleep(2000)) {
+    if (auto rendezvous = job::find_rendezvous(launch)) return *rendezvous;
   }
   throw UserError("the aggregator did not start", "run with --verbose to see why");
 }
@@ -168,10 +168,10 @@ void tell_of_detach(Session& session, const FoundJob& job, const Targets& attach
   const std::vector<int> ranks = ranks_without_problem(attached);
   std::erase_if(last, [&](const wire::Target& target) { return !std::ranges::binary_search(ranks, target.rank()); });
   for (const wire::Target& target : last) {
-    if (!target.warning().empty()) log_warning(target.warning());
+    if (!target.warning().empty()) os::log_warning(target.warning());
     if (target.problem().empty()) continue;
-    log_warning(fmt::format("{} no longer records, but its calls still pass through memtrace: {}",
-                            target_phrase(target), printable(target.problem())));
+    os::log_warning(fmt::format("{} no longer records, but its calls still pass through memtrace: {}",
+                                target_phrase(target), text::printable(target.problem())));
   }
   if (ranks_without_problem(last).empty()) return;
   const bool has_ended = std::ranges::all_of(last, &wire::Target::ended);
@@ -198,10 +198,10 @@ void report_problems(const Targets& targets, const char* verb) {
   for (const auto& [problem, alike] : by_problem) {
     const std::string others = alike.size() > 1 ? fmt::format(" and {} more", alike.size() - 1) : "";
     const UserError error(
-        fmt::format("cannot {} {}{}: {}", verb, target_phrase(alike.front()), others, printable(problem.first)),
-        printable(problem.second));
+        fmt::format("cannot {} {}{}: {}", verb, target_phrase(alike.front()), others, text::printable(problem.first)),
+        text::printable(problem.second));
     if (--left == 0 && ranks_without_problem(targets).empty()) throw UserError(error);
-    log_warning(explain(error));
+    os::log_warning(os::explain(error));
   }
 }
 
@@ -209,10 +209,10 @@ std::string record_attached(Nodes& nodes, const FoundJob& job, const wire::Setti
   wire::ToAttacher request;
   request.set_step(wire::ToAttacher::ATTACH);
   wire::Launch& launch = *request.mutable_launch() = plan(job, settings);
-  const JobFolder folder = JobFolder::join(launch.job().key());
+  const job::JobFolder folder = job::JobFolder::join(launch.job().key());
   launch.set_job_folder(folder.path());
   Session session(nodes, settings);
-  session.aggregator = start_aggregator(launch, folder);
+  session.aggregator = job::start_aggregator(launch, folder);
   *request.mutable_rendezvous() = await_rendezvous(launch);
 
   const Targets attached = targets_in(nodes.ask(requests_for(job.targets, request)));
@@ -231,19 +231,21 @@ std::string record_attached(Nodes& nodes, const FoundJob& job, const wire::Setti
   if (ranks.empty()) throw UserError("no rank could be attached to", "see the warnings above");
   session.say(fmt::format("attached to {}. {}", whom(job, attached),
                           settings.duration_s() > 0
-                              ? fmt::format("Recording for {}.", format_time(settings.duration_s()))
+                              ? fmt::format("Recording for {}.", text::format_time(settings.duration_s()))
                               : "Ctrl-C detaches."));
 
   tell_of_detach(session, job, attached, session.run_until(INFINITY));
-  while (!session.progress.finished() && session.hear_aggregator(now_s() + 4 * patience_s(job.size))) {
+  while (!session.progress.finished() &&
+         session.hear_aggregator(os::now_s() + 4 * protocol::silence_timeout_s(job.size))) {
   }
   if (!session.progress.error().empty() || session.progress.ranks() == 0) {
     throw UserError(
-        session.progress.error().empty() ? "no rank's data reached this node" : printable(session.progress.error()),
+        session.progress.error().empty() ? "no rank's data reached this node"
+                                         : text::printable(session.progress.error()),
         "the data is in a spool on each node: see the warnings above. The nodes must be able to connect to this one by "
         "TCP");
   }
-  if (!session.progress.notice().empty()) log_warning(session.progress.notice());
+  if (!session.progress.notice().empty()) os::log_warning(session.progress.notice());
   return session.progress.path();
 }
 
@@ -257,11 +259,11 @@ std::string resume_attached(Nodes& nodes, const FoundJob& job, const wire::Setti
   if (resumed.empty()) throw UserError("no rank could be resumed", "see the warnings above");
   const std::string& file = resumed.front().collection();
   session.say(fmt::format("resumed the paused collection of {}, which writes to {}. Ctrl-C pauses it again.",
-                          whom(job, resumed), printable(file)));
-  const Targets last = session.run_until(settings.duration_s() > 0 ? now_s() + settings.duration_s() : INFINITY);
+                          whom(job, resumed), text::printable(file)));
+  const Targets last = session.run_until(settings.duration_s() > 0 ? os::now_s() + settings.duration_s() : INFINITY);
   session.say(std::ranges::all_of(last, &wire::Target::ended) ? "the collection has ended."
                                                               : "paused the collection again.");
   return file;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -3,7 +3,7 @@
 
 #include "launcher/remote/find_job.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 // Records until the duration is over, a signal comes, `ctl stop` is given or the job ends. Tells the user how it goes.
 // Returns the job file. Throws UserError if no rank could be attached to.
@@ -18,4 +18,4 @@ void report_problems(const std::vector<wire::Target>& targets, const char* verb)
 std::map<std::string, wire::ToAttacher> requests_for(const std::vector<wire::Target>& targets,
                                                      const wire::ToAttacher& request);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -10,12 +10,12 @@
 
 #include <cstring>
 
-#include "agent/os/files.h"
-#include "agent/os/process.h"
-#include "agent/text/printable.h"
 #include "runtime/layout/rank_folder.h"
+#include "share/lib/os/files.h"
+#include "share/lib/os/process.h"
+#include "share/lib/text/printable.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 bool was_not_found(int error) { return error == ENOENT || error == ENOTDIR; }
@@ -23,12 +23,12 @@ bool was_not_found(int error) { return error == ENOENT || error == ENOTDIR; }
 std::string remedy_for(const std::string& program, int error) {
   if (!was_not_found(error)) return "check that it is a program for this machine, and that you may run it";
   if (std::error_code ignored; !fs::exists(program, ignored)) return "check its name and PATH";
-  if (program.find('/') == std::string::npos) return "write it as " + shell_word("./" + program);
+  if (program.find('/') == std::string::npos) return "write it as " + text::shell_word("./" + program);
   return "check the interpreter that it names, and that a script has no Windows line ends";
 }
 
 void preload_runtime(const fs::path& rank_folder) {
-  fs::path runtime = installed("lib/libmemtrace.so");
+  fs::path runtime = os::installed("lib/libmemtrace.so");
   // The loader splits LD_PRELOAD at these, with no way to quote them.
   if (runtime.string().find_first_of(" :") != std::string::npos) {
     std::error_code ignored;
@@ -36,7 +36,7 @@ void preload_runtime(const fs::path& rank_folder) {
     runtime = rank_folder / runtime.filename();
   }
   // First, so that it can pass each call on to an allocator that the user preloads.
-  const auto others = environment_value("LD_PRELOAD");
+  const auto others = os::environment_value("LD_PRELOAD");
   setenv("LD_PRELOAD", (runtime.string() + (others ? ":" + *others : "")).c_str(), 1);
   setenv(layout::kFolderVariable, rank_folder.c_str(), 1);
   setenv("INTEL_LIBITTNOTIFY64", runtime.c_str(), 0);
@@ -71,7 +71,7 @@ Ending ending_from(int wait_status, const rusage& used) {
 }  // namespace
 
 StartError::StartError(const std::string& program, int error)
-    : UserError(fmt::format("cannot run '{}': {}", printable(program), std::strerror(error)),
+    : UserError(fmt::format("cannot run '{}': {}", text::printable(program), std::strerror(error)),
                 remedy_for(program, error)),
       exit_code_(was_not_found(error) ? 127 : 126) {}
 
@@ -95,7 +95,7 @@ pid_t start_program(const std::vector<std::string>& command, const std::optional
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
 
-  auto [ours, theirs] = Descriptor::packet_pair();
+  auto [ours, theirs] = os::Descriptor::packet_pair();
   const pid_t supervisor = getpid();
   const pid_t program = fork();
   if (program < 0) throw StartError(command.front(), errno);
@@ -108,7 +108,7 @@ pid_t start_program(const std::vector<std::string>& command, const std::optional
     theirs.send(std::to_string(errno));
     _exit(127);
   }
-  theirs = Descriptor();
+  theirs = os::Descriptor();
   if (const auto error = ours.receive()) {
     waitpid(program, nullptr, 0);
     throw StartError(command.front(), std::stoi(*error));
@@ -116,13 +116,13 @@ pid_t start_program(const std::vector<std::string>& command, const std::optional
   return program;
 }
 
-Ending wait_for_program(pid_t program, const Witness& witness, const Descriptor& input,
+Ending wait_for_program(pid_t program, const Witness& witness, const os::Descriptor& input,
                         const std::function<bool()>& hear) {
   sigset_t all;
   sigfillset(&all);
   int stop_signal = 0;
   bool stopped = false;
-  const Descriptor signals(signalfd(-1, &all, SFD_CLOEXEC));
+  const os::Descriptor signals(signalfd(-1, &all, SFD_CLOEXEC));
   std::array<pollfd, 2> inputs{{{signals.get(), POLLIN, 0}, {input.get(), POLLIN, 0}}};
   while (true) {
     if (signals && poll(inputs.data(), inputs.size(), -1) > 0 && inputs[1].revents != 0 && !hear()) inputs[1].fd = -1;
@@ -150,4 +150,4 @@ int end_like(const Ending& ending) {
   return 128 + WTERMSIG(ending.wait_status);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

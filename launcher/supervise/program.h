@@ -7,10 +7,10 @@
 #include <optional>
 #include <vector>
 
-#include "agent/text/user_error.h"
 #include "launcher/supervise/witness.h"
+#include "share/lib/text/user_error.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 class StartError : public UserError {
  public:
@@ -45,10 +45,10 @@ pid_t start_program(const std::vector<std::string>& command, const std::optional
 
 // Passes on the signals that the program has not had, until it ends. Meanwhile calls `hear` whenever `input` can be
 // read, for as long as that returns true.
-Ending wait_for_program(pid_t program, const Witness& witness, const Descriptor& input,
+Ending wait_for_program(pid_t program, const Witness& witness, const os::Descriptor& input,
                         const std::function<bool()>& hear);
 
 // Returns the exit code, or dies of the program's signal.
 int end_like(const Ending& ending);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

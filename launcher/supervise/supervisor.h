@@ -1,11 +1,11 @@
 // Runs one rank: starts its helpers and its program, and waits a bounded time until its data is stored.
 #pragma once
 
-#include "agent/job/identity.h"
-#include "agent/protocol/wire.pb.h"
 #include "launcher/supervise/program.h"
+#include "share/lib/job/identity.h"
+#include "share/lib/protocol/wire.pb.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 struct Supervised {
   Ending ending;
@@ -13,6 +13,7 @@ struct Supervised {
 };
 
 // Throws only before the program has started. After that, a fault of ours is a warning.
-Supervised supervise(const std::vector<std::string>& command, const wire::Settings& settings, const Identity& identity);
+Supervised supervise(const std::vector<std::string>& command, const wire::Settings& settings,
+                     const job::Identity& identity);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -6,18 +6,18 @@
 
 #include <csignal>
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
-[[noreturn]] void testify(const Descriptor& socket) {
+[[noreturn]] void testify(const os::Descriptor& socket) {
   prctl(PR_SET_NAME, "signal-witness");  // so that `pkill memtrace` counts as a signal to the supervisor alone
-  close_descriptors_except({socket.get()});
+  os::close_descriptors_except({socket.get()});
   while (const auto question = socket.receive()) {
     sigset_t asked;
     sigemptyset(&asked);
     sigaddset(&asked, question->front());
-    const timespec patience{0, 20'000'000};  // a scheduler may signal its processes one by one
-    socket.send(TEMP_FAILURE_RETRY(sigtimedwait(&asked, nullptr, &patience)) > 0 ? "y" : "n");
+    const timespec timeout{0, 20'000'000};  // a scheduler may signal its processes one by one
+    socket.send(TEMP_FAILURE_RETRY(sigtimedwait(&asked, nullptr, &timeout)) > 0 ? "y" : "n");
   }
   _exit(0);
 }
@@ -25,7 +25,7 @@ namespace {
 }  // namespace
 
 Witness::Witness() {
-  auto [ours, theirs] = Descriptor::packet_pair();
+  auto [ours, theirs] = os::Descriptor::packet_pair();
   pid_ = fork();
   if (pid_ == 0) testify(theirs);
   socket_ = std::move(ours);
@@ -42,4 +42,4 @@ bool Witness::also_received(int signal) const {
   return socket_.receive() == "y";
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

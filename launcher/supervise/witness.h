@@ -4,9 +4,9 @@
 
 #include <sys/types.h>
 
-#include "agent/os/descriptor.h"
+#include "share/lib/os/descriptor.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 class Witness {
  public:
@@ -20,8 +20,8 @@ class Witness {
   [[nodiscard]] int descriptor() const { return socket_.get(); }
 
  private:
-  Descriptor socket_;
+  os::Descriptor socket_;
   pid_t pid_;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

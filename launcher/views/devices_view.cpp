@@ -3,14 +3,14 @@
 
 #include <algorithm>
 
-#include "agent/profile/gauge_names.h"
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
 #include "launcher/views/json.h"
 #include "launcher/views/phrases.h"
+#include "share/lib/profile/gauge_names.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr std::size_t kDeviceRows = 16;
@@ -18,58 +18,59 @@ constexpr std::size_t kCopyRows = 8;
 constexpr std::size_t kSitesOfDevice = 10;
 
 // As the user wrote it, where that can be seen: cudaMemcpy, rather than the driver's call under it.
-std::string call_name(const NotedCall& noted) {
-  const std::string_view via = noted.site.via ? noted.site.via->function : "";
-  return printable(via.starts_with("cuda") ? via : noted.call->call);
+std::string call_name(const analysis::ReportedCall& reported) {
+  const std::string_view via = reported.site.via ? reported.site.via->function : "";
+  return text::printable(via.starts_with("cuda") ? via : reported.call->call);
 }
 
 std::string exact_size(Bytes bytes) {
-  return bytes < 1024 ? format_size(bytes) : fmt::format("{} bytes", format_count(bytes));
+  return bytes < 1024 ? text::format_size(bytes) : fmt::format("{} bytes", text::format_count(bytes));
 }
 
-std::string pointer_lines(const Report& report, const CallPointer& pointer, std::size_t frames) {
+std::string pointer_lines(const Report& report, const analysis::CallPointer& pointer, std::size_t frames) {
   const CallEnd& end = *pointer.end;
   const std::string start =
-      fmt::format("    Its {}, {:#x},", printable(end.role), static_cast<std::uint64_t>(end.address));
+      fmt::format("    Its {}, {:#x},", text::printable(end.role), static_cast<std::uint64_t>(end.address));
   if (!pointer.block) return start + " lies in no known block.\n";
   const std::string block =
       fmt::format("{} block of {}", kMemoryKindNames[index_of(end.block_kind)], exact_size(*end.block_size));
   const std::string place = end.is_freed ? fmt::format("lies in a freed {}", block)
                             : pointer.overrun() > 0
                                 ? fmt::format("runs {} past the end of a {}", exact_size(pointer.overrun()), block)
-                                : fmt::format("lies at byte {} of a {}", format_count(end.offset), block);
+                                : fmt::format("lies at byte {} of a {}", text::format_count(end.offset), block);
   TextTable table("ll");
-  add_call_path(table, name_stack(report.job, end.block_stack), *pointer.block, frames);
+  add_call_path(table, analysis::name_stack(report.job, end.block_stack), *pointer.block, frames);
   return fmt::format("{} {}, from\n{}", start, place, table.render(6));
 }
 
-std::string call_lines(const Report& report, const NotedCall& noted, std::size_t frames) {
-  const std::string where = report.job.facts.size == 1 ? "" : " on " + ranks_phrase(noted.ranks);
-  const std::string size = noted.call->extent == 0 ? "" : " of " + exact_size(noted.call->extent);
-  std::string text =
-      noted.call->is_pending
-          ? fmt::format("\n  {}{}{} has not returned for {}\n", call_name(noted), size, where, format_time(noted.age_s))
-          : fmt::format("\n  Bad copy{}: {}{}, {}\n", where, call_name(noted), size,
-                        noted.count == 1 ? "after " + format_time(noted.call->time_s) : counted(noted.count, "time"));
+std::string call_lines(const Report& report, const analysis::ReportedCall& reported, std::size_t frames) {
+  const std::string where = report.job.facts.size == 1 ? "" : " on " + text::ranks_phrase(reported.ranks);
+  const std::string size = reported.call->extent == 0 ? "" : " of " + exact_size(reported.call->extent);
+  std::string text = reported.call->is_pending
+                         ? fmt::format("\n  {}{}{} has not returned for {}\n", call_name(reported), size, where,
+                                       text::format_time(reported.age_s))
+                         : fmt::format("\n  Bad copy{}: {}{}, {}\n", where, call_name(reported), size,
+                                       reported.count == 1 ? "after " + text::format_time(reported.call->time_s)
+                                                           : text::counted(reported.count, "time"));
   TextTable table("ll");
-  add_call_path(table, name_stack(report.job, noted.call->stack), noted.site, frames);
+  add_call_path(table, analysis::name_stack(report.job, reported.call->stack), reported.site, frames);
   text += table.render(4);
-  for (const CallPointer& pointer : noted.pointers) {
-    if (noted.call->is_pending || pointer.end->is_freed || pointer.overrun() > 0)
+  for (const analysis::CallPointer& pointer : reported.pointers) {
+    if (reported.call->is_pending || pointer.end->is_freed || pointer.overrun() > 0)
       text += pointer_lines(report, pointer, frames);
   }
   return text;
 }
 
-std::string tenant_lines(const Report& report, const std::vector<const DeviceOverview*>& devices) {
+std::string tenant_lines(const Report& report, const std::vector<const analysis::DeviceOverview*>& devices) {
   TextTable table("llrl");
   bool any_unknown = false;
-  for (const DeviceOverview* device : devices) {
+  for (const analysis::DeviceOverview* device : devices) {
     any_unknown = any_unknown || (device->index && !device->has_counts);
-    for (const Tenant& tenant : device->tenants) {
+    for (const analysis::Tenant& tenant : device->tenants) {
       if (!tenant.rank && (report.all || table.rows() < kDeviceRows))
-        table.add({printable(device->host), printable(device->label()), size_phrase(tenant.counted_peak),
-                   fmt::format("{} (pid {})", printable(tenant.command), tenant.pid)});
+        table.add({text::printable(device->host), text::printable(device->label()), size_phrase(tenant.counted_peak),
+                   fmt::format("{} (pid {})", text::printable(tenant.command), tenant.pid)});
     }
   }
   return (any_unknown
@@ -78,18 +79,18 @@ std::string tenant_lines(const Report& report, const std::vector<const DeviceOve
          (table.rows() == 0 ? "" : "  Other processes on them, at their peaks\n" + table.render(4));
 }
 
-json::Json call_json(const Report& report, const NotedCall& noted) {
+json::Json call_json(const Report& report, const analysis::ReportedCall& reported) {
   using namespace json;
-  Json object{{"call", noted.call->call},
-              {"ranks", noted.ranks},
-              {"thread", noted.call->thread},
-              {"time_s", noted.call->time_s}};
-  noted.call->is_pending ? object["age_s"] = noted.age_s : object["count"] = noted.count;
-  object.update(of_place(noted.site));
+  Json object{{"call", reported.call->call},
+              {"ranks", reported.ranks},
+              {"thread", reported.call->thread},
+              {"time_s", reported.call->time_s}};
+  reported.call->is_pending ? object["age_s"] = reported.age_s : object["count"] = reported.count;
+  object.update(of_place(reported.site));
   object.erase("kind");
-  object["stack"] = of_frames(name_stack(report.job, noted.call->stack).frames);
+  object["stack"] = of_frames(analysis::name_stack(report.job, reported.call->stack).frames);
   Json& pointers = object["pointers"] = Json::array();
-  for (const CallPointer& pointer : noted.pointers) {
+  for (const analysis::CallPointer& pointer : reported.pointers) {
     const CallEnd& end = *pointer.end;
     Json block;
     if (pointer.block) {
@@ -97,7 +98,7 @@ json::Json call_json(const Report& report, const NotedCall& noted) {
       block.update({{"size", *end.block_size},
                     {"offset", end.offset},
                     {"freed", end.is_freed},
-                    {"stack", of_frames(name_stack(report.job, end.block_stack).frames)}});
+                    {"stack", of_frames(analysis::name_stack(report.job, end.block_stack).frames)}});
     }
     pointers.push_back({{"role", end.role},
                         {"address", fmt::format("{:#x}", static_cast<std::uint64_t>(end.address))},
@@ -112,7 +113,8 @@ json::Json call_json(const Report& report, const NotedCall& noted) {
 
 std::string device_fault_lines(const Report& report, std::size_t calls, std::size_t frames) {
   std::string text;
-  for (const std::vector<NotedCall>* list : {&report.device_calls.bad_copies, &report.device_calls.pending}) {
+  for (const std::vector<analysis::ReportedCall>* list :
+       {&report.device_calls.bad_copies, &report.device_calls.pending}) {
     for (std::size_t index = 0; index < std::min(list->size(), calls); ++index)
       text += call_lines(report, (*list)[index], frames);
     if (list->size() > calls) text += fmt::format("  `memtrace report --all` shows {} more.\n", list->size() - calls);
@@ -121,29 +123,29 @@ std::string device_fault_lines(const Report& report, std::size_t calls, std::siz
 }
 
 std::string devices_text(const Report& report) {
-  std::vector<const DeviceOverview*> devices;
+  std::vector<const analysis::DeviceOverview*> devices;
   devices.reserve(report.overview.devices.size());
-  for (const DeviceOverview& device : report.overview.devices) devices.push_back(&device);
+  for (const analysis::DeviceOverview& device : report.overview.devices) devices.push_back(&device);
   if (devices.empty()) return "";
   const std::size_t left_out = report.all ? 0 : devices.size() - std::min(devices.size(), kDeviceRows);
   if (left_out > 0)
-    std::ranges::stable_sort(devices, std::greater(), [](const DeviceOverview* each) {
+    std::ranges::stable_sort(devices, std::greater(), [](const analysis::DeviceOverview* each) {
       return std::max(each->peak.value_or(0), each->asked());
     });
   devices.resize(devices.size() - left_out);
 
   TextTable table("llllrrrrr");
   table.add({"host", "device", "name", "ranks", "job's calls", "unexplained", "all users", "total", "busy"});
-  for (const DeviceOverview* device : devices) {
-    const Reading* busy = report.load.find(device->host, gauge::kDeviceBusy, device->id);
+  for (const analysis::DeviceOverview* device : devices) {
+    const analysis::Reading* busy = report.load.find(device->host, gauge::kDeviceBusy, device->id);
     const bool is_used = !device->ranks.empty();
-    table.add(
-        {printable(device->host),
-         device->index ? fmt::format("{} {}", printable(device->driver), *device->index) : printable(device->driver),
-         printable(device->name, 32), printable(format_rank_list(device->ranks), 16),
-         is_used ? format_size(device->asked()) : "", is_used ? size_phrase(device->unexplained()) : "",
-         size_phrase(device->peak), size_phrase(device->total),
-         busy == nullptr ? "unknown" : fmt::format("{:.0f}%", busy->gauge.mean)});
+    table.add({text::printable(device->host),
+               device->index ? fmt::format("{} {}", text::printable(device->driver), *device->index)
+                             : text::printable(device->driver),
+               text::printable(device->name, 32), text::printable(text::format_rank_list(device->ranks), 16),
+               is_used ? text::format_size(device->asked()) : "", is_used ? size_phrase(device->unexplained()) : "",
+               size_phrase(device->peak), size_phrase(device->total),
+               busy == nullptr ? "unknown" : fmt::format("{:.0f}%", busy->gauge.mean)});
   }
   return "\nDevices (peaks; the driver counts the unexplained for the job, but no call asked for it)\n" +
          table.render(2) +
@@ -156,10 +158,11 @@ std::string copies_text(const Report& report) {
   table.add({"bytes", "calls", "time", "direction", "ranks", "site"});
   for (const auto& [site, sum] : report.device_calls.copies) {
     if (!report.all && table.rows() > kCopyRows) break;
-    std::string direction = printable(sum.direction);
+    std::string direction = text::printable(sum.direction);
     std::ranges::replace(direction, '_', ' ');
-    table.add({format_size(sum.bytes), format_count(sum.count), format_time(sum.seconds), direction,
-               printable(format_rank_list(site.ranks), 16), function_phrase(site.at), place_phrase(site.at)});
+    table.add({text::format_size(sum.bytes), text::format_count(sum.count), text::format_time(sum.seconds), direction,
+               text::printable(text::format_rank_list(site.ranks), 16), function_phrase(site.at),
+               place_phrase(site.at)});
   }
   return table.rows() == 1
              ? ""
@@ -170,9 +173,9 @@ namespace json {
 
 Json of_devices(const Report& report) {
   Json list = Json::array();
-  for (const DeviceOverview& device : report.overview.devices) {
+  for (const analysis::DeviceOverview& device : report.overview.devices) {
     Json processes = Json::array();
-    for (const Tenant& tenant : device.tenants) {
+    for (const analysis::Tenant& tenant : device.tenants) {
       processes.push_back({{"pid", tenant.pid},
                            {"command", or_null(tenant.command)},
                            {"rank", or_null(tenant.rank)},
@@ -180,10 +183,11 @@ Json of_devices(const Report& report) {
                            {"peak", or_null(tenant.counted_peak)},
                            {"asked", tenant.rank ? Json(tenant.peak) : Json()}});
     }
-    std::vector<Share> sites = sites_on_device(report.job, report.sites, device.ranks, device.id, &DeviceShare::peak);
+    std::vector<analysis::Share> sites =
+        analysis::sites_on_device(report.job, report.sites, device.ranks, device.id, &DeviceShare::peak);
     sites.resize(report.all ? sites.size() : std::min(sites.size(), kSitesOfDevice));
     Json shares = Json::array();
-    for (const Share& share : sites) shares.push_back({{"site", share.site}, {"peak", share.bytes}});
+    for (const analysis::Share& share : sites) shares.push_back({{"site", share.site}, {"peak", share.bytes}});
     list.push_back({{"host", device.host},
                     {"id", device.id},
                     {"index", or_null(device.index)},
@@ -213,12 +217,12 @@ Json of_device_calls(const Report& report) {
                   {"bytes", sum.bytes},
                   {"seconds", sum.seconds}});
   }
-  for (const NotedCall& noted : report.device_calls.bad_copies)
-    fields["bad_copies"].push_back(call_json(report, noted));
-  for (const NotedCall& noted : report.device_calls.pending)
-    fields["pending_calls"].push_back(call_json(report, noted));
+  for (const analysis::ReportedCall& reported : report.device_calls.bad_copies)
+    fields["bad_copies"].push_back(call_json(report, reported));
+  for (const analysis::ReportedCall& reported : report.device_calls.pending)
+    fields["pending_calls"].push_back(call_json(report, reported));
   return fields;
 }
 
 }  // namespace json
-}  // namespace memtrace
+}  // namespace memtrace::cli

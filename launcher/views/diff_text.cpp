@@ -1,15 +1,16 @@
 #include <fmt/core.h>
 
-#include "agent/text/units.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr std::size_t kChanges = 12;
 
-std::string change_phrase(const Site& site, const Estimate& before, const Estimate& after) {
+std::string change_phrase(const analysis::Site& site, const analysis::Estimate& before,
+                          const analysis::Estimate& after) {
   const std::int64_t change = after.value - before.value;
   return change == 0 ? "0" : (change > 0 ? "+" : "-") + amount_phrase(site, {std::abs(change), 0});
 }
@@ -17,16 +18,16 @@ std::string change_phrase(const Site& site, const Estimate& before, const Estima
 }  // namespace
 
 std::string diff_text(const Comparison& comparison) {
-  const Diff& diff = comparison.diff;
+  const analysis::Diff& diff = comparison.diff;
   std::string text =
       fmt::format("{} {}: {}, then {}{}\n", diff.regression ? "Regression" : "No regression", comparison.title,
                   size_phrase(diff.before), size_phrase(diff.after), comparison.of_moments ? "" : " at the peak");
   TextTable table("rrrrlllll");
   table.add({"before", "after", "change", comparison.of_moments ? "" : "at the end", "kind", "site"});
   std::size_t left_out = 0;
-  for (const Change& change : diff.changes) {
-    const Site& site = *change.site;
-    const bool is_mpis = site.component == kMpiComponent && !change.regression;
+  for (const analysis::Change& change : diff.changes) {
+    const analysis::Site& site = *change.site;
+    const bool is_mpis = site.component == analysis::kMpiComponent && !change.regression;
     if (!comparison.after.all && (table.rows() > kChanges || is_mpis)) {
       ++left_out;
       continue;
@@ -49,4 +50,4 @@ std::string diff_text(const Comparison& comparison) {
   return text + warning_lines(warnings);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

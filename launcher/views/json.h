@@ -6,7 +6,7 @@
 
 #include "launcher/views/views.h"
 
-namespace memtrace::json {
+namespace memtrace::cli::json {
 
 using Json = nlohmann::ordered_json;
 
@@ -18,24 +18,24 @@ inline Json or_null(std::string_view text) { return text.empty() ? Json() : Json
 inline Json or_null(std::int64_t number) { return number == 0 ? Json() : Json(number); }
 
 // Sets the field and its error.
-void set(Json& object, const std::string& name, const Estimate& estimate, bool known = true);
+void set(Json& object, const std::string& name, const analysis::Estimate& estimate, bool known = true);
 
-Json of_frames(const std::vector<NamedFrame>& frames);
+Json of_frames(const std::vector<analysis::NamedFrame>& frames);
 // Its kind, function, file, line, module, via and component.
-Json of_place(const Site& site);
+Json of_place(const analysis::Site& site);
 // The same, with its id, stack and figures.
 Json of_site(const Report& report, std::size_t id);
 // Each with `name` for its bytes.
-Json of_shares(const Report& report, const std::vector<Share>& shares, const char* name);
+Json of_shares(const Report& report, const std::vector<analysis::Share>& shares, const char* name);
 Json of_nodes(const Report& report);
 Json of_devices(const Report& report);
 // `copies`, `bad_copies` and `pending_calls`.
 Json of_device_calls(const Report& report);
 // Its figures, and with --all its samples.
-Json of_reading(const Report& report, const Reading* reading);
+Json of_reading(const Report& report, const analysis::Reading* reading);
 Json of_telemetry(const Report& report);
 
 // With its `schema`.
 std::string document(const Json& fields);
 
-}  // namespace memtrace::json
+}  // namespace memtrace::cli::json

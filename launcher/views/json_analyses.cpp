@@ -1,14 +1,14 @@
 // The JSON of `peak`, `oom`, `diff`, `predict` and `stacks`.
 #include "launcher/views/json.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 using namespace json;
 
 constexpr std::size_t kAnalysisSites = 100;
 
-Json of_process(const Report& report, const ProcessAtPeak& each) {
+Json of_process(const Report& report, const analysis::ProcessAtPeak& each) {
   const ProcessFacts& facts = each.process->facts;
   return {{"rank", each.rank},
           {"pid", facts.pid},
@@ -24,22 +24,23 @@ Json peak_of_rank(int number, const Rank& rank) {
               {"host", rank.host},
               {"peak", or_null(rank.facts.tree_pss.bytes)},
               {"peak_at_s", rank.facts.tree_pss.at_s}};
-  const std::vector<Breakdown>& readings = rank.main().notes.breakdown;
+  const std::vector<Breakdown>& readings = rank.main().tables.breakdown;
   const bool known = !readings.empty();
   const Breakdown parts = known ? readings.front() : Breakdown();
   const auto if_known = [known](auto value) { return known ? Json(value) : Json(); };
   Json derived = Json::array();
-  for (const PartOfPeak& part : kPartsOfPeak) {
+  for (const analysis::PartOfPeak& part : analysis::kPartsOfPeak) {
     object["parts"][part.name] = if_known(parts.*part.bytes);
     if (part.is_derived) derived.push_back(part.name);
   }
-  object.update({{"derived_parts", derived},
-                 {"parts_total", if_known(total_of(parts))},
-                 {"parts_at_s", if_known(parts.time_s)},
-                 {"parts_below_peak", if_known(std::max<Bytes>(0, rank.facts.tree_pss.bytes - total_of(parts)))},
-                 {"swap", if_known(parts.swap)},
-                 {"huge_pages", if_known(parts.huge_pages)},
-                 {"page_cache", or_null(rank.limits().page_cache)}});
+  object.update(
+      {{"derived_parts", derived},
+       {"parts_total", if_known(analysis::total_of(parts))},
+       {"parts_at_s", if_known(parts.time_s)},
+       {"parts_below_peak", if_known(std::max<Bytes>(0, rank.facts.tree_pss.bytes - analysis::total_of(parts)))},
+       {"swap", if_known(parts.swap)},
+       {"huge_pages", if_known(parts.huge_pages)},
+       {"page_cache", or_null(rank.limits().page_cache)}});
   return object;
 }
 
@@ -47,12 +48,12 @@ Json size_of(const Failure& failure) {
   return failure.size < 0x1p64 ? Json(static_cast<std::uint64_t>(failure.size)) : Json(UINT64_MAX);
 }
 
-Json of_failure(const Report& report, const FailedAllocation& failed) {
+Json of_failure(const Report& report, const analysis::FailedAllocation& failed) {
   const Failure& failure = *failed.failure;
   Json object{{"rank", failed.rank},      {"time_s", failure.time_s}, {"call", failure.call},
               {"size", size_of(failure)}, {"error", failure.error},   {"absurd", failed.is_absurd}};
   object.update(of_place(failed.site));
-  object.update({{"stack", of_frames(name_stack(report.job, failure.stack).frames)},
+  object.update({{"stack", of_frames(analysis::name_stack(report.job, failure.stack).frames)},
                  {"heap", failure.heap},
                  {"rss", failure.rss},
                  {"virtual", failure.virtual_size}});
@@ -61,17 +62,17 @@ Json of_failure(const Report& report, const FailedAllocation& failed) {
 
 }  // namespace
 
-std::string peak_json(const Report& report, const PeakStory& story) {
+std::string peak_json(const Report& report, const analysis::PeakStory& story) {
   Json ranks = Json::array();
   for (const auto& [number, rank] : report.job.ranks) ranks.push_back(peak_of_rank(number, rank));
 
   Json sites = Json::array();
-  for (const auto& [id, bytes] : sites_at_peak(report.sites, report.all ? SIZE_MAX : kAnalysisSites)) {
+  for (const auto& [id, bytes] : analysis::sites_at_peak(report.sites, report.all ? SIZE_MAX : kAnalysisSites)) {
     sites.emplace_back(of_site(report, id))["resident"] = or_null(story.resident_at(id, bytes));
   }
   Json tree = Json::array();
-  for (const ProcessAtPeak& each : story.tree) tree.push_back(of_process(report, each));
-  const OtherTools& tools = story.other_tools;
+  for (const analysis::ProcessAtPeak& each : story.tree) tree.push_back(of_process(report, each));
+  const analysis::OtherTools& tools = story.other_tools;
   return document({{"nodes", of_nodes(report)},
                    {"devices", of_devices(report)},
                    {"recommended_mem", or_null(story.recommended_mem)},
@@ -88,11 +89,11 @@ std::string peak_json(const Report& report, const PeakStory& story) {
 }
 
 std::string oom_json(const Report& report) {
-  const Oom& oom = report.oom;
+  const analysis::Oom& oom = report.oom;
   Json components = Json::object();
   for (const auto& [component, bytes] : oom.components) components[std::string(component)] = bytes;
   Json survived = Json::array();
-  for (const FailedAllocation& failed : oom.survived) survived.push_back(of_failure(report, failed));
+  for (const analysis::FailedAllocation& failed : oom.survived) survived.push_back(of_failure(report, failed));
   Json outsiders = Json::array();
   for (const Neighbour& each : oom.outsiders)
     outsiders.push_back({{"pid", each.pid},
@@ -107,10 +108,10 @@ std::string oom_json(const Report& report) {
               {"free", or_null(oom.fatal->failure->device_free)},
               {"unaccounted", or_null(oom.unaccounted)},
               {"driver_components", Json::object()}};
-    for (const DriverComponent& part : oom.process->notes.driver_components)
+    for (const DriverComponent& part : oom.process->tables.driver_components)
       device["driver_components"][part.name] = part.bytes;
   }
-  return document({{"verdict", Oom::kVerdictNames[static_cast<std::size_t>(oom.verdict)]},
+  return document({{"verdict", analysis::Oom::kVerdictNames[static_cast<std::size_t>(oom.verdict)]},
                    {"rank", or_null(oom.rank)},
                    {"ended_by_launcher", oom.ended_by_launcher},
                    {"limit", or_null(oom.limit)},
@@ -129,9 +130,9 @@ std::string oom_json(const Report& report) {
 }
 
 std::string diff_json(const Comparison& comparison) {
-  const Diff& diff = comparison.diff;
+  const analysis::Diff& diff = comparison.diff;
   Json sites = Json::array();
-  for (const Change& change : diff.changes) {
+  for (const analysis::Change& change : diff.changes) {
     if (!comparison.after.all && sites.size() == 10 * kAnalysisSites) break;
     Json& site = sites.emplace_back(of_place(*change.site));
     set(site, "before", change.before);
@@ -147,11 +148,11 @@ std::string diff_json(const Comparison& comparison) {
   return document(fields);
 }
 
-std::string prediction_json(const Prediction& prediction, const Question& question) {
+std::string prediction_json(const analysis::Prediction& prediction, const analysis::Question& question) {
   Json sites = Json::array();
-  for (const Term& term : prediction.terms) {
+  for (const analysis::Term& term : prediction.terms) {
     if (sites.size() == kAnalysisSites) break;
-    const Run::Holder site = term.site.value_or(Run::Holder());
+    const analysis::Run::Holder site = term.site.value_or(analysis::Run::Holder());
     sites.push_back({{"function", or_null(site.function)},
                      {"file", or_null(site.file)},
                      {"line", or_null(site.line)},
@@ -170,9 +171,9 @@ std::string prediction_json(const Prediction& prediction, const Question& questi
                    {"sites", std::move(sites)}});
 }
 
-std::string stacks_json(const std::vector<ThreadGroup>& groups, const Report* report) {
+std::string stacks_json(const std::vector<analysis::ThreadGroup>& groups, const Report* report) {
   Json list = Json::array();
-  for (const ThreadGroup& group : groups) {
+  for (const analysis::ThreadGroup& group : groups) {
     list.push_back({{"ranks", group.ranks},
                     {"main", group.is_main},
                     {"threads", group.threads},
@@ -184,4 +185,4 @@ std::string stacks_json(const std::vector<ThreadGroup>& groups, const Report* re
   return document(fields);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -1,7 +1,7 @@
 // The JSON of `report` and `leaks`, and the pieces that json.h offers.
 #include "launcher/views/json.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace json {
 namespace {
 
@@ -15,7 +15,7 @@ Json to_json(const End& end, const std::string& cause = "") {
           {"cause", or_null(cause)}};
 }
 
-Json to_json(const NamedFrame& frame) {
+Json to_json(const analysis::NamedFrame& frame) {
   return {{"function", or_null(frame.function)},
           {"file", or_null(frame.file)},
           {"line", or_null(frame.line)},
@@ -25,14 +25,14 @@ Json to_json(const NamedFrame& frame) {
 void add_memory(Json& object, const Process& process) {
   const ProcessFacts& facts = process.facts;
   Json peak{{"rss", or_null(facts.peak_rss)}, {"pss", or_null(facts.peak_pss)}, {"swap", or_null(facts.peak_swap)}};
-  set(peak, "heap", peak_of(process, MemoryKind::heap), facts.has_ledger);
-  peak["mapped"] = facts.has_ledger ? Json(peak_of(process, MemoryKind::mapped).value) : Json();
+  set(peak, "heap", analysis::peak_of(process, MemoryKind::heap), facts.has_ledger);
+  peak["mapped"] = facts.has_ledger ? Json(analysis::peak_of(process, MemoryKind::mapped).value) : Json();
   peak["virtual"] = or_null(facts.peak_virtual);
   for (const MemoryKind kind : {MemoryKind::device, MemoryKind::managed, MemoryKind::pinned})
     peak[kMemoryKindNames[index_of(kind)]] = or_null(facts.peaks[index_of(kind)].bytes);
   object["peak"] = peak;
 
-  const UsageSum sum = sum_usage(process, MemoryKind::heap);
+  const analysis::UsageSum sum = analysis::sum_usage(process, MemoryKind::heap);
   Json& heap = object["heap"];
   set(heap, "allocations", sum.allocations(), facts.has_ledger);
   set(heap, "allocated", sum.allocated(), facts.has_ledger);
@@ -50,7 +50,7 @@ Json to_json(const Process& process) {
 
 Json to_json(int number, const Rank& rank, bool by_launcher) {
   const ProcessFacts& main = rank.main().facts;
-  const std::string cause = slurms_cause(rank);
+  const std::string cause = analysis::slurms_cause(rank);
   Json object{{"rank", number},
               {"host", rank.host},
               {"pid", main.pid},
@@ -65,9 +65,9 @@ Json to_json(int number, const Rank& rank, bool by_launcher) {
   }
   object["baseline"] = or_null(main.baseline);
   Json& pauses = object["pauses"] = Json::array();
-  for (const Pause& pause : rank.notes.pauses) pauses.push_back({{"from_s", pause.from_s}, {"to_s", pause.to_s}});
+  for (const Pause& pause : rank.tables.pauses) pauses.push_back({{"from_s", pause.from_s}, {"to_s", pause.to_s}});
   Json& marks = object["marks"] = Json::array();
-  for (const Mark& mark : rank.main().notes.marks) marks.push_back({{"name", mark.name}, {"time_s", mark.time_s}});
+  for (const Mark& mark : rank.main().tables.marks) marks.push_back({{"name", mark.name}, {"time_s", mark.time_s}});
   object["overhead"] = {{"bytes", main.own_bytes}, {"cpu_s", main.own_cpu_s > 0 ? Json(main.own_cpu_s) : Json()}};
   Json& others = object["other_processes"] = Json::array();
   for (const auto& [id, process] : rank.processes) {
@@ -76,9 +76,9 @@ Json to_json(int number, const Rank& rank, bool by_launcher) {
   return object;
 }
 
-Json to_json(const Report& report, const Leak& leak) {
+Json to_json(const Report& report, const analysis::Leak& leak) {
   Json object{{"site", or_null(leak.site)}};
-  object.update(of_place(leak.site ? report.sites[*leak.site] : Site()));
+  object.update(of_place(leak.site ? report.sites[*leak.site] : analysis::Site()));
   if (!leak.site) object.update({{"kind", "resident"}, {"component", nullptr}});
   object.update({{"stack", of_frames(leak.stack.frames)},
                  {"ranks", leak.ranks},
@@ -100,12 +100,12 @@ Json to_json(const Report& report, const Leak& leak) {
 
 Json leaks_of(const Report& report) {
   Json leaks = Json::array();
-  for (const Leak& leak : report.leaks.found) leaks.push_back(to_json(report, leak));
+  for (const analysis::Leak& leak : report.leaks.found) leaks.push_back(to_json(report, leak));
   return leaks;
 }
 
 Json imbalance_of(const Report& report) {
-  const auto imbalance = find_imbalance(report.job, report.sites, report.leaks);
+  const auto imbalance = analysis::find_imbalance(report.job, report.sites, report.leaks);
   if (!imbalance) return {};
   return {{"rank", imbalance->rank},
           {"median_rank", imbalance->median_rank},
@@ -118,7 +118,7 @@ Json list_of(const Report& report, const std::vector<std::size_t>& ids) {
   Json sites = Json::array();
   for (const std::size_t id : ids) {
     if (report.all || (sites.size() < kListedInJson &&
-                       (report.sites[id].component != kMpiComponent || !report.sites[id].is_in_bytes())))
+                       (report.sites[id].component != analysis::kMpiComponent || !report.sites[id].is_in_bytes())))
       sites.push_back(of_site(report, id));
   }
   return sites;
@@ -127,7 +127,7 @@ Json list_of(const Report& report, const std::vector<std::size_t>& ids) {
 Json slurm_json(const Job& job) {
   Json slurm;
   for (const auto& [number, rank] : job.ranks) {
-    for (const SlurmFacts& facts : rank.notes.slurm) {
+    for (const SlurmFacts& facts : rank.tables.slurm) {
       if (slurm.is_null()) slurm = {{"job_id", facts.job_id}, {"nodes", facts.nodes}, {"requested", Json::object()}};
       if (facts.requested) slurm["requested"][rank.host] = *facts.requested;
     }
@@ -154,19 +154,19 @@ Json job_json(const Report& report) {
 
 }  // namespace
 
-void set(Json& object, const std::string& name, const Estimate& estimate, bool known) {
+void set(Json& object, const std::string& name, const analysis::Estimate& estimate, bool known) {
   object[name] = known ? Json(estimate.value) : Json();
   object[name + "_error"] = known ? Json(estimate.error) : Json();
 }
 
-Json of_frames(const std::vector<NamedFrame>& frames) {
+Json of_frames(const std::vector<analysis::NamedFrame>& frames) {
   Json list = Json::array();
-  for (const NamedFrame& frame : frames)
+  for (const analysis::NamedFrame& frame : frames)
     list.emplace_back(to_json(frame))["offset"] = frame.is_python ? Json() : Json(frame.offset);
   return list;
 }
 
-Json of_place(const Site& site) {
+Json of_place(const analysis::Site& site) {
   Json object{{"kind", kMemoryKindNames[index_of(site.kind)]}};
   object.update(to_json(site.at));
   object["via"] = site.via ? Json(site.via->label()) : Json();
@@ -175,33 +175,35 @@ Json of_place(const Site& site) {
 }
 
 Json of_site(const Report& report, std::size_t id) {
-  const Site& site = report.sites[id];
+  const analysis::Site& site = report.sites[id];
   Json object{{"id", id}};
   object.update(of_place(site));
-  const NamedStack stack = name_stack(report.job, site.heaviest_stack);
+  const analysis::NamedStack stack = analysis::name_stack(report.job, site.heaviest_stack);
   object["stack"] = of_frames(stack.frames);
   object["stack_cut"] = stack.cut;
   object["ranks"] = site.ranks;
   set(object, "allocations", site.usage.allocations());
   // An MPI object's own bytes are those of the heap site at the same line.
-  const auto bytes = [&](const Estimate& estimate) { return site.is_in_bytes() ? estimate : Estimate(); };
+  const auto bytes = [&](const analysis::Estimate& estimate) {
+    return site.is_in_bytes() ? estimate : analysis::Estimate();
+  };
   set(object, "allocated", bytes(site.usage.allocated()));
   set(object, "live", bytes(site.usage.live()));
   set(object, "at_peak", bytes(site.usage.at_peak()));
   set(object, "count", site.usage.live_blocks());
-  object["note"] = or_null(pool_note(site.pool));
+  object["note"] = or_null(analysis::pool_note(site.pool));
   return object;
 }
 
-Json of_shares(const Report& report, const std::vector<Share>& shares, const char* name) {
+Json of_shares(const Report& report, const std::vector<analysis::Share>& shares, const char* name) {
   Json list = Json::array();
-  for (const Share& share : shares) list.emplace_back(of_site(report, share.site))[name] = share.bytes;
+  for (const analysis::Share& share : shares) list.emplace_back(of_site(report, share.site))[name] = share.bytes;
   return list;
 }
 
 Json of_nodes(const Report& report) {
   Json nodes = Json::array();
-  for (const NodeOverview& node : report.overview.nodes) {
+  for (const analysis::NodeOverview& node : report.overview.nodes) {
     nodes.push_back({{"host", node.host},
                      {"ranks", node.ranks},
                      {"memory", or_null(node.node.memory)},
@@ -224,13 +226,13 @@ std::string document(const Json& fields) {
 std::string report_json(const Report& report) {
   using namespace json;
   Json ranks = Json::array();
-  const auto first = first_failure(report.job);
+  const auto first = analysis::first_failure(report.job);
   for (const auto& [number, rank] : report.job.ranks)
-    ranks.push_back(to_json(number, rank, was_ended_by_launcher(report.job, number, first)));
+    ranks.push_back(to_json(number, rank, analysis::was_ended_by_launcher(report.job, number, first)));
   Json sites = Json::array();
   for (std::size_t id = 0; id < report.sites.all().size(); ++id) {
     const bool leaks =
-        id >= kReportSites && std::ranges::count(report.leaks.found, std::optional(id), &Leak::site) != 0;
+        id >= kReportSites && std::ranges::count(report.leaks.found, std::optional(id), &analysis::Leak::site) != 0;
     if (report.all || id < kReportSites || leaks) sites.push_back(of_site(report, id));
   }
   Json fields({{"job", job_json(report)},
@@ -248,16 +250,16 @@ std::string report_json(const Report& report) {
 std::string leaks_json(const Report& report, const LeakLists& lists) {
   using namespace json;
   constexpr std::array kVerdicts{"leak", "none", "too_short"};
-  const Leaks& leaks = report.leaks;
+  const analysis::Leaks& leaks = report.leaks;
   Json fields{{"verdict", kVerdicts[static_cast<std::size_t>(leaks.verdict)]},
               {"window_s", or_null(leaks.window_s)},
               {"leaks", leaks_of(report)},
               {"suppressed", leaks.suppressed},
               {"imbalance", imbalance_of(report)},
               {"warnings", report.overview.warnings}};
-  if (lists.unfreed) fields["unfreed"] = list_of(report, unfreed_sites(report.sites, leaks));
-  if (lists.churn) fields["churn"] = list_of(report, churning_sites(report.sites));
+  if (lists.unfreed) fields["unfreed"] = list_of(report, analysis::unfreed_sites(report.sites, leaks));
+  if (lists.churn) fields["churn"] = list_of(report, analysis::churning_sites(report.sites));
   return document(fields);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

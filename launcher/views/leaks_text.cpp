@@ -2,13 +2,13 @@
 
 #include <cmath>
 
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr std::size_t kLeaks = 5;
@@ -17,34 +17,34 @@ constexpr std::size_t kSummaryFrames = 3;
 constexpr std::size_t kListed = 10;
 constexpr std::size_t kHosts = 4;
 
-bool is_of_objects(const Report& report, const Leak& leak) {
+bool is_of_objects(const Report& report, const analysis::Leak& leak) {
   return leak.site && !report.sites[*leak.site].is_in_bytes();
 }
 
-std::string rate_phrase(const Report& report, const Leak& leak) {
+std::string rate_phrase(const Report& report, const analysis::Leak& leak) {
   // In whichever unit of time gives a figure that can be read.
   const double per_s = is_of_objects(report, leak) ? leak.count_per_s : leak.bytes_per_s / 1024;
   const auto [seconds, unit] = per_s >= 10    ? std::pair(1, "s")
                                : per_s >= 0.2 ? std::pair(60, "min")
                                               : std::pair(3600, "h");
   const std::string amount = is_of_objects(report, leak)
-                                 ? counted(std::llround(leak.count_per_s * seconds), "MPI object")
-                                 : format_size(std::llround(leak.bytes_per_s * seconds));
+                                 ? text::counted(std::llround(leak.count_per_s * seconds), "MPI object")
+                                 : text::format_size(std::llround(leak.bytes_per_s * seconds));
   return fmt::format("+{}/{}{}", amount, unit, leak.ranks.size() > 1 ? " each" : "");
 }
 
-std::string where_phrase(const Report& report, const Leak& leak) {
+std::string where_phrase(const Report& report, const analysis::Leak& leak) {
   if (report.job.facts.size == 1) return "";
   if (std::ssize(leak.ranks) == report.job.facts.size)
     return leak.ranks.size() == 2 ? " on both ranks"
-                                  : fmt::format(" on all {} ranks", format_count(std::ssize(leak.ranks)));
+                                  : fmt::format(" on all {} ranks", text::format_count(std::ssize(leak.ranks)));
   const bool says_more = leak.ranks.size() > 1 && !leak.pattern.common.empty();
-  return fmt::format(" on {}{}{}", ranks_phrase(leak.ranks),
+  return fmt::format(" on {}{}{}", text::ranks_phrase(leak.ranks),
                      leak.ranks.size() == 1 && report.job.ranks.size() > 1 ? " only" : "",
-                     says_more ? " (" + printable(leak.pattern.common) + ")" : "");
+                     says_more ? " (" + text::printable(leak.pattern.common) + ")" : "");
 }
 
-std::string forecast_phrase(const Leak& leak) {
+std::string forecast_phrase(const analysis::Leak& leak) {
   if (!leak.forecast) return "";
   const std::string limit = limit_phrase(leak.forecast->limit, leak.forecast->source);
   if (leak.forecast->seconds < 1) return ", and is at " + limit;
@@ -52,19 +52,19 @@ std::string forecast_phrase(const Leak& leak) {
   const double seconds = leak.forecast->seconds;
   const std::string time = seconds > 365 * kDayS ? "more than a year"
                            : seconds > 3 * kDayS ? fmt::format("about {:.0f} days", seconds / kDayS)
-                                                 : "about " + format_time(seconds);
+                                                 : "about " + text::format_time(seconds);
   return fmt::format(", reaches {} in {}", limit, time);
 }
 
-std::string held_phrase(const Report& report, const Leak& leak) {
+std::string held_phrase(const Report& report, const analysis::Leak& leak) {
   if (is_of_objects(report, leak))
-    return fmt::format("{}, holding {}", counted(leak.count, "object"), size_phrase(leak.live));
+    return fmt::format("{}, holding {}", text::counted(leak.count, "object"), size_phrase(leak.live));
   if (leak.count == 0) return size_phrase(leak.live);
-  return fmt::format("{} in {}{}", size_phrase(leak.live), counted(leak.count, "block"),
-                     leak.count > 1 ? " of " + format_size(leak.live.value / leak.count) : "");
+  return fmt::format("{} in {}{}", size_phrase(leak.live), text::counted(leak.count, "block"),
+                     leak.count > 1 ? " of " + text::format_size(leak.live.value / leak.count) : "");
 }
 
-std::string leak_lines(const Report& report, const Leak& leak, const std::string& title, std::size_t frames) {
+std::string leak_lines(const Report& report, const analysis::Leak& leak, const std::string& title, std::size_t frames) {
   std::string text = fmt::format("  {}{}: {}{}\n", title, where_phrase(report, leak), rate_phrase(report, leak),
                                  forecast_phrase(leak));
   if (!leak.site)
@@ -77,16 +77,16 @@ std::string leak_lines(const Report& report, const Leak& leak, const std::string
   return text + table.render(4) + (leak.note.empty() ? "" : wrapped(fmt::format("This is {}.", leak.note), 4));
 }
 
-std::string facts_line(const Report& report, const Leak& leak) {
+std::string facts_line(const Report& report, const analysis::Leak& leak) {
   std::vector<std::string> facts;
   if (leak.site) {
-    const Site& site = report.sites[*leak.site];
+    const analysis::Site& site = report.sites[*leak.site];
     const std::string origin = origin_phrase(site);
     facts.push_back(kMemoryKindNames[index_of(site.kind)] + (origin.empty() ? "" : " " + origin));
   }
   const std::size_t shown = report.all ? leak.hosts.size() : std::min(kHosts, leak.hosts.size());
   facts.push_back(
-      printable(fmt::format(
+      text::printable(fmt::format(
           "on {}", fmt::join(leak.hosts.begin(), leak.hosts.begin() + static_cast<std::ptrdiff_t>(shown), ", "))) +
       (shown < leak.hosts.size() ? fmt::format(" and {} more", leak.hosts.size() - shown) : ""));
   facts.push_back(leak.pattern.name +
@@ -96,16 +96,16 @@ std::string facts_line(const Report& report, const Leak& leak) {
 }
 
 std::string verdict_line(const Report& report) {
-  const Leaks& leaks = report.leaks;
-  if (leaks.verdict == Leaks::Verdict::too_short) {
+  const analysis::Leaks& leaks = report.leaks;
+  if (leaks.verdict == analysis::Leaks::Verdict::too_short) {
     return fmt::format(
         "Too short to tell: {} was recorded between start-up and teardown, and a verdict needs {:g} s.\n",
-        format_time(leaks.longest_s), LeakCriteria::kShortestS);
+        text::format_time(leaks.longest_s), analysis::LeakCriteria::kShortestS);
   }
   const std::string suppressed = leaks.suppressed > 0 ? fmt::format(", and {} suppressed", leaks.suppressed) : "";
-  const std::string found = leaks.found.empty() ? "No leak" : counted(std::ssize(leaks.found), "leak");
-  return fmt::format("{}{}, judged from {} to {}.\n", found, suppressed, format_time(leaks.window_s->first),
-                     format_time(leaks.window_s->second));
+  const std::string found = leaks.found.empty() ? "No leak" : text::counted(std::ssize(leaks.found), "leak");
+  return fmt::format("{}{}, judged from {} to {}.\n", found, suppressed, text::format_time(leaks.window_s->first),
+                     text::format_time(leaks.window_s->second));
 }
 
 template <typename Cells>
@@ -115,11 +115,13 @@ std::string list_section(const Report& report, const char* title, std::vector<st
   heads.insert(heads.end(), {"kind", "ranks", "site"});
   table.add(std::move(heads));
   for (const std::size_t id : ids) {
-    const Site& site = report.sites[id];
-    if (!report.all && (table.rows() > kListed || (site.component == kMpiComponent && site.is_in_bytes()))) continue;
+    const analysis::Site& site = report.sites[id];
+    if (!report.all && (table.rows() > kListed || (site.component == analysis::kMpiComponent && site.is_in_bytes())))
+      continue;
     std::vector<std::string> row = cells(site);
-    row.insert(row.end(), {kMemoryKindNames[index_of(site.kind)], printable(format_rank_list(site.ranks), 16),
-                           function_phrase(site.at), place_phrase(site.at), origin_phrase(site)});
+    row.insert(row.end(),
+               {kMemoryKindNames[index_of(site.kind)], text::printable(text::format_rank_list(site.ranks), 16),
+                function_phrase(site.at), place_phrase(site.at), origin_phrase(site)});
     table.add(std::move(row));
   }
   return fmt::format("\n{}\n{}", title, table.rows() > 1 ? table.render(2) : "  None.\n");
@@ -128,25 +130,25 @@ std::string list_section(const Report& report, const char* title, std::vector<st
 }  // namespace
 
 std::string worst_leak_lines(const Report& report) {
-  const std::vector<Leak>& found = report.leaks.found;
+  const std::vector<analysis::Leak>& found = report.leaks.found;
   if (found.empty()) return "";
   const std::string others = found.size() > 1 ? fmt::format("  And {} more.\n", found.size() - 1) : "";
   return leak_lines(report, found.front(), found.front().site ? "Leak" : "Growth", kSummaryFrames) + others;
 }
 
 std::string imbalance_lines(const Report& report) {
-  const auto imbalance = find_imbalance(report.job, report.sites, report.leaks);
+  const auto imbalance = analysis::find_imbalance(report.job, report.sites, report.leaks);
   if (!imbalance) return "";
   return fmt::format(
       "\nImbalance: apart from any leak, rank {} asks for {} at its peak, and the median rank ({}) for {}\n{}",
-      imbalance->rank, format_size(imbalance->peak), imbalance->median_rank, format_size(imbalance->median_peak),
-      share_lines(report.sites, imbalance->extra, 2, "+"));
+      imbalance->rank, text::format_size(imbalance->peak), imbalance->median_rank,
+      text::format_size(imbalance->median_peak), share_lines(report.sites, imbalance->extra, 2, "+"));
 }
 
 std::string leaks_text(const Report& report, const LeakLists& lists) {
   std::string text = verdict_line(report) + headline(report) + "\n" + failure_line(report.job);
-  const std::vector<Leak>& found = report.leaks.found;
-  std::vector<Site> sites;
+  const std::vector<analysis::Leak>& found = report.leaks.found;
+  std::vector<analysis::Site> sites;
   for (std::size_t index = 0; index < found.size() && (report.all || index < kLeaks); ++index) {
     const std::string title = fmt::format("{}. {}", index + 1, found[index].site ? "Leak" : "Growth");
     text += "\n" + leak_lines(report, found[index], title, report.all ? SIZE_MAX : kFrames) +
@@ -157,21 +159,21 @@ std::string leaks_text(const Report& report, const LeakLists& lists) {
   text += imbalance_lines(report);
   if (lists.unfreed) {
     text += list_section(
-        report, "Never freed, but not growing", {"at end", "blocks"}, unfreed_sites(report.sites, report.leaks),
-        [](const Site& site) {
+        report, "Never freed, but not growing", {"at end", "blocks"},
+        analysis::unfreed_sites(report.sites, report.leaks), [](const analysis::Site& site) {
           return std::vector{amount_phrase(site, site.usage.live()), count_phrase(site.usage.live_blocks())};
         });
   }
   if (lists.churn) {
     text += list_section(
-        report, "Most often allocated and freed again", {"allocations", "in all"}, churning_sites(report.sites),
-        [](const Site& site) {
+        report, "Most often allocated and freed again", {"allocations", "in all"},
+        analysis::churning_sites(report.sites), [](const analysis::Site& site) {
           return std::vector{count_phrase(site.usage.allocations()), amount_phrase(site, site.usage.allocated())};
         });
   }
   const std::string warnings =
-      warning_lines(report.overview.warnings) + warning_lines(naming_warnings(report.job, sites));
+      warning_lines(report.overview.warnings) + warning_lines(analysis::naming_warnings(report.job, sites));
   return text + (warnings.empty() ? "" : "\n" + warnings);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -2,66 +2,68 @@
 
 #include <algorithm>
 
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
-using Evidence = Oom::Evidence;
-using Verdict = Oom::Verdict;
+using Evidence = analysis::Oom::Evidence;
+using Verdict = analysis::Oom::Verdict;
 
 constexpr std::size_t kOomRows = 5;
 constexpr std::size_t kFailureFrames = 6;
 
 std::string requested_phrase(const Failure& failure) {
-  return failure.size < 0x1p62 ? format_size(static_cast<Bytes>(failure.size))
+  return failure.size < 0x1p62 ? text::format_size(static_cast<Bytes>(failure.size))
                                : fmt::format("{:.3g} bytes", failure.size);
 }
 
 std::string who(const Report& report) {
-  const Oom& oom = report.oom;
+  const analysis::Oom& oom = report.oom;
   const Rank& rank = report.job.ranks.at(*oom.rank);
   const std::string name =
-      report.job.facts.size == 1 ? "the program" : fmt::format("rank {} on {}", *oom.rank, printable(rank.host));
-  return oom.process == &rank.main() ? name
-                                     : fmt::format("{}, a process of {},", printable(oom.process->facts.command), name);
+      report.job.facts.size == 1 ? "the program" : fmt::format("rank {} on {}", *oom.rank, text::printable(rank.host));
+  return oom.process == &rank.main()
+             ? name
+             : fmt::format("{}, a process of {},", text::printable(oom.process->facts.command), name);
 }
 
-std::string limit_of(const Oom& oom) {
+std::string limit_of(const analysis::Oom& oom) {
   return oom.limit ? limit_phrase(*oom.limit, oom.limit_source) : "an unknown limit";
 }
 
 std::string device_sentence(const Report& report) {
-  const Oom& oom = report.oom;
+  const analysis::Oom& oom = report.oom;
   const Failure& failure = *oom.fatal->failure;
   const std::string_view via = oom.fatal->site.via ? oom.fatal->site.via->function : "";
-  const std::string call = printable(via.starts_with("cuda") ? via : failure.call);
+  const std::string call = text::printable(via.starts_with("cuda") ? via : failure.call);
   const std::string start = failure.size > 0
                                 ? fmt::format("{} asked {} for {}", who(report), call, requested_phrase(failure))
                                 : fmt::format("{} called {}", who(report), call);
-  const std::string state = failure.device_free ? fmt::format(", with {} of {} free,",
-                                                              format_size(*failure.device_free), size_phrase(oom.limit))
-                            : oom.limit         ? fmt::format(", which has {},", format_size(*oom.limit))
-                                                : "";
-  return fmt::format("{} after {}, and {}{} refused (error {}).", start, format_time(failure.time_s),
-                     oom.device == nullptr ? "the driver" : printable(oom.device->label()), state, failure.error);
+  const std::string state =
+      failure.device_free
+          ? fmt::format(", with {} of {} free,", text::format_size(*failure.device_free), size_phrase(oom.limit))
+      : oom.limit ? fmt::format(", which has {},", text::format_size(*oom.limit))
+                  : "";
+  return fmt::format("{} after {}, and {}{} refused (error {}).", start, text::format_time(failure.time_s),
+                     oom.device == nullptr ? "the driver" : text::printable(oom.device->label()), state, failure.error);
 }
 
 std::string cause_sentence(const Report& report) {
-  const Oom& oom = report.oom;
+  const analysis::Oom& oom = report.oom;
   if (oom.evidence == Evidence::refused) {
     const Failure& failure = *oom.fatal->failure;
     if (is_on_device(failure.kind) && !oom.fatal->is_absurd) return device_sentence(report);
-    const std::string start = fmt::format("{} asked {} for {} after {}", who(report), printable(failure.call),
-                                          requested_phrase(failure), format_time(failure.time_s));
+    const std::string start = fmt::format("{} asked {} for {} after {}", who(report), text::printable(failure.call),
+                                          requested_phrase(failure), text::format_time(failure.time_s));
     return start + (oom.fatal->is_absurd ? ", which no machine has."
                                          : fmt::format(", and was refused under {}.", limit_of(oom)));
   }
-  const std::string when = format_time(oom.process->facts.end_s);
+  const std::string when = text::format_time(oom.process->facts.end_s);
   if (oom.evidence == Evidence::bus_error)
     return fmt::format("{} died of SIGBUS after {}, having filled {}.", who(report), when, limit_of(oom));
   return fmt::format("the kernel killed {} after {}, under {}. The job had {} there.", who(report), when, limit_of(oom),
@@ -69,7 +71,7 @@ std::string cause_sentence(const Report& report) {
 }
 
 std::string doubt_sentence(const Report& report) {
-  const Oom& oom = report.oom;
+  const analysis::Oom& oom = report.oom;
   if (oom.evidence == Evidence::no_failure) return "No out-of-memory death: no rank failed.";
   if (oom.evidence == Evidence::unfinished)
     return "Unknown: no rank has failed in this data. The job is still running, or memtrace was killed with it.";
@@ -92,7 +94,7 @@ std::string doubt_sentence(const Report& report) {
 }
 
 std::string next_step(const Report& report) {
-  const Oom& oom = report.oom;
+  const analysis::Oom& oom = report.oom;
   if (oom.fatal && oom.fatal->is_absurd) {
     return "That size is a bug: a negative number, an overflow, or a value that was never set. Build with "
            "-fsanitize=address,undefined (AddressSanitizer) to find where it comes from.";
@@ -121,66 +123,69 @@ std::string next_step(const Report& report) {
 }
 
 std::string account_section(const Report& report) {
-  const Oom& oom = report.oom;
+  const analysis::Oom& oom = report.oom;
   TextTable components("rl");
   for (const auto& [component, bytes] : oom.components) {
-    if (report.all || components.rows() < kOomRows) components.add({format_size(bytes), printable(component)});
+    if (report.all || components.rows() < kOomRows)
+      components.add({text::format_size(bytes), text::printable(component)});
   }
   if (oom.unaccounted)
-    components.add({format_size(*oom.unaccounted), "used on the device beyond any call that was seen"});
+    components.add({text::format_size(*oom.unaccounted), "used on the device beyond any call that was seen"});
   if (oom.verdict != Verdict::device && oom.device == nullptr)
-    components.add({format_size(oom.own), "memtrace itself"});
-  const auto few = [&](std::vector<Share> shares) {
+    components.add({text::format_size(oom.own), "memtrace itself"});
+  const auto few = [&](std::vector<analysis::Share> shares) {
     shares.resize(report.all ? shares.size() : std::min(shares.size(), kOomRows));
     return shares;
   };
   std::string text =
       fmt::format("\nWhat {} had asked for, by component\n{}",
-                  report.job.facts.size == 1 ? "it" : ranks_phrase(oom.ranks_counted), components.render(2));
+                  report.job.facts.size == 1 ? "it" : text::ranks_phrase(oom.ranks_counted), components.render(2));
   if (!oom.sites.empty()) text += "\nBy site\n" + share_lines(report.sites, few(oom.sites), 2);
   if (!oom.recent_growth.empty())
-    text += fmt::format("\nWhat grew in the last {}\n{}", format_time(oom.recent_s),
+    text += fmt::format("\nWhat grew in the last {}\n{}", text::format_time(oom.recent_s),
                         share_lines(report.sites, few(oom.recent_growth), 2, "+"));
   TextTable outsiders("rl");
   for (const Neighbour& each : oom.outsiders) {
     if (report.all || outsiders.rows() < kOomRows)
-      outsiders.add({format_size(each.anonymous), fmt::format("{} (pid {})", printable(each.command), each.pid)});
+      outsiders.add(
+          {text::format_size(each.anonymous), fmt::format("{} (pid {})", text::printable(each.command), each.pid)});
   }
   return text + (oom.outsiders.empty() ? "" : "\nOther processes under the same limit\n" + outsiders.render(2));
 }
 
 std::string cann_section(const Report& report) {
-  const Oom& oom = report.oom;
+  const analysis::Oom& oom = report.oom;
   if (!oom.fatal || !(oom.fatal->failure->call.starts_with("acl") || oom.fatal->failure->call.starts_with("hi_mpi")))
     return "";
-  std::vector<DriverComponent> parts = oom.process->notes.driver_components;
+  std::vector<DriverComponent> parts = oom.process->tables.driver_components;
   std::ranges::stable_sort(parts, std::greater(), &DriverComponent::bytes);
   TextTable table("rl");
   for (const DriverComponent& part : parts) {
-    if (report.all || table.rows() < kOomRows) table.add({format_size(part.bytes), printable(part.name)});
+    if (report.all || table.rows() < kOomRows) table.add({text::format_size(part.bytes), text::printable(part.name)});
   }
   return (parts.empty() ? "" : "\nBy CANN's own count of its components on the device\n" + table.render(2)) + "\n" +
          wrapped("To cross-check, look in CANN's logs for mem_stats (by component) and DEV_PROC_MEM (by process).", 0);
 }
 
 std::string survived_section(const Report& report) {
-  const Oom& oom = report.oom;
+  const analysis::Oom& oom = report.oom;
   if (oom.survived.empty()) return "";
   TextTable table("rrllll");
   bool any_absurd = false;
-  for (const FailedAllocation& failed : oom.survived) {
+  for (const analysis::FailedAllocation& failed : oom.survived) {
     any_absurd |= failed.is_absurd;
     if (!report.all && table.rows() == kOomRows) continue;
-    table.add({format_time(failed.failure->time_s), requested_phrase(*failed.failure), printable(failed.failure->call),
-               fmt::format("rank {}", failed.rank), function_phrase(failed.site.at), place_phrase(failed.site.at)});
+    table.add({text::format_time(failed.failure->time_s), requested_phrase(*failed.failure),
+               text::printable(failed.failure->call), fmt::format("rank {}", failed.rank),
+               function_phrase(failed.site.at), place_phrase(failed.site.at)});
   }
   return fmt::format("\nNote: {} failed, and the program went on\n{}{}",
-                     counted(oom.failures - (oom.fatal ? 1 : 0), "allocation"), table.render(2),
+                     text::counted(oom.failures - (oom.fatal ? 1 : 0), "allocation"), table.render(2),
                      any_absurd ? "  A size that no machine has suggests a bug. AddressSanitizer can find it.\n" : "");
 }
 
 std::string verdict_lines(const Report& report, std::size_t frames) {
-  const Oom& oom = report.oom;
+  const analysis::Oom& oom = report.oom;
   static const std::map<Verdict, const char*> kWhat{{Verdict::host_heap, "host heap"},
                                                     {Verdict::host_pinned, "pinned host memory"},
                                                     {Verdict::host_mapped, "host mappings"},
@@ -193,13 +198,13 @@ std::string verdict_lines(const Report& report, std::size_t frames) {
            fmt::format("    Processes that cannot be seen from here held about {}.\n", size_phrase(oom.unaccounted));
   if (oom.verdict == Verdict::other_process) {
     const Neighbour& taker = oom.outsiders.front();
-    return text + fmt::format("    {} (pid {}), which is not part of the job, held {}.\n", printable(taker.command),
-                              taker.pid, format_size(taker.anonymous));
+    return text + fmt::format("    {} (pid {}), which is not part of the job, held {}.\n",
+                              text::printable(taker.command), taker.pid, text::format_size(taker.anonymous));
   }
   if (!oom.fatal)
     return text + share_lines(report.sites, {oom.sites.begin(), oom.sites.begin() + (oom.sites.empty() ? 0 : 1)}, 4);
   TextTable table("ll");
-  add_call_path(table, name_stack(report.job, oom.fatal->failure->stack), oom.fatal->site, frames);
+  add_call_path(table, analysis::name_stack(report.job, oom.fatal->failure->stack), oom.fatal->site, frames);
   return text + table.render(4);
 }
 
@@ -208,16 +213,16 @@ std::string verdict_lines(const Report& report, std::size_t frames) {
 std::string oom_verdict_lines(const Report& report) { return report.oom.ran_out() ? verdict_lines(report, 2) : ""; }
 
 std::string oom_text(const Report& report) {
-  const Oom& oom = report.oom;
+  const analysis::Oom& oom = report.oom;
   std::string text = oom.ran_out() ? verdict_lines(report, report.all ? SIZE_MAX : kFailureFrames)
                                    : wrapped(doubt_sentence(report), 0) + failure_line(report.job);
   if (oom.ran_out()) text.erase(0, 2);
   if (!oom.ended_by_launcher.empty())
-    text += fmt::format("  The launcher then ended {}.\n", ranks_phrase(oom.ended_by_launcher));
+    text += fmt::format("  The launcher then ended {}.\n", text::ranks_phrase(oom.ended_by_launcher));
   if (oom.rank && oom.verdict != Verdict::none) text += account_section(report) + cann_section(report);
   text += survived_section(report);
   if (oom.ran_out()) text += "\n" + wrapped("Next: " + next_step(report), 0);
   return text + warning_lines(report.overview.warnings);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

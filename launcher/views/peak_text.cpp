@@ -2,25 +2,25 @@
 
 #include <algorithm>
 
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr std::size_t kPeakRows = 8;
 constexpr std::size_t kPeakSites = 10;
 
-std::string lead(const Report& report, const PeakStory& story) {
-  const NodeOverview& node = *story.node;
+std::string lead(const Report& report, const analysis::PeakStory& story) {
+  const analysis::NodeOverview& node = *story.node;
   const Bytes mebibytes = *story.recommended_mem >> 20;
   std::string text =
-      fmt::format("The job needs {} on {}, at {}. Ask Slurm for --mem={}.\n", format_size(node.peak.bytes),
-                  report.overview.nodes.size() == 1 ? "its node" : "its largest node, " + printable(node.host),
-                  format_time(node.peak.at_s),
+      fmt::format("The job needs {} on {}, at {}. Ask Slurm for --mem={}.\n", text::format_size(node.peak.bytes),
+                  report.overview.nodes.size() == 1 ? "its node" : "its largest node, " + text::printable(node.host),
+                  text::format_time(node.peak.at_s),
                   mebibytes % 1024 == 0 ? fmt::format("{}G", mebibytes / 1024) : fmt::format("{}M", mebibytes));
   text += "  That is all of its processes at one moment, with shared pages once";
   if (node.limits.limit > 0) {
@@ -46,10 +46,10 @@ std::string nodes_and_ranks(const Report& report) {
     TextTable table("lrl");
     table.add({"node", "peak", "ranks"});
     text += largest_rows(
-        report, report.overview.nodes, [](const NodeOverview& node) { return node.peak.bytes; }, table,
-        [](const NodeOverview& node) {
-          return std::vector{printable(node.host), format_size(node.peak.bytes),
-                             printable(format_rank_list(node.ranks), 40)};
+        report, report.overview.nodes, [](const analysis::NodeOverview& node) { return node.peak.bytes; }, table,
+        [](const analysis::NodeOverview& node) {
+          return std::vector{text::printable(node.host), text::format_size(node.peak.bytes),
+                             text::printable(text::format_rank_list(node.ranks), 40)};
         });
   }
   if (report.job.ranks.size() == 1) return text;
@@ -61,79 +61,79 @@ std::string nodes_and_ranks(const Report& report) {
   return text + largest_rows(
                     report, ranks, [&](int number) { return peak_of_rank(number).bytes; }, table,
                     [&](int number) {
-                      return std::vector{std::to_string(number), format_size(peak_of_rank(number).bytes),
-                                         format_time(peak_of_rank(number).at_s),
-                                         printable(report.job.ranks.at(number).host)};
+                      return std::vector{std::to_string(number), text::format_size(peak_of_rank(number).bytes),
+                                         text::format_time(peak_of_rank(number).at_s),
+                                         text::printable(report.job.ranks.at(number).host)};
                     });
 }
 
 std::string parts_section(const Report& report, int number) {
   const Rank& rank = report.job.ranks.at(number);
   const std::string who = report.job.facts.size == 1 ? "it" : fmt::format("rank {}", number);
-  if (rank.main().notes.breakdown.empty())
+  if (rank.main().tables.breakdown.empty())
     return fmt::format("\nWhat {} was made of is unknown: it ended before it could be read.\n", who);
-  const Breakdown& parts = rank.main().notes.breakdown.front();
-  const Bytes total = total_of(parts);
+  const Breakdown& parts = rank.main().tables.breakdown.front();
+  const Bytes total = analysis::total_of(parts);
   TextTable table("rll");
-  for (const PartOfPeak& part : kPartsOfPeak)
-    table.add({format_size(parts.*part.bytes), part.label, part.is_derived ? "(derived)" : ""});
-  table.add({format_size(total), "in all"});
+  for (const analysis::PartOfPeak& part : analysis::kPartsOfPeak)
+    table.add({text::format_size(parts.*part.bytes), part.label, part.is_derived ? "(derived)" : ""});
+  table.add({text::format_size(total), "in all"});
   const Bytes below = rank.facts.tree_pss.bytes - total;
-  std::string text = fmt::format("\nWhat {} was made of at {}, {}\n{}", who, format_time(parts.time_s),
-                                 below > total / 100 ? fmt::format("{} below its peak of {}", format_size(below),
-                                                                   format_size(rank.facts.tree_pss.bytes))
+  std::string text = fmt::format("\nWhat {} was made of at {}, {}\n{}", who, text::format_time(parts.time_s),
+                                 below > total / 100 ? fmt::format("{} below its peak of {}", text::format_size(below),
+                                                                   text::format_size(rank.facts.tree_pss.bytes))
                                                      : "within 1% of its peak",
                                  table.render(2));
-  text +=
-      fmt::format("  Beside these: {} in swap, {} in huge pages, and {} of page cache that the kernel can reclaim.\n",
-                  format_size(parts.swap), format_size(parts.huge_pages), size_phrase(rank.limits().page_cache));
+  text += fmt::format(
+      "  Beside these: {} in swap, {} in huge pages, and {} of page cache that the kernel can reclaim.\n",
+      text::format_size(parts.swap), text::format_size(parts.huge_pages), size_phrase(rank.limits().page_cache));
   const Bytes baseline = rank.main().facts.baseline;
   if (baseline > 0)
     text += fmt::format("  Of the {} from before the attach, heap and mappings show as held by the allocator.\n",
-                        format_size(baseline));
+                        text::format_size(baseline));
   return text;
 }
 
-std::string processes_section(const Report& report, const PeakStory& story) {
+std::string processes_section(const Report& report, const analysis::PeakStory& story) {
   if (report.job.ranks.at(story.rank).processes.size() < 2 || !story.process) return "";
   const auto name = [](const ProcessFacts& facts) {
-    return fmt::format("{} ({})", printable(facts.command, 40),
-                       facts.count > 1 ? counted(facts.count, "process") : fmt::format("pid {}", facts.pid));
+    return fmt::format("{} ({})", text::printable(facts.command, 40),
+                       facts.count > 1 ? text::counted(facts.count, "process") : fmt::format("pid {}", facts.pid));
   };
   const ProcessFacts& largest = story.process->process->facts;
   std::string text = fmt::format(
       "\nThe largest single process was {}, with an RSS of {}. The largest sum at one moment was {}:\n", name(largest),
-      size_phrase(largest.peak_rss), format_size(report.job.ranks.at(story.rank).facts.tree_pss.bytes));
+      size_phrase(largest.peak_rss), text::format_size(report.job.ranks.at(story.rank).facts.tree_pss.bytes));
   TextTable table("rllll");
-  for (const ProcessAtPeak& each : story.tree) {
+  for (const analysis::ProcessAtPeak& each : story.tree) {
     if (!report.all && table.rows() == kPeakRows) break;
-    table.add({format_size(each.process->facts.at_tree_peak), name(each.process->facts)});
+    table.add({text::format_size(each.process->facts.at_tree_peak), name(each.process->facts)});
     if (each.sites.empty()) continue;
-    const Site& site = report.sites[each.sites.front().site];
+    const analysis::Site& site = report.sites[each.sites.front().site];
     for (std::string cell : {fmt::format("most from {}", function_phrase(site.at)), place_phrase(site.at)})
       table.extend(table.rows() - 1, std::move(cell));
   }
   return text + table.render(2);
 }
 
-std::string sites_section(const Report& report, const PeakStory& story) {
+std::string sites_section(const Report& report, const analysis::PeakStory& story) {
   TextTable table("rrlllll");
   table.add({"requested", "resident", "kind", "ranks", "site"});
-  std::vector<Site> shown;
-  for (const auto& [id, bytes] : sites_at_peak(report.sites, report.all ? SIZE_MAX : kPeakSites)) {
-    if (!report.all && report.sites[id].component == kMpiComponent && bytes < 1 << 20) continue;
-    const Site& site = shown.emplace_back(report.sites[id]);
+  std::vector<analysis::Site> shown;
+  for (const auto& [id, bytes] : analysis::sites_at_peak(report.sites, report.all ? SIZE_MAX : kPeakSites)) {
+    if (!report.all && report.sites[id].component == analysis::kMpiComponent && bytes < 1 << 20) continue;
+    const analysis::Site& site = shown.emplace_back(report.sites[id]);
     const auto resident = story.resident_at(id, bytes);
-    table.add({size_phrase(site.usage.at_peak()), resident ? format_size(*resident) : "",
-               kMemoryKindNames[index_of(site.kind)], printable(format_rank_list(site.ranks), 16),
+    table.add({size_phrase(site.usage.at_peak()), resident ? text::format_size(*resident) : "",
+               kMemoryKindNames[index_of(site.kind)], text::printable(text::format_rank_list(site.ranks), 16),
                function_phrase(site.at), place_phrase(site.at), origin_phrase(site)});
   }
   if (shown.empty()) return "";
   return "\nSites at each process's peak, summed over ranks (resident bytes are known for large blocks)\n" +
-         table.render(2) + warning_lines(naming_warnings(report.job, shown));
+         table.render(2) + warning_lines(analysis::naming_warnings(report.job, shown));
 }
 
-std::string tools_section(const OtherTools& tools) {
+std::string tools_section(const analysis::OtherTools& tools) {
   TextTable table("lrl");
   table.add(
       {"time -f %M", size_phrase(tools.time), "the RSS of the largest single process; it never adds processes up"});
@@ -147,7 +147,7 @@ std::string tools_section(const OtherTools& tools) {
 
 }  // namespace
 
-std::string peak_text(const Report& report, const PeakStory& story) {
+std::string peak_text(const Report& report, const analysis::PeakStory& story) {
   if (!story.recommended_mem || story.rank < 0)
     return "The peak is unknown: no rank's memory was read.\n" + warning_lines(report.overview.warnings);
   return lead(report, story) + nodes_and_ranks(report) + parts_section(report, story.rank) +
@@ -155,4 +155,4 @@ std::string peak_text(const Report& report, const PeakStory& story) {
          tools_section(story.other_tools);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -4,7 +4,7 @@
 #include "launcher/views/report.h"
 #include "launcher/views/text_table.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 // "4 ranks on 2 nodes, 48 s, peak 1.9 GiB on rank 2 (median rank 310 MiB)"
 std::string headline(const Report& report);
@@ -16,28 +16,28 @@ std::string failure_line(const Job& job);
 std::string end_phrase(const End& end);
 
 std::string size_phrase(const std::optional<Bytes>& bytes);
-std::string size_phrase(const Estimate& bytes);
-std::string count_phrase(const Estimate& count);
+std::string size_phrase(const analysis::Estimate& bytes);
+std::string count_phrase(const analysis::Estimate& count);
 
-std::string function_phrase(const NamedFrame& frame);
+std::string function_phrase(const analysis::NamedFrame& frame);
 // "halo.c:41", or the module where there is no line.
-std::string place_phrase(const NamedFrame& frame);
+std::string place_phrase(const analysis::NamedFrame& frame);
 
 // "via xmalloc [hdf5]"
-std::string origin_phrase(const Site& site);
+std::string origin_phrase(const analysis::Site& site);
 // A figure of the site: bytes, or a number of objects.
-std::string amount_phrase(const Site& site, const Estimate& amount);
+std::string amount_phrase(const analysis::Site& site, const analysis::Estimate& amount);
 // "the cgroup's limit of 4.0 GiB"
 std::string limit_phrase(std::int64_t limit, const std::string& source);
 
 // One row for each frame from the site outward. An interpreter's own frames are left out among Python's.
-void add_call_path(TextTable& table, const NamedStack& stack, const Place& site, std::size_t limit);
+void add_call_path(TextTable& table, const analysis::NamedStack& stack, const analysis::Place& site, std::size_t limit);
 // One line for each: its size, then its site.
-std::string share_lines(const Sites& sites, const std::vector<Share>& shares, std::size_t indent,
+std::string share_lines(const analysis::Sites& sites, const std::vector<analysis::Share>& shares, std::size_t indent,
                         const char* sign = "");
 
 // Breaks a sentence into lines that fit a terminal.
 std::string wrapped(std::string_view text, std::size_t indent);
 std::string warning_lines(const std::vector<std::string>& warnings);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -2,20 +2,23 @@
 
 #include <cmath>
 
-#include "agent/text/printable.h"
-#include "agent/text/units.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
-std::string prediction_text(const Prediction& prediction, const Question& question) {
+std::string prediction_text(const analysis::Prediction& prediction, const analysis::Question& question) {
   constexpr std::size_t kTerms = 6;
-  const auto setting = [&](double value) { return fmt::format("{}={:.12g}", printable(question.parameter), value); };
-  std::string text = fmt::format("At {}, a node with {} needs about {} ({} to {}).\n", setting(prediction.at.size),
-                                 counted(std::llround(prediction.ranks_on_node), "rank"), format_size(prediction.peak),
-                                 format_size(prediction.low), format_size(prediction.high));
-  const std::string limit = format_size(prediction.limit);
+  const auto setting = [&](double value) {
+    return fmt::format("{}={:.12g}", text::printable(question.parameter), value);
+  };
+  std::string text =
+      fmt::format("At {}, a node with {} needs about {} ({} to {}).\n", setting(prediction.at.size),
+                  text::counted(std::llround(prediction.ranks_on_node), "rank"), text::format_size(prediction.peak),
+                  text::format_size(prediction.low), text::format_size(prediction.high));
+  const std::string limit = text::format_size(prediction.limit);
   if (prediction.largest_that_fits > 0)
     text += fmt::format("  The largest that fits {} is about {}.\n", limit, setting(*prediction.largest_that_fits));
   if (prediction.largest_that_fits == 0) text += fmt::format("  No size fits {}.\n", limit);
@@ -23,15 +26,16 @@ std::string prediction_text(const Prediction& prediction, const Question& questi
     text += fmt::format("  As it does not grow, any size fits {}.\n", limit);
 
   TextTable table("rlll");
-  for (const Term& term : prediction.terms) {
+  for (const analysis::Term& term : prediction.terms) {
     if (table.rows() == kTerms || term.bytes < prediction.peak / 1000) break;
-    const std::string place = term.site && term.site->line > 0
-                                  ? fmt::format("{}:{}", printable(file_name(term.site->file), 60), term.site->line)
-                                  : "";
-    table.add({format_size(term.bytes), term.model,
-               term.site ? printable(term.site->function, 60) : "(code, stacks and the rest)", place});
+    const std::string place =
+        term.site && term.site->line > 0
+            ? fmt::format("{}:{}", text::printable(analysis::file_name(term.site->file), 60), term.site->line)
+            : "";
+    table.add({text::format_size(term.bytes), term.model,
+               term.site ? text::printable(term.site->function, 60) : "(code, stacks and the rest)", place});
   }
   return text + "\nWhat it is made of at that size\n" + table.render(2);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

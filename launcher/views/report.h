@@ -1,17 +1,17 @@
 // The analysed job, which every view renders.
 #pragma once
 
-#include "aggregator/analysis/device_calls.h"
-#include "aggregator/analysis/lesser_findings.h"
-#include "aggregator/analysis/oom.h"
-#include "aggregator/analysis/telemetry.h"
+#include "aggregator/analysis/leaks/lesser_findings.h"
+#include "aggregator/analysis/overview/device_calls.h"
+#include "aggregator/analysis/overview/telemetry.h"
+#include "aggregator/analysis/peak/oom.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 struct ReportOptions {
   std::vector<int> ranks;  // empty for all
-  SiteRules rules;
-  LeakCriteria criteria;
+  analysis::SiteRules rules;
+  analysis::LeakCriteria criteria;
   std::optional<Bytes> memory_limit;
   bool all = false;  // no list is shortened, and MPI's sites are not folded
 };
@@ -25,17 +25,17 @@ class Report {
   Report& operator=(const Report&) = delete;
 
   // The first `limit` that hold memory and are not MPI's.
-  [[nodiscard]] std::vector<Site> top_sites(std::size_t limit) const;
+  [[nodiscard]] std::vector<analysis::Site> top_sites(std::size_t limit) const;
 
   Job job;
   std::map<int, Rank> left_out;  // which the overview may still refer to
-  Overview overview;
-  Sites sites;
-  Leaks leaks;
-  Oom oom;
-  DeviceCalls device_calls;
-  HostLoad load;
+  analysis::Overview overview;
+  analysis::Sites sites;
+  analysis::Leaks leaks;
+  analysis::Oom oom;
+  analysis::DeviceCalls device_calls;
+  analysis::HostLoad load;
   bool all;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

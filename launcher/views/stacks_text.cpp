@@ -1,22 +1,22 @@
 #include <fmt/core.h>
 
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
-std::string stacks_text(const std::vector<ThreadGroup>& groups, bool all) {
+std::string stacks_text(const std::vector<analysis::ThreadGroup>& groups, bool all) {
   constexpr std::size_t kInner = 4;
   constexpr std::size_t kOuter = 16;
   std::string text;
-  for (const ThreadGroup& group : groups) {
+  for (const analysis::ThreadGroup& group : groups) {
     const std::string threads =
-        group.is_main ? "main thread" : counted(static_cast<std::int64_t>(group.threads), "other thread");
+        group.is_main ? "main thread" : text::counted(static_cast<std::int64_t>(group.threads), "other thread");
     const bool is_odd = &group == groups.data() && groups.size() > 1 && groups[1].is_main &&
                         groups[1].ranks.size() > group.ranks.size();
-    std::string ranks = ranks_phrase(group.ranks);
+    std::string ranks = text::ranks_phrase(group.ranks);
     ranks[0] = 'R';
     text += fmt::format("{}{}, {}{}\n", text.empty() ? "" : "\n", ranks, threads, is_odd ? " (unlike the rest)" : "");
     TextTable table("ll");
@@ -30,4 +30,4 @@ std::string stacks_text(const std::vector<ThreadGroup>& groups, bool all) {
   return text;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -4,22 +4,22 @@
 #include <algorithm>
 #include <cmath>
 
-#include "agent/profile/gauge_names.h"
-#include "agent/text/printable.h"
-#include "agent/text/units.h"
 #include "launcher/views/json.h"
 #include "launcher/views/phrases.h"
+#include "share/lib/profile/gauge_names.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr std::size_t kLoadRows = 10;
 constexpr std::size_t kListedCalls = 1000;
 
-std::string bytes_phrase(double bytes) { return format_size(std::llround(std::clamp(bytes, 0.0, 0x1p62))); }
+std::string bytes_phrase(double bytes) { return text::format_size(std::llround(std::clamp(bytes, 0.0, 0x1p62))); }
 
 std::string brief_time(double seconds) {
-  if (seconds >= 1) return format_time(seconds);
+  if (seconds >= 1) return text::format_time(seconds);
   return seconds >= 1e-3 ? fmt::format("{:.1f} ms", seconds * 1e3) : fmt::format("{:.1f} us", seconds * 1e6);
 }
 
@@ -58,7 +58,7 @@ class LoadTable {
 };
 
 // Empty if it was not read.
-std::string figure_of(const Reading* reading, double Gauge::*figure) {
+std::string figure_of(const analysis::Reading* reading, double Gauge::*figure) {
   if (reading == nullptr) return "";
   const Gauge& gauge = reading->gauge;
   if (gauge.unit == gauge::kPercent || gauge.unit == gauge::kNumber)
@@ -66,7 +66,9 @@ std::string figure_of(const Reading* reading, double Gauge::*figure) {
   return bytes_phrase(gauge.*figure) + (gauge.unit == gauge::kPerSecond ? "/s" : "");
 }
 
-std::string total_of(const Reading* reading) { return reading == nullptr ? "" : bytes_phrase(reading->total()); }
+std::string total_of(const analysis::Reading* reading) {
+  return reading == nullptr ? "" : bytes_phrase(reading->total());
+}
 
 std::string rank_loads(const Report& report) {
   LoadTable table(
@@ -88,29 +90,29 @@ std::string rank_loads(const Report& report) {
 std::string node_loads(const Report& report) {
   LoadTable loads(report, "lrrrrrrr",
                   {"host", "user", "system", "iowait", "idle", "least available", "cached", "memory"});
-  for (const NodeOverview& node : report.overview.nodes) {
+  for (const analysis::NodeOverview& node : report.overview.nodes) {
     const auto show = [&](std::string_view name, double Gauge::*figure = &Gauge::mean) {
       return figure_of(report.load.find(node.host, name), figure);
     };
-    loads.add({printable(node.host), show("node_cpu_user"), show("node_cpu_system"), show("node_cpu_iowait"),
+    loads.add({text::printable(node.host), show("node_cpu_user"), show("node_cpu_system"), show("node_cpu_iowait"),
                show("node_cpu_idle"), show("node_mem_available", &Gauge::min), show("node_mem_cached"),
                show("node_mem_total", &Gauge::max)},
               1);
   }
   LoadTable network(report, "llrrrrr", {"host", "interface", "received", "at most", "sent", "at most", "link"});
-  for (const Reading& received : report.load.readings) {
+  for (const analysis::Reading& received : report.load.readings) {
     if (received.gauge.name != gauge::kReceived) continue;
-    const Reading* sent = report.load.find(received.host, gauge::kSent, received.gauge.subject);
-    network.add({printable(received.host), printable(received.gauge.subject), total_of(&received),
+    const analysis::Reading* sent = report.load.find(received.host, gauge::kSent, received.gauge.subject);
+    network.add({text::printable(received.host), text::printable(received.gauge.subject), total_of(&received),
                  figure_of(&received, &Gauge::max), total_of(sent), figure_of(sent, &Gauge::max),
                  figure_of(report.load.find(received.host, gauge::kLinkSpeed, received.gauge.subject), &Gauge::max)});
   }
   LoadTable processes(report, "lrlrrr", {"host", "pid", "command", "CPU", "CPU time", "peak RSS"});
-  for (const HostProcess& each : report.load.processes) {
+  for (const analysis::HostProcess& each : report.load.processes) {
     const auto percent = each.cpu_percent();
-    processes.add({printable(each.host), std::to_string(each.process.pid), printable(each.process.command),
-                   percent ? fmt::format("{:.0f}%", *percent) : "", format_time(each.process.cpu_s),
-                   format_size(each.process.resident)});
+    processes.add({text::printable(each.host), std::to_string(each.process.pid), text::printable(each.process.command),
+                   percent ? fmt::format("{:.0f}%", *percent) : "", text::format_time(each.process.cpu_s),
+                   text::format_size(each.process.resident)});
   }
   return loads.render("Load of each node (100% is all cores)") +
          network.render("Network of each node, whoever used it") + processes.render("Busiest processes");
@@ -119,14 +121,15 @@ std::string node_loads(const Report& report) {
 std::string os_call_loads(const Report& report) {
   LoadTable calls(report, "lrrrrrrr", {"call", "rank", "thread", "count", "total", "mean", "least", "greatest"});
   for (const auto& [rank, pid, row] : report.load.os_calls) {
-    calls.add({printable(row->call), std::to_string(rank), std::to_string(row->thread), format_count(row->count),
-               brief_time(row->total_s), brief_time(row->total_s / static_cast<double>(row->count)),
-               brief_time(row->least_s), brief_time(row->greatest_s)});
+    calls.add({text::printable(row->call), std::to_string(rank), std::to_string(row->thread),
+               text::format_count(row->count), brief_time(row->total_s),
+               brief_time(row->total_s / static_cast<double>(row->count)), brief_time(row->least_s),
+               brief_time(row->greatest_s)});
   }
   LoadTable slow(report, "lrrrr", {"call", "rank", "thread", "at", "took"});
   for (const auto& [rank, pid, row] : report.load.slow_calls)
-    slow.add({printable(row->call), std::to_string(rank), std::to_string(row->thread), format_time(row->time_s),
-              brief_time(row->seconds)});
+    slow.add({text::printable(row->call), std::to_string(rank), std::to_string(row->thread),
+              text::format_time(row->time_s), brief_time(row->seconds)});
   return calls.render("Calls to the operating system") + slow.render("The slowest of them");
 }
 
@@ -138,7 +141,7 @@ std::string telemetry_text(const Report& report) {
 
 namespace json {
 
-Json of_reading(const Report& report, const Reading* reading) {
+Json of_reading(const Report& report, const analysis::Reading* reading) {
   if (reading == nullptr) return {};
   const Gauge& gauge = reading->gauge;
   Json object{{"unit", gauge.unit},   {"from_s", gauge.from_s}, {"to_s", gauge.to_s},
@@ -154,7 +157,7 @@ Json of_reading(const Report& report, const Reading* reading) {
 }
 
 Json of_telemetry(const Report& report) {
-  const HostLoad& load = report.load;
+  const analysis::HostLoad& load = report.load;
   Json fields{{"gauges", Json::array()},
               {"processes", Json::array()},
               {"os_calls", Json::array()},
@@ -162,7 +165,7 @@ Json of_telemetry(const Report& report) {
   const auto add = [&](const char* list, Json entry) {
     if (report.all || fields[list].size() < kListedCalls) fields[list].push_back(std::move(entry));
   };
-  for (const Reading& reading : load.readings) {
+  for (const analysis::Reading& reading : load.readings) {
     Json entry{{"name", reading.gauge.name},
                {"host", reading.host},
                {"rank", or_null(reading.rank)},
@@ -170,7 +173,7 @@ Json of_telemetry(const Report& report) {
     entry.update(of_reading(report, &reading));
     fields["gauges"].push_back(std::move(entry));
   }
-  for (const HostProcess& each : load.processes) {
+  for (const analysis::HostProcess& each : load.processes) {
     const NodeProcess& process = each.process;
     add("processes", {{"host", each.host},
                       {"pid", process.pid},
@@ -205,4 +208,4 @@ Json of_telemetry(const Report& report) {
 }
 
 }  // namespace json
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 constexpr std::size_t kRows = 16;
@@ -29,34 +29,37 @@ std::string shorten(std::vector<Item>& items, const Report& report, Size size) {
 std::optional<Bytes> known(const Peak& peak) { return peak.bytes > 0 ? std::optional(peak.bytes) : std::nullopt; }
 
 std::string peak_phrase(const Process& process, MemoryKind kind) {
-  return process.facts.has_ledger ? size_phrase(peak_of(process, kind)) : "unknown";
+  return process.facts.has_ledger ? size_phrase(analysis::peak_of(process, kind)) : "unknown";
 }
 
 std::string job_section(const Report& report) {
   const JobFacts& job = report.job.facts;
   std::string command;
-  for (const std::string& word : job.command) command += (command.empty() ? "" : " ") + shell_word(word);
-  std::string text = fmt::format("{}\n{}\n", printable(command, 240), headline(report));
-  for (const auto& [name, value] : job.tags) text += fmt::format("  Tag {}={}\n", printable(name), printable(value));
+  for (const std::string& word : job.command) command += (command.empty() ? "" : " ") + text::shell_word(word);
+  std::string text = fmt::format("{}\n{}\n", text::printable(command, 240), headline(report));
+  for (const auto& [name, value] : job.tags)
+    text += fmt::format("  Tag {}={}\n", text::printable(name), text::printable(value));
   const std::string death = oom_verdict_lines(report);
   const std::string leak = worst_leak_lines(report);
   text += (death.empty() ? failure_line(report.job) : "\n" + death) +
           device_fault_lines(report, report.all ? SIZE_MAX : kStacks, report.all ? SIZE_MAX : kStackFrames) +
           (leak.empty() ? "" : "\n" + leak);
-  if (report.leaks.verdict == Leaks::Verdict::none) text += "  No leak: nothing keeps growing.\n";
-  if (report.leaks.verdict == Leaks::Verdict::too_short) text += "  The run is too short to judge for leaks.\n";
+  if (report.leaks.verdict == analysis::Leaks::Verdict::none) text += "  No leak: nothing keeps growing.\n";
+  if (report.leaks.verdict == analysis::Leaks::Verdict::too_short)
+    text += "  The run is too short to judge for leaks.\n";
   return text + warning_lines(report.overview.warnings);
 }
 
 std::string nodes_section(const Report& report) {
-  std::vector<NodeOverview> nodes = report.overview.nodes;
-  const std::string rest = shorten(nodes, report, [](const NodeOverview& node) { return node.peak.bytes; });
+  std::vector<analysis::NodeOverview> nodes = report.overview.nodes;
+  const std::string rest = shorten(nodes, report, [](const analysis::NodeOverview& node) { return node.peak.bytes; });
   TextTable table("llrrrl");
   table.add({"host", "ranks", "peak", "at", "limit"});
-  for (const NodeOverview& node : nodes) {
-    table.add({printable(node.host), printable(format_rank_list(node.ranks), 40), size_phrase(known(node.peak)),
-               format_time(node.peak.at_s), size_phrase(node.limits.limit > 0 ? node.limits.limit : node.node.memory),
-               printable(node.limits.source == "node" ? "" : node.limits.source)});
+  for (const analysis::NodeOverview& node : nodes) {
+    table.add({text::printable(node.host), text::printable(text::format_rank_list(node.ranks), 40),
+               size_phrase(known(node.peak)), text::format_time(node.peak.at_s),
+               size_phrase(node.limits.limit > 0 ? node.limits.limit : node.node.memory),
+               text::printable(node.limits.source == "node" ? "" : node.limits.source)});
   }
   return "\nNodes (the job's processes at one moment, shared pages once)\n" + table.render(2) + rest;
 }
@@ -69,11 +72,12 @@ std::string ranks_section(const Report& report) {
   table.add({"rank", "host", "pid", "RSS", "PSS", "heap", "mapped", "allocations", "end"});
   for (const auto& [number, rank] : ranks) {
     const Process& main = rank->main();
-    table.add({std::to_string(number), printable(rank->host), std::to_string(main.facts.pid),
-               size_phrase(main.facts.peak_rss), size_phrase(main.facts.peak_pss), peak_phrase(main, MemoryKind::heap),
-               peak_phrase(main, MemoryKind::mapped),
-               main.facts.has_ledger ? count_phrase(sum_usage(main, MemoryKind::heap).allocations()) : "unknown",
-               end_phrase(rank->facts.end)});
+    table.add(
+        {std::to_string(number), text::printable(rank->host), std::to_string(main.facts.pid),
+         size_phrase(main.facts.peak_rss), size_phrase(main.facts.peak_pss), peak_phrase(main, MemoryKind::heap),
+         peak_phrase(main, MemoryKind::mapped),
+         main.facts.has_ledger ? count_phrase(analysis::sum_usage(main, MemoryKind::heap).allocations()) : "unknown",
+         end_phrase(rank->facts.end)});
   }
   return "\nRanks (peaks of each main process)\n" + table.render(2) + rest;
 }
@@ -91,7 +95,7 @@ std::string children_section(const Report& report) {
   table.add({"rank", "command", "processes", "RSS", "heap", "mapped", "end"});
   for (const auto& [number, process] : others) {
     const ProcessFacts& facts = process->facts;
-    table.add({std::to_string(number), printable(facts.command, 40), format_count(facts.count),
+    table.add({std::to_string(number), text::printable(facts.command, 40), text::format_count(facts.count),
                size_phrase(facts.peak_rss), peak_phrase(*process, MemoryKind::heap),
                peak_phrase(*process, MemoryKind::mapped), end_phrase(facts.end)});
   }
@@ -106,39 +110,40 @@ std::string baseline_line(const Report& report) {
   }
   return baseline == 0 ? ""
                        : fmt::format("  Baseline: {} of anonymous memory from before the attach, which has no sites.\n",
-                                     format_size(baseline));
+                                     text::format_size(baseline));
 }
 
 std::string mpi_line(const Report& report) {
-  UsageSum mpi;
+  analysis::UsageSum mpi;
   std::int64_t count = 0;
-  for (const Site& site : report.sites.all()) {
-    if (site.component != kMpiComponent || !site.is_in_bytes()) continue;
+  for (const analysis::Site& site : report.sites.all()) {
+    if (site.component != analysis::kMpiComponent || !site.is_in_bytes()) continue;
     mpi.add(site.usage);
     ++count;
   }
   if (count == 0) return "";
   return fmt::format("  MPI itself: {} at the peak and {} at the end, in {}{}.\n", size_phrase(mpi.at_peak()),
-                     size_phrase(mpi.live()), counted(count, "site"), report.all ? "" : " that --all shows");
+                     size_phrase(mpi.live()), text::counted(count, "site"), report.all ? "" : " that --all shows");
 }
 
-std::string sites_section(const Report& report, const std::vector<Site>& sites) {
+std::string sites_section(const Report& report, const std::vector<analysis::Site>& sites) {
   TextTable table("rrrrlllll");
   table.add({"#", "at peak", "at end", "allocations", "kind", "ranks", "site"});
   for (std::size_t index = 0; index < sites.size(); ++index) {
-    const Site& site = sites[index];
+    const analysis::Site& site = sites[index];
     table.add({std::to_string(index + 1), amount_phrase(site, site.usage.at_peak()),
                amount_phrase(site, site.usage.live()), count_phrase(site.usage.allocations()),
-               kMemoryKindNames[index_of(site.kind)], printable(format_rank_list(site.ranks), 16),
+               kMemoryKindNames[index_of(site.kind)], text::printable(text::format_rank_list(site.ranks), 16),
                function_phrase(site.at), place_phrase(site.at), origin_phrase(site)});
   }
   return "\nSites (bytes requested, summed over ranks)\n" + table.render(2) + mpi_line(report) +
-         warning_lines(naming_warnings(report.job, sites));
+         warning_lines(analysis::naming_warnings(report.job, sites));
 }
 
-std::string stack_section(const Report& report, const Site& site, std::size_t number) {
+std::string stack_section(const Report& report, const analysis::Site& site, std::size_t number) {
   TextTable table("ll");
-  add_call_path(table, name_stack(report.job, site.heaviest_stack), site, report.all ? SIZE_MAX : kStackFrames);
+  add_call_path(table, analysis::name_stack(report.job, site.heaviest_stack), site,
+                report.all ? SIZE_MAX : kStackFrames);
   return fmt::format("\nHeaviest call path of site {}\n{}", number, table.render(2));
 }
 
@@ -151,7 +156,7 @@ std::string report_text(const Report& report) {
   std::string text = job_section(report) + nodes_section(report) + ranks_section(report) + baseline_line(report) +
                      children_section(report) + devices_text(report) + imbalance_lines(report);
   if (report.sites.all().empty()) return text + telemetry_text(report);
-  const std::vector<Site> sites = report.top_sites(report.all ? SIZE_MAX : kSites);
+  const std::vector<analysis::Site> sites = report.top_sites(report.all ? SIZE_MAX : kSites);
   text += sites_section(report, sites);
   for (std::size_t index = 0; index < std::min(sites.size(), kStacks); ++index) {
     text += stack_section(report, sites[index], index + 1);
@@ -159,4 +164,4 @@ std::string report_text(const Report& report) {
   return text + copies_text(report) + telemetry_text(report);
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace memtrace {
+namespace memtrace::cli {
 namespace {
 
 std::size_t characters_in(const std::string& text) {
@@ -35,4 +35,4 @@ std::string TextTable::render(std::size_t indent) const {
   return text;
 }
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

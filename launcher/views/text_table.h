@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace memtrace {
+namespace memtrace::cli {
 
 class TextTable {
  public:
@@ -25,4 +25,4 @@ class TextTable {
   std::vector<std::vector<std::string>> rows_;
 };
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

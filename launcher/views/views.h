@@ -1,12 +1,12 @@
 // Each command's result, as text for a terminal and as JSON.
 #pragma once
 
-#include "aggregator/analysis/hang.h"
-#include "aggregator/analysis/peak.h"
-#include "aggregator/analysis/predict.h"
+#include "aggregator/analysis/compare/predict.h"
+#include "aggregator/analysis/peak/peak.h"
+#include "aggregator/analysis/sites/hang.h"
 #include "launcher/views/report.h"
 
-namespace memtrace {
+namespace memtrace::cli {
 
 std::string report_text(const Report& report);
 std::string report_json(const Report& report);
@@ -21,8 +21,8 @@ struct LeakLists {
 std::string leaks_text(const Report& report, const LeakLists& lists);
 std::string leaks_json(const Report& report, const LeakLists& lists);
 
-std::string peak_text(const Report& report, const PeakStory& story);
-std::string peak_json(const Report& report, const PeakStory& story);
+std::string peak_text(const Report& report, const analysis::PeakStory& story);
+std::string peak_json(const Report& report, const analysis::PeakStory& story);
 
 std::string oom_text(const Report& report);
 std::string oom_json(const Report& report);
@@ -32,17 +32,17 @@ struct Comparison {
   const Report& after;
   std::string title;
   bool of_moments;  // so that there is no peak apart from what is live
-  Diff diff;
+  analysis::Diff diff;
 };
 std::string diff_text(const Comparison& comparison);
 std::string diff_json(const Comparison& comparison);
 
-std::string prediction_text(const Prediction& prediction, const Question& question);
-std::string prediction_json(const Prediction& prediction, const Question& question);
+std::string prediction_text(const analysis::Prediction& prediction, const analysis::Question& question);
+std::string prediction_json(const analysis::Prediction& prediction, const analysis::Question& question);
 
-std::string stacks_text(const std::vector<ThreadGroup>& groups, bool all);
+std::string stacks_text(const std::vector<analysis::ThreadGroup>& groups, bool all);
 // With the device calls of the report, if there is one.
-std::string stacks_json(const std::vector<ThreadGroup>& groups, const Report* report = nullptr);
+std::string stacks_json(const std::vector<analysis::ThreadGroup>& groups, const Report* report = nullptr);
 
 // What leads the summary and the report. Each is empty if there is nothing to say.
 std::string worst_leak_lines(const Report& report);
@@ -56,4 +56,4 @@ std::string devices_text(const Report& report);
 std::string copies_text(const Report& report);
 std::string telemetry_text(const Report& report);
 
-}  // namespace memtrace
+}  // namespace memtrace::cli

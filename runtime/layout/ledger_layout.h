@@ -158,7 +158,7 @@ enum class MpiMoment : std::uint8_t { init_called, init_returned, finalize_calle
 constexpr std::size_t kMpiMoments = 4;
 
 // The process's own /proc files as it ended, since a short one may end before its agent looks.
-struct LastWords {
+struct ExitSnapshot {
   std::int32_t exited;
   std::int32_t status;
   std::array<char, 2560> proc_status;
@@ -208,7 +208,7 @@ struct Header {
   std::uint64_t failure_count;
   std::array<Failure, kFailures> failures;
 
-  LastWords last_words;
+  ExitSnapshot exit_snapshot;
 
   void count(Loss loss) { ++losses[static_cast<std::size_t>(loss)]; }
 };

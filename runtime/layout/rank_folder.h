@@ -14,8 +14,8 @@ inline constexpr std::array kRankVariables{"OMPI_COMM_WORLD_RANK", "PMIX_RANK", 
 enum class Sampling : std::uint32_t { automatic, fixed, exact };
 
 // In the rank's folder. Options are parsed outside the program, which only reads this.
-constexpr const char* kOrdersFile = "orders";
-struct Orders {
+constexpr const char* kSettingsFile = "settings";
+struct RecordingSettings {
   Sampling sampling;
   std::uint32_t spans_nodes;
   std::uint64_t interval;

@@ -7,7 +7,7 @@ namespace memtrace::runtime {
 constinit thread_local ThreadState this_thread;
 constinit Filters filters;
 constinit std::atomic<Process*> the_process;
-constinit layout::Orders orders{};
+constinit layout::RecordingSettings orders{};
 constinit Unwinder unwinder;
 constinit Python python;
 

@@ -25,7 +25,7 @@ struct Process {
 
 #pragma GCC visibility push(hidden)
 extern std::atomic<Process*> the_process;
-extern layout::Orders orders;
+extern layout::RecordingSettings orders;
 extern Unwinder unwinder;
 extern Python python;
 #pragma GCC visibility pop

@@ -75,7 +75,7 @@ void prepare_stacks() {
   knows_python = python.load();
 }
 
-void begin_recording(const char* folder, const layout::Orders& given) {
+void begin_recording(const char* folder, const layout::RecordingSettings& given) {
   const OwnWork own_work;
   end_recording();
   if (the_process == nullptr) {
@@ -95,7 +95,7 @@ void begin_recording(const char* folder, const layout::Orders& given) {
   if (beginning_call != nullptr) beginning_call();
 }
 
-const layout::Orders& given_orders() { return orders; }
+const layout::RecordingSettings& given_orders() { return orders; }
 
 void when_recording_begins(void (*call)()) { beginning_call = call; }
 

@@ -19,11 +19,11 @@ struct StackBuffer {
 void prepare_stacks();
 
 // Until this is called, nothing is recorded. `folder` must stay valid.
-void begin_recording(const char* folder, const layout::Orders& orders);
+void begin_recording(const char* folder, const layout::RecordingSettings& orders);
 void end_recording();
 
 // Those of the present recording, or the last.
-const layout::Orders& given_orders();
+const layout::RecordingSettings& given_orders();
 // It may be called inside an allocation.
 void when_recording_begins(void (*call)());
 

@@ -32,7 +32,7 @@ constexpr std::size_t kLoaderStackBytes = 256 << 10;
 constexpr const char* kOptInVariable = "MEMTRACE";
 
 std::array<char, 400> folder;
-layout::Orders orders;
+layout::RecordingSettings orders;
 bool asked_for_agent = false;
 bool is_second_copy = false;
 bool is_dormant = false;
@@ -49,7 +49,7 @@ bool load_libraries() {
 
 void join_folder() {
   std::array<char, 512> path{};
-  std::snprintf(path.data(), path.size(), "%s/%s", folder.data(), layout::kOrdersFile);
+  std::snprintf(path.data(), path.size(), "%s/%s", folder.data(), layout::kSettingsFile);
   if (kernel::read_file(path.data(), &orders, sizeof orders) != sizeof orders) return;
   if (load_libraries()) begin_recording(folder.data(), orders);
 }
@@ -168,13 +168,13 @@ bool is_first_copy() { return !is_second_copy; }
 
 const char* rank_folder() { return folder.data(); }
 
-const layout::Orders& rank_orders() { return orders; }
+const layout::RecordingSettings& rank_orders() { return orders; }
 
 void note_exit(int status) {
   layout::Header* header = ledger_header();
   if (header == nullptr || header->pid != getpid()) return;
   const OwnWork own_work;
-  layout::LastWords& words = header->last_words;
+  layout::ExitSnapshot& words = header->exit_snapshot;
   kernel::read_file("/proc/thread-self/status", words.proc_status.data(), words.proc_status.size() - 1);
   kernel::read_file("/proc/thread-self/smaps_rollup", words.smaps_rollup.data(), words.smaps_rollup.size() - 1);
   kernel::read_file("/proc/self/stat", words.proc_stat.data(), words.proc_stat.size() - 1);

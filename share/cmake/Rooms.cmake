@@ -10,15 +10,21 @@ if(MEMTRACE_SANITIZE)
   target_link_options(memtrace_sanitizers INTERFACE -fsanitize=${MEMTRACE_SANITIZE})
 endif()
 
-# memtrace_room(FOLDER [SOURCES file...] [USES target...]) makes the target <top folder>_<FOLDER>.
+# memtrace_room(FOLDER [SOURCES file...] [USES target...]) makes the target <parent folder>_<last folder>.
+# Without SOURCES, it takes every .cpp file in the folder.
 function(memtrace_room folder)
   cmake_parse_arguments(ROOM "" "" "SOURCES;USES" ${ARGN})
-  get_filename_component(top ${CMAKE_CURRENT_SOURCE_DIR} NAME)
-  set(name ${top}_${folder})
+  set(place ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${place})
+  string(REGEX REPLACE "^(.*/)?([^/]+)/([^/]+)$" "\\2_\\3" name ${path})
+  get_filename_component(parent ${path} DIRECTORY)
   set(view ${PROJECT_BINARY_DIR}/rooms/${name})
-  file(MAKE_DIRECTORY ${view}/${top})
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${folder} ${view}/${top}/${folder} SYMBOLIC)
+  file(MAKE_DIRECTORY ${view}/${parent})
+  file(CREATE_LINK ${place} ${view}/${path} SYMBOLIC)
 
+  if(NOT ROOM_SOURCES)
+    file(GLOB ROOM_SOURCES CONFIGURE_DEPENDS RELATIVE ${place} ${place}/*.cpp)
+  endif()
   if(NOT ROOM_SOURCES)
     add_library(${name} INTERFACE)
     target_include_directories(${name} INTERFACE ${view})
@@ -33,7 +39,7 @@ endfunction()
 
 # A library of the messages in NAME.proto, whose header is included by its path in the source tree.
 function(memtrace_messages target name)
-  get_filename_component(top ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  file(RELATIVE_PATH top ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   set(generated ${PROJECT_BINARY_DIR}/generated)
   file(MAKE_DIRECTORY ${generated})
   add_custom_command(
@@ -56,5 +62,3 @@ function(memtrace_install target folder)
   target_link_options(${target} PRIVATE LINKER:--as-needed)
   install(TARGETS ${target} DESTINATION ${folder})
 endfunction()
-
-set(ROOM_OPTIONS memtrace_sanitizers)

@@ -2,14 +2,16 @@
 
 #include <random>
 
-#include "agent/collect/rank_record.h"
-#include "agent/collect/resident_gauge.h"
-#include "agent/collect/stack_history.h"
-#include "agent/job/job_folder.h"
-#include "agent/node/board.h"
+#include "agent/history/rank_record.h"
+#include "agent/history/stack_history.h"
+#include "agent/node/node_shared_state.h"
+#include "agent/watch/resident_gauge.h"
+#include "share/lib/job/job_folder.h"
 
 namespace memtrace {
 namespace {
+
+using namespace agent;
 
 Series::Point point_at(const Series& series, double time_s) {
   Series::Point found{0, 0, 0};
@@ -125,7 +127,7 @@ TEST(RankRecord, StaysBoundedHoweverManyProcessesComeAndGo) {
 
 TEST(ResidentGauge, CarriesPssBetweenReadingsAndSeesASpike) {
   ResidentGauge gauge;
-  EXPECT_EQ(gauge.take({.rss = 100, .high_water = 100, .anonymous = 20}, PageTotals{40, 100, 20}).pss, 40);
+  EXPECT_EQ(gauge.take({.rss = 100, .high_water = 100, .anonymous = 20}, proc::PageTotals{40, 100, 20}).pss, 40);
   const auto reading = gauge.take({.rss = 130, .high_water = 600, .anonymous = 50}, std::nullopt);
   EXPECT_EQ(reading.pss, 70);
   EXPECT_EQ(reading.highest_pss, 540);
@@ -133,19 +135,19 @@ TEST(ResidentGauge, CarriesPssBetweenReadingsAndSeesASpike) {
 
 TEST(ResidentGauge, MemoryFreedBetweenTheTwoFilesOfAReadingDoesNotPassForShared) {
   ResidentGauge gauge;
-  EXPECT_EQ(gauge.take({.rss = 380, .high_water = 380, .anonymous = 300}, PageTotals{40, 100, 20}).pss, 320);
+  EXPECT_EQ(gauge.take({.rss = 380, .high_water = 380, .anonymous = 300}, proc::PageTotals{40, 100, 20}).pss, 320);
   EXPECT_EQ(gauge.take({.rss = 100, .high_water = 600, .anonymous = 20}, std::nullopt).highest_pss, 540);
 }
 
 TEST(ResidentGauge, GoesByRssWhereTheKernelDoesNotCountAnonymousMemory) {
-  EXPECT_EQ(ResidentGauge().take({.rss = 380, .anonymous = 380}, PageTotals{40, 100, 20}).pss, 320);
+  EXPECT_EQ(ResidentGauge().take({.rss = 380, .anonymous = 380}, proc::PageTotals{40, 100, 20}).pss, 320);
 }
 
-TEST(Board, CountsASharedWindowOnceWhileSomeRanksSharesAreStale) {
+TEST(NodeSharedState, CountsASharedWindowOnceWhileSomeRanksSharesAreStale) {
   constexpr Bytes kWindow = 64 << 20;
-  const JobFolder folder = JobFolder::join(identify(getpid()).key);
-  Board first(folder.path());
-  Board second(folder.path());
+  const job::JobFolder folder = job::JobFolder::join(job::identify(getpid()).key);
+  NodeSharedState first(folder.path());
+  NodeSharedState second(folder.path());
   const auto holding = [](Bytes share, Bytes mapped, double read_s) {
     return Resident{.pss = 100 + share, .shared_pss = share, .shared_rss = mapped, .pss_read_s = read_s};
   };

@@ -1,19 +1,21 @@
 // Control groups and Yama are the machine's, so here they are folders that look like them.
-#include "agent/probes/limits.h"
+#include "share/lib/proc/limits.h"
 
 #include <gmock/gmock.h>
 
 #include <fstream>
 #include <random>
 
-#include "agent/collect/breakdown.h"
-#include "agent/collect/usage_digest.h"
+#include "agent/history/usage_digest.h"
 #include "agent/inject/refusal.h"
-#include "agent/probes/proc.h"
-#include "agent/text/node_list.h"
+#include "agent/watch/breakdown.h"
+#include "share/lib/proc/proc.h"
+#include "share/lib/text/node_list.h"
 
 namespace memtrace {
 namespace {
+
+using namespace agent;
 
 using namespace std::string_literals;
 using testing::ElementsAre;
@@ -28,13 +30,13 @@ class Machine : public testing::Test {
     put("proc/meminfo", "MemTotal: 8388608 kB\nMemFree: 1024 kB\nMemAvailable: 6291456 kB\n");
     put("proc/vmstat", "oom_kill_other 1\noom_kill 40\n");
   }
-  ~Machine() override { discard(root); }
+  ~Machine() override { os::discard(root); }
 
   void put(const fs::path& file, const std::string& text) const {
     fs::create_directories((root / file).parent_path());
     std::ofstream(root / file) << text;
   }
-  [[nodiscard]] LimitProbe probe(Bytes given = 0) const { return {7, given, root}; }
+  [[nodiscard]] proc::LimitProbe probe(Bytes given = 0) const { return {7, given, root}; }
 
   fs::path root;
 
@@ -86,7 +88,7 @@ TEST_F(Machine, AnOldKernelHasNoCounterAndNoEstimateOfWhatIsAvailable) {
 
 TEST_F(Machine, AnOldKernelsPssIsSummedFromSmaps) {
   put("proc/7/smaps", "1000-2000 rw-p 0 0:0 0\nPss: 4 kB\n2000-9000 rw-p 0 0:0 0\nPss: 1020 kB\n");
-  EXPECT_EQ(ProcessProbe(7, root).page_totals().value().pss, kMiB);
+  EXPECT_EQ(proc::ProcessProbe(7, root).page_totals().value().pss, kMiB);
 }
 
 TEST_F(Machine, SlurmsRequestAndTheUsersWordAreLimitsToo) {
@@ -109,12 +111,12 @@ TEST_F(Machine, ARefusalNamesYamaOrTheTracer) {
 TEST(Breakdown, AddsUpToThePssWhateverTheLedgerClaims) {
   std::mt19937 random(5);
   for (int trial = 0; trial < 500; ++trial) {
-    std::vector<Area> areas;
+    std::vector<proc::Area> areas;
     Bytes pss = 0;
     for (std::uint64_t start = 4096; areas.size() < 30; start = areas.back().end + random() % 2 * 4096) {
-      Area& area = areas.emplace_back(Area{start, start + (1 + random() % 500) * 4096,
-                                           std::array{"rw-p", "---p", "r-xp", "rw-s"}[random() % 4],
-                                           std::array{"", "", "[heap]", "/lib/a.so", "/dev/shm/w"}[random() % 5]});
+      proc::Area& area = areas.emplace_back(proc::Area{
+          start, start + (1 + random() % 500) * 4096, std::array{"rw-p", "---p", "r-xp", "rw-s"}[random() % 4],
+          std::array{"", "", "[heap]", "/lib/a.so", "/dev/shm/w"}[random() % 5]});
       area.rss = static_cast<Bytes>(random() % (area.end - area.start));
       pss += area.pss = area.rss / static_cast<Bytes>(1 + random() % 3);
     }
@@ -158,11 +160,11 @@ TEST(UsageDigest, KeepsTheLargestStacksAndEveryByte) {
 }
 
 TEST(NodeList, IsReadAsSlurmWritesIt) {
-  EXPECT_THAT(parse_node_list("cn[08-10,45],login2"), ElementsAre("cn08", "cn09", "cn10", "cn45", "login2"));
-  EXPECT_THAT(parse_node_list(" r[1-2]n[1, 2].hpc , r1n1.hpc\n"),
+  EXPECT_THAT(text::parse_node_list("cn[08-10,45],login2"), ElementsAre("cn08", "cn09", "cn10", "cn45", "login2"));
+  EXPECT_THAT(text::parse_node_list(" r[1-2]n[1, 2].hpc , r1n1.hpc\n"),
               ElementsAre("r1n1.hpc", "r1n2.hpc", "r2n1.hpc", "r2n2.hpc"));
   for (const char* bad : {"", "cn[", "cn[]", "cn[3-1]", "cn]", "-oProxyCommand=x", "a;b", "$(x)", "n[0-999999999]"})
-    EXPECT_THROW(parse_node_list(bad), UserError) << bad;
+    EXPECT_THROW(text::parse_node_list(bad), UserError) << bad;
 }
 
 }  // namespace

@@ -2,16 +2,18 @@
 
 #include <random>
 
-#include "agent/job/identity.h"
-#include "agent/probes/proc.h"
 #include "agent/symbols/demangle.h"
-#include "agent/text/printable.h"
-#include "agent/text/rank_list.h"
-#include "agent/text/units.h"
-#include "agent/text/user_error.h"
+#include "share/lib/job/identity.h"
+#include "share/lib/proc/proc.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
+#include "share/lib/text/user_error.h"
 
 namespace memtrace {
 namespace {
+
+using namespace agent;
 
 template <typename Value>
 using Cases = std::initializer_list<std::pair<const char*, Value>>;
@@ -25,10 +27,10 @@ TEST(Sizes, AreReadAsPeopleTypeThem) {
                                                        {" 2 mib\r\n", 2097152},
                                                        {"1e6", 1'000'000},
                                                        {"7B", 7}}) {
-    EXPECT_EQ(parse_size(text), bytes) << text;
+    EXPECT_EQ(text::parse_size(text), bytes) << text;
   }
   for (const char* text : {"", "K", "-1", "1,5G", "12 parsecs", "1e99", "nan", "inf", "0x10", "1 2"}) {
-    EXPECT_THROW(parse_size(text), UserError) << text;
+    EXPECT_THROW(text::parse_size(text), UserError) << text;
   }
 }
 
@@ -41,23 +43,23 @@ TEST(Times, AreReadAsPeopleTypeThem) {
                                                    {"90:05", 5405},
                                                    {"48:00:00", 172800},
                                                    {"2-12:00:00", 216000}}) {
-    EXPECT_DOUBLE_EQ(parse_time(text), seconds) << text;
+    EXPECT_DOUBLE_EQ(text::parse_time(text), seconds) << text;
   }
   for (const char* text : {"", "soon", "-5", "1:75", "1:2:3:4", "1-2:3", ":", "1:"})
-    EXPECT_THROW(parse_time(text), UserError) << text;
+    EXPECT_THROW(text::parse_time(text), UserError) << text;
 }
 
 TEST(Sizes, AreShownInThreeOrFourDigits) {
   for (const auto& [text, bytes] :
        Cases<std::int64_t>{{"1023 B", 1023}, {"1.0 KiB", 1024}, {"100 KiB", 102390}, {"1.0 MiB", 1048500}}) {
-    EXPECT_EQ(format_size(bytes), text);
+    EXPECT_EQ(text::format_size(bytes), text);
   }
 }
 
 TEST(RankLists, AreReadAsPeopleTypeThem) {
-  EXPECT_THAT(parse_rank_list(" [7, 0,4 - 6,5,] "), testing::ElementsAre(0, 4, 5, 6, 7));
+  EXPECT_THAT(text::parse_rank_list(" [7, 0,4 - 6,5,] "), testing::ElementsAre(0, 4, 5, 6, 7));
   for (const char* text : {"", "a", "3-1", "-1", "1--2", "1,,2", "0-99999999999"})
-    EXPECT_THROW(parse_rank_list(text), UserError) << text;
+    EXPECT_THROW(text::parse_rank_list(text), UserError) << text;
 }
 
 TEST(RankLists, SurviveARoundTrip) {
@@ -65,14 +67,14 @@ TEST(RankLists, SurviveARoundTrip) {
   for (int trial = 0; trial < 200; ++trial) {
     std::vector<int> ranks{static_cast<int>(random() % 3)};
     while (random() % 20 != 0) ranks.push_back(ranks.back() + 1 + static_cast<int>(random() % 3 / 2 * (random() % 9)));
-    EXPECT_EQ(parse_rank_list(format_rank_list(ranks)), ranks);
+    EXPECT_EQ(text::parse_rank_list(text::format_rank_list(ranks)), ranks);
   }
 }
 
 TEST(Names, StayTextOnATerminalAndInAShell) {
-  EXPECT_EQ(printable("a\x1b[2J\n\xc2\x9b é"), "a\\x1b[2J\\x0a\\u009b é");
-  EXPECT_EQ(printable("ééééééé", 9), "é...é");
-  EXPECT_EQ(shell_word("it's $(here)"), "'it'\\''s $(here)'");
+  EXPECT_EQ(text::printable("a\x1b[2J\n\xc2\x9b é"), "a\\x1b[2J\\x0a\\u009b é");
+  EXPECT_EQ(text::printable("ééééééé", 9), "é...é");
+  EXPECT_EQ(text::shell_word("it's $(here)"), "'it'\\''s $(here)'");
 }
 
 TEST(Demangling, GivesTheNameAsWritten) {
@@ -93,33 +95,33 @@ TEST(Demangling, GivesTheNameAsWritten) {
 }
 
 TEST(Proc, ReadsAnOldKernelsFiles) {
-  const ProcessStatus status =
-      parse_status("Name:\ta (b): c\nState:\tS (sleeping)\nVmHWM:\t  20 kB\nVmRSS:\t  12 kB\n");
+  const proc::ProcessStatus status =
+      proc::parse_status("Name:\ta (b): c\nState:\tS (sleeping)\nVmHWM:\t  20 kB\nVmRSS:\t  12 kB\n");
   EXPECT_TRUE(status.alive);
   EXPECT_EQ(status.name, "a (b): c");
   EXPECT_EQ(status.memory.value().anonymous, 12 * 1024);
-  const auto pages =
-      parse_page_totals("00400000-00401000 r-xp 0 fd:01 7 /a\nPss: 4 kB\nSwapPss: 9 kB\nPss_Anon: 1 kB\nPss: 8 kB\n");
+  const auto pages = proc::parse_page_totals(
+      "00400000-00401000 r-xp 0 fd:01 7 /a\nPss: 4 kB\nSwapPss: 9 kB\nPss_Anon: 1 kB\nPss: 8 kB\n");
   EXPECT_EQ(pages.value().pss, 12 * 1024);
-  EXPECT_FALSE(parse_status("State:\tZ (zombie)\nThreads:\t1\n").alive);
+  EXPECT_FALSE(proc::parse_status("State:\tZ (zombie)\nThreads:\t1\n").alive);
 }
 
-Identity identify_with(Cases<const char*> variables) {
+job::Identity identify_with(Cases<const char*> variables) {
   for (const auto& [name, value] : variables) setenv(name, value, 1);
-  Identity identity = identify(getpid());
+  job::Identity identity = job::identify(getpid());
   for (const auto& [name, value] : variables) unsetenv(name);
   return identity;
 }
 
 TEST(Identity, PrefersMpirunsRankToTheBatchScripts) {
-  const Identity identity = identify_with({{"SLURM_JOB_ID", "77"},
-                                           {"SLURM_PROCID", "0"},
-                                           {"SLURM_STEP_ID", "0"},
-                                           {"SLURM_STEP_NUM_TASKS", "2"},
-                                           {"OMPI_COMM_WORLD_RANK", "5"},
-                                           {"OMPI_COMM_WORLD_SIZE", "8"},
-                                           {"OMPI_COMM_WORLD_LOCAL_RANK", "1"},
-                                           {"OMPI_COMM_WORLD_LOCAL_SIZE", "4"}});
+  const job::Identity identity = identify_with({{"SLURM_JOB_ID", "77"},
+                                                {"SLURM_PROCID", "0"},
+                                                {"SLURM_STEP_ID", "0"},
+                                                {"SLURM_STEP_NUM_TASKS", "2"},
+                                                {"OMPI_COMM_WORLD_RANK", "5"},
+                                                {"OMPI_COMM_WORLD_SIZE", "8"},
+                                                {"OMPI_COMM_WORLD_LOCAL_RANK", "1"},
+                                                {"OMPI_COMM_WORLD_LOCAL_SIZE", "4"}});
   EXPECT_THAT(identity, testing::FieldsAre(testing::_, "77", 5, 8, true, true));
 }
 

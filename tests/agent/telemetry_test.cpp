@@ -4,13 +4,15 @@
 #include <fstream>
 #include <random>
 
-#include "agent/os/clock.h"
-#include "agent/probes/load.h"
-#include "agent/protocol/probe_settings.h"
 #include "agent/telemetry/node_load.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/proc/load.h"
+#include "share/lib/protocol/probe_settings.h"
 
 namespace memtrace {
 namespace {
+
+using namespace agent;
 
 TEST(Gauges, KeepTheirTotalTheirExtremesAndAPercentileInBoundedRoom) {
   for (unsigned seed = 0; seed < 20; ++seed) {
@@ -26,15 +28,15 @@ TEST(Gauges, KeepTheirTotalTheirExtremesAndAPercentileInBoundedRoom) {
       if (rate > 0) rates.push_back(rate);
       gauges.count({"rate", "bytes/s"}, time_s += passed_s, total += rate * passed_s);
     }
-    RankNotes notes;
-    gauges.write_to(notes);
+    RankTables tables;
+    gauges.write_to(tables);
     std::ranges::sort(rates);
-    const Gauge& gauge = notes.gauges.at(0);
+    const Gauge& gauge = tables.gauges.at(0);
     const double p98 = rates[static_cast<std::size_t>(std::ceil(0.98 * static_cast<double>(rates.size() - 1)))];
     EXPECT_NEAR(gauge.mean * (gauge.to_s - gauge.from_s), total, total * 1e-9);
     EXPECT_NEAR(gauge.max, rates.back(), rates.back() * 1e-6);
     EXPECT_NEAR(gauge.p98, p98, p98 * 0.006);
-    EXPECT_THAT(notes.gauge_samples.size(), testing::AllOf(testing::Ge(32), testing::Le(64)));
+    EXPECT_THAT(tables.gauge_samples.size(), testing::AllOf(testing::Ge(32), testing::Le(64)));
   }
 }
 
@@ -46,20 +48,20 @@ TEST(NodeLoad, GoesOnFromACounterThatWasReset) {
   };
   set(0);
   wire::Settings settings;
-  apply_host_probes(settings, "network");
+  protocol::apply_host_probes(settings, "network");
   RankRecord record;
   NodeLoad load(settings, record, root);
-  double time_s = now_s();
+  double time_s = os::now_s();
   for (const int received : {5000, 6000, 10, 510}) {
     set(received);
     load.read(++time_s);
   }
-  record.gauges.write_to(record.notes);
-  const Gauge& gauge = *std::ranges::find(record.notes.gauges, "net_received", &Gauge::name);
+  record.gauges.write_to(record.tables);
+  const Gauge& gauge = *std::ranges::find(record.tables.gauges, "net_received", &Gauge::name);
   EXPECT_EQ(gauge.subject, "ib0");
   EXPECT_NEAR(gauge.mean * 3, 1500, 1e-3);
   EXPECT_EQ(gauge.min, 0);
-  discard(root);
+  os::discard(root);
 }
 
 TEST(Stat, IsReadPastAnyNameAndIsNullWhenCutShort) {
@@ -67,12 +69,12 @@ TEST(Stat, IsReadPastAnyNameAndIsNullWhenCutShort) {
       " S 1 2 3 0 -1 4 5 6 7 8 150 50 300 100 20 0 1 0 999 4096000 25 18446744073709551615 0 0 0 0 0 0 0 0 0 0 0 0 17 "
       "3 0 0";
   for (const std::string name : {"a b", ") R 9 (", "((", "", "x\ny"}) {
-    const auto stat = parse_stat(fmt::format("12 ({}){}", name, rest)).value_or(ProcessStat());
+    const auto stat = proc::parse_stat(fmt::format("12 ({}){}", name, rest)).value_or(proc::ProcessStat());
     EXPECT_EQ(std::tuple(stat.name, stat.cpu_s, stat.reaped_cpu_s, stat.resident, stat.core),
               std::tuple(name, 2.0, 4.0, 25 * getpagesize(), 3));
   }
-  EXPECT_FALSE(parse_stat(""));
-  EXPECT_FALSE(parse_stat("12 (a)" + rest.substr(0, 40)));
+  EXPECT_FALSE(proc::parse_stat(""));
+  EXPECT_FALSE(proc::parse_stat("12 (a)" + rest.substr(0, 40)));
 }
 
 }  // namespace

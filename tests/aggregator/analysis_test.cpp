@@ -4,10 +4,10 @@
 #include <numeric>
 #include <random>
 
-#include "agent/text/user_error.h"
-#include "aggregator/analysis/rank_pattern.h"
-#include "aggregator/analysis/scaling.h"
-#include "aggregator/analysis/suppressions.h"
+#include "aggregator/analysis/compare/scaling.h"
+#include "aggregator/analysis/leaks/rank_pattern.h"
+#include "aggregator/analysis/leaks/suppressions.h"
+#include "share/lib/text/user_error.h"
 
 namespace memtrace {
 namespace {
@@ -21,7 +21,7 @@ std::string pattern_among_16(const std::vector<int>& some) {
   std::vector<int> all(16);
   std::iota(all.begin(), all.end(), 0);
   for (const int rank : all) job.ranks[rank].host = "cn" + std::to_string(rank / 4);
-  const RankPattern pattern = pattern_of(job, some.empty() ? all : some, all);
+  const analysis::RankPattern pattern = analysis::pattern_of(job, some.empty() ? all : some, all);
   return pattern.name + (": " + pattern.common);
 }
 
@@ -36,7 +36,7 @@ TEST(RankPattern, SaysWhatTheRanksHaveInCommon) {
 }
 
 bool covers(std::string_view text) {
-  Suppressions suppressions;
+  analysis::Suppressions suppressions;
   suppressions.add_file("lsan.supp", text);
   return suppressions.cover(
       {{"ns::Grid::operator[]", "/src/grid.cpp", 3, "/lib/libgrid.so.2"}, {"main", "", 0, "/bin/app"}});
@@ -75,10 +75,11 @@ TEST(Scaling, FindsEachShapeBehindALargeConstant) {
     for (int trial = 0; trial < 100; ++trial) {
       const auto constant = static_cast<double>(random() % 1'000'000'000);
       const double factor = static_cast<double>(10'000'000 + random() % 100'000'000) / shape(8000, 2);
-      std::vector<Observation> runs;
-      for (const Scale at : {Scale{1000, 2}, Scale{2000, 4}, Scale{4000, 2}, Scale{8000, 2}})
+      std::vector<analysis::Observation> runs;
+      for (const analysis::Scale at :
+           {analysis::Scale{1000, 2}, analysis::Scale{2000, 4}, analysis::Scale{4000, 2}, analysis::Scale{8000, 2}})
         runs.push_back({at, constant + factor * shape(at.size, at.ranks), 4096});
-      const Fit fit = fit_scaling(runs).front();
+      const analysis::Fit fit = analysis::fit_scaling(runs).front();
       ASSERT_EQ(fit.shape->name, name);
       EXPECT_NEAR(fit.at({64000, 8}) / (constant + factor * shape(64000, 8)), 1, 1e-6);
     }
@@ -86,7 +87,8 @@ TEST(Scaling, FindsEachShapeBehindALargeConstant) {
 }
 
 TEST(Scaling, MakesNoTermOutOfNoise) {
-  EXPECT_STREQ(fit_scaling({{{1, 1}, 100, 5}, {{2, 1}, 98, 5}, {{4, 1}, 104, 5}}).front().shape->name, "constant");
+  EXPECT_STREQ(analysis::fit_scaling({{{1, 1}, 100, 5}, {{2, 1}, 98, 5}, {{4, 1}, 104, 5}}).front().shape->name,
+               "constant");
 }
 
 }  // namespace

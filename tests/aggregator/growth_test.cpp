@@ -1,5 +1,5 @@
 // Seeded series of many shapes, so that the judge's thresholds are not fitted to the scored suite.
-#include "aggregator/analysis/growth.h"
+#include "aggregator/analysis/leaks/growth.h"
 
 #include <gtest/gtest.h>
 
@@ -26,12 +26,12 @@ class Dice {
 // A figure as a function of the part of the run that is over.
 using Shape = std::function<double(double)>;
 
-std::optional<Growth> judge(const Shape& shape, bool never_freed) {
-  Curve curve(kCells, INFINITY);
-  for (std::size_t reading = 0; reading < kCells * 4; ++reading) {
-    curve[reading / 4] = std::min(curve[reading / 4], shape(static_cast<double>(reading) / (kCells * 4)));
+std::optional<analysis::Growth> judge(const Shape& shape, bool never_freed) {
+  analysis::Curve curve(analysis::kCells, INFINITY);
+  for (std::size_t reading = 0; reading < analysis::kCells * 4; ++reading) {
+    curve[reading / 4] = std::min(curve[reading / 4], shape(static_cast<double>(reading) / (analysis::kCells * 4)));
   }
-  return find_growth(curve, {.cell_s = 1.0 / kCells, .floor = kMiB, .never_freed = never_freed});
+  return analysis::find_growth(curve, {.cell_s = 1.0 / analysis::kCells, .floor = kMiB, .never_freed = never_freed});
 }
 
 int growths_among(const std::function<Shape(Dice&)>& make, bool never_freed = true) {
@@ -236,57 +236,57 @@ TEST(NoGrowth, InAWalkThatGoesFarDownAndThenFurtherUp) {
 TEST(Shrinking, IsNotSeenInNoise) {
   for (int seed = 0; seed < kTrials; ++seed) {
     Dice dice(seed);
-    Curve noise;
-    Curve draining;
-    for (std::size_t cell = 0; cell < kCells; ++cell) {
+    analysis::Curve noise;
+    analysis::Curve draining;
+    for (std::size_t cell = 0; cell < analysis::kCells; ++cell) {
       noise.push_back(dice.between(0, kMiB));
-      draining.push_back(static_cast<double>(kCells - cell) * kMiB + noise.back());
+      draining.push_back(static_cast<double>(analysis::kCells - cell) * kMiB + noise.back());
     }
-    ASSERT_FALSE(shrinks_gradually(noise, 16, kCells - 1));
-    ASSERT_TRUE(shrinks_gradually(draining, 16, kCells - 1));
+    ASSERT_FALSE(analysis::shrinks_gradually(noise, 16, analysis::kCells - 1));
+    ASSERT_TRUE(analysis::shrinks_gradually(draining, 16, analysis::kCells - 1));
   }
 }
 
 TEST(Handover, IsNoBurstOfGrowth) {
   for (const std::size_t lag : {0, 1}) {
-    Curve giver(kCells, 6 * kMiB);
-    Curve taker(kCells, 0);
+    analysis::Curve giver(analysis::kCells, 6 * kMiB);
+    analysis::Curve taker(analysis::kCells, 0);
     for (const std::size_t at : {40, 75, 110}) {
-      for (std::size_t cell = at; cell < kCells; ++cell) giver[cell] -= 2 * kMiB;
-      for (std::size_t cell = at + lag; cell < kCells; ++cell) taker[cell] += 2 * kMiB;
+      for (std::size_t cell = at; cell < analysis::kCells; ++cell) giver[cell] -= 2 * kMiB;
+      for (std::size_t cell = at + lag; cell < analysis::kCells; ++cell) taker[cell] += 2 * kMiB;
     }
-    ASSERT_TRUE(find_growth(taker, {.floor = kMiB, .never_freed = true}));
-    backdate_handovers(giver, taker, kMiB / 4);
-    EXPECT_EQ(giver, Curve(kCells, 0));
-    EXPECT_EQ(taker, Curve(kCells, 6 * kMiB));
+    ASSERT_TRUE(analysis::find_growth(taker, {.floor = kMiB, .never_freed = true}));
+    analysis::backdate_handovers(giver, taker, kMiB / 4);
+    EXPECT_EQ(giver, analysis::Curve(analysis::kCells, 0));
+    EXPECT_EQ(taker, analysis::Curve(analysis::kCells, 6 * kMiB));
   }
 }
 
 TEST(Handover, IsNotSeenInAFreeBesideALeak) {
-  Curve giver(kCells, 0);
-  std::fill_n(giver.begin(), kCells / 2, 100 * kMiB);
-  Curve leak;
-  for (std::size_t cell = 0; cell < kCells; ++cell) leak.push_back(static_cast<double>(cell) * kMiB);
-  Curve taker = leak;
-  backdate_handovers(giver, taker, kMiB / 4);
+  analysis::Curve giver(analysis::kCells, 0);
+  std::fill_n(giver.begin(), analysis::kCells / 2, 100 * kMiB);
+  analysis::Curve leak;
+  for (std::size_t cell = 0; cell < analysis::kCells; ++cell) leak.push_back(static_cast<double>(cell) * kMiB);
+  analysis::Curve taker = leak;
+  analysis::backdate_handovers(giver, taker, kMiB / 4);
   EXPECT_EQ(taker, leak);
 }
 
 TEST(NoGrowth, InOneStepWithCrumbsBesideIt) {
   for (const double crumb : {0.5 * kMiB, 10 * kMiB}) {
-    Curve curve;
-    for (std::size_t cell = 0; cell < kCells; ++cell)
+    analysis::Curve curve;
+    for (std::size_t cell = 0; cell < analysis::kCells; ++cell)
       curve.push_back((cell > 40 ? crumb : 0) + (cell > 75 ? crumb : 0) + (cell > 110 ? 10 * kMiB : 0));
-    EXPECT_EQ(find_growth(curve, {.floor = kMiB, .never_freed = true}).has_value(), crumb > kMiB);
+    EXPECT_EQ(analysis::find_growth(curve, {.floor = kMiB, .never_freed = true}).has_value(), crumb > kMiB);
   }
 }
 
 TEST(NoGrowth, BelowTheFloorOrWithinTheSamplingError) {
-  Curve curve;
-  for (std::size_t cell = 0; cell < kCells; ++cell) curve.push_back(static_cast<double>(cell) * kMiB / 64);
-  EXPECT_TRUE(find_growth(curve, {.floor = kMiB}));
-  EXPECT_FALSE(find_growth(curve, {.floor = 3 * kMiB}));
-  EXPECT_FALSE(find_growth(curve, {.floor = kMiB, .error = 2 * kMiB}));
+  analysis::Curve curve;
+  for (std::size_t cell = 0; cell < analysis::kCells; ++cell) curve.push_back(static_cast<double>(cell) * kMiB / 64);
+  EXPECT_TRUE(analysis::find_growth(curve, {.floor = kMiB}));
+  EXPECT_FALSE(analysis::find_growth(curve, {.floor = 3 * kMiB}));
+  EXPECT_FALSE(analysis::find_growth(curve, {.floor = kMiB, .error = 2 * kMiB}));
 }
 
 }  // namespace

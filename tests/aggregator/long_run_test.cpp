@@ -4,24 +4,26 @@
 
 #include <random>
 
-#include "agent/collect/level_notes.h"
-#include "agent/collect/rank_record.h"
-#include "agent/collect/stack_history.h"
-#include "agent/profile/gauge_names.h"
+#include "agent/history/level_history.h"
+#include "agent/history/rank_record.h"
+#include "agent/history/stack_history.h"
 #include "aggregator/ingest/ingest.h"
 #include "aggregator/store/job_file.h"
+#include "share/lib/profile/gauge_names.h"
 
 namespace memtrace {
 namespace {
+
+using namespace agent;
 
 // It has LAMMPS's stacks, of which one leaks. Each minute it makes a mark and runs a child.
 class LongRun {
  public:
   explicit LongRun(int ranks)
       : ranks_(ranks),
-        record_(history_budget(ranks)),
+        record_(protocol::history_budget(ranks)),
         main_(record_.processes.at(record_.add_process())),
-        history_(history_budget(ranks).series) {
+        history_(protocol::history_budget(ranks).series) {
     const ModuleIndex module = record_.tree.add_module({"5151", "/app"});
     for (std::uint64_t address = 1; address <= kStacks; ++address) {
       const FrameId frame = record_.tree.add_frame(address / 4, record_.tree.add_location({module, address}));
@@ -42,8 +44,8 @@ class LongRun {
       main_.usage[0].live = Bytes{minute_} << 16;
       history_.take_levels(main_, record_.tree, 60.0 * minute_);
       for (int second = 0; second < 60; second += 5) read(60.0 * minute_ + second);
-      notes_.add_mark(main_, {"step " + std::to_string(minute_), 60.0 * minute_}, std::vector<Level>(kStacks));
-      notes_.follow_growth(main_, 60.0 * minute_);
+      tables_.add_mark(main_, {"step " + std::to_string(minute_), 60.0 * minute_}, std::vector<Level>(kStacks));
+      tables_.follow_growth(main_, 60.0 * minute_);
       main_.condense();
       run_child();
       send();
@@ -79,7 +81,7 @@ class LongRun {
     update.mutable_job()->set_size(ranks_);
     wire::FromNode message;
     message.set_update(update.SerializeAsString());
-    ASSERT_EQ(ingest_.apply(message).verdict, Ingest::Verdict::applied);
+    ASSERT_EQ(ingest_.apply(message).verdict, aggregator::Ingest::Verdict::applied);
   }
 
   int ranks_;
@@ -88,8 +90,8 @@ class LongRun {
   RankRecord record_;
   ProcessRecord& main_;
   StackHistory history_;
-  LevelNotes notes_;
-  Ingest ingest_{job};
+  LevelHistory tables_;
+  aggregator::Ingest ingest_{job};
 };
 
 double heap_in_use() {
@@ -107,9 +109,10 @@ TEST(LongRun, TakesNoMoreMemoryAfterTwoDaysThanAfterSixHoursAndFitsItsBudget) {
     EXPECT_LE(heap_in_use() - before, 1.05 * early) << ranks << " ranks";
 
     // What the rank adds to the file, which all ranks' code and tables share.
-    const std::size_t with_rank = encode_job(run.job).size();
+    const std::size_t with_rank = aggregator::encode_job(run.job).size();
     run.job.ranks.clear();
-    EXPECT_LT(with_rank - encode_job(run.job).size(), std::min(1 << 20, (512 << 20) / ranks)) << ranks << " ranks";
+    EXPECT_LT(with_rank - aggregator::encode_job(run.job).size(), std::min(1 << 20, (512 << 20) / ranks))
+        << ranks << " ranks";
   }
 }
 

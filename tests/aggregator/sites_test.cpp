@@ -1,4 +1,4 @@
-#include "aggregator/analysis/sites.h"
+#include "aggregator/analysis/sites/sites.h"
 
 #include <gmock/gmock.h>
 
@@ -11,7 +11,7 @@ struct Call {
 };
 
 // "function via skipped [component]", for a stack that is given innermost first.
-std::string site_of(const std::vector<Call>& calls, const SiteRules& rules = {}) {
+std::string site_of(const std::vector<Call>& calls, const analysis::SiteRules& rules = {}) {
   Job job;
   FrameId frame = kRootFrame;
   for (std::size_t i = calls.size(); i-- > 0;) {
@@ -20,7 +20,7 @@ std::string site_of(const std::vector<Call>& calls, const SiteRules& rules = {})
     frame = job.tree.add_frame(frame, location);
   }
   job.ranks[0].processes[0].usage.push_back({.stack = frame, .allocations = 1});
-  const Site site = Sites(job, rules).all().at(0);
+  const analysis::Site site = analysis::Sites(job, rules).all().at(0);
   return site.at.label() + (site.via ? " via " + site.via->label() : "") + " [" + std::string(site.component) + "]";
 }
 

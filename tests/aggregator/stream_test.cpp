@@ -3,17 +3,19 @@
 
 #include <random>
 
-#include "agent/collect/rank_record.h"
-#include "agent/collect/stack_history.h"
-#include "agent/os/files.h"
+#include "agent/history/rank_record.h"
+#include "agent/history/stack_history.h"
 #include "aggregator/ingest/ingest.h"
 #include "aggregator/model/merge.h"
 #include "aggregator/store/job_file.h"
+#include "share/lib/os/files.h"
 
 namespace memtrace {
 namespace {
 
-using Verdict = Ingest::Verdict;
+using namespace agent;
+
+using Verdict = aggregator::Ingest::Verdict;
 
 class RandomRank {
  public:
@@ -40,8 +42,8 @@ class RandomRank {
     last_child_ = child;
   }
 
-  wire::FromNode send(bool whole, const std::string& job = "key") {
-    wire::Update update = record_.encode_update(whole);
+  wire::FromNode send(bool full_state, const std::string& job = "key") {
+    wire::Update update = record_.encode_update(full_state);
     record_.mark_sent();
     update.set_rank(number_);
     update.set_sequence(++sequence_);
@@ -79,9 +81,9 @@ auto contents(const Job& job, int number) {
   return std::tuple(rank.host, rank.tree_pss, processes);
 }
 
-Job job_of(const wire::FromNode& whole) {
+Job job_of(const wire::FromNode& full_state) {
   Job job;
-  EXPECT_EQ(Ingest(job).apply(whole).verdict, Verdict::applied);
+  EXPECT_EQ(aggregator::Ingest(job).apply(full_state).verdict, Verdict::applied);
   return job;
 }
 
@@ -90,7 +92,7 @@ TEST(Stream, GivesTheWholeStateFromChangesEvenWhenSomeAreLost) {
     std::mt19937 network(seed);
     RandomRank rank(1, seed);
     Job job;
-    Ingest ingest(job);
+    aggregator::Ingest ingest(job);
     ingest.apply(rank.send(true));
     for (int step = 0; step < 200; ++step) {
       rank.step();
@@ -118,7 +120,7 @@ TEST(Stream, RefusesAnotherJobsRanksAndKeepsWhatItHas) {
   RandomRank rank(0, 1);
   rank.step();
   Job job;
-  Ingest ingest(job);
+  aggregator::Ingest ingest(job);
   ingest.apply(rank.send(true));
   const auto before = contents(job, 0);
   rank.step();
@@ -138,9 +140,9 @@ TEST(JobFile, GivesBackWhatWasMergedIntoIt) {
   }
   job.symbols[1] = {{"inlined", "a.h", 3}, {"caller \xff", "", 0}};
   const fs::path file = fs::path(testing::TempDir()) / ("memtrace-test-" + std::to_string(getpid()) + ".h5");
-  replace_file(file, encode_job(job));
-  const Job read = read_job(file);
-  discard(file);
+  os::replace_file(file, aggregator::encode_job(job));
+  const Job read = aggregator::read_job(file);
+  os::discard(file);
   EXPECT_EQ(read.symbols, job.symbols);
   for (const int number : {0, 1}) EXPECT_TRUE(contents(read, number) == contents(parts[number], number));
 }

@@ -14,4 +14,4 @@ target_link_libraries(pass_through PRIVATE ${CMAKE_DL_LIBS} memtrace_warnings)
 # Beside the aggregator, which it finds as an agent would. It is not installed.
 add_executable(memtrace-load-generator load_generator.cpp)
 set_target_properties(memtrace-load-generator PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/memtrace)
-target_link_libraries(memtrace-load-generator PRIVATE agent_collect agent_job agent_transport memtrace_warnings memtrace_sanitizers)
+target_link_libraries(memtrace-load-generator PRIVATE agent_watch lib_job lib_transport memtrace_warnings memtrace_sanitizers)

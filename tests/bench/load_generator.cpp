@@ -8,19 +8,21 @@
 #include <random>
 #include <thread>
 
-#include "agent/collect/rank_record.h"
-#include "agent/collect/stack_history.h"
-#include "agent/job/launch.h"
-#include "agent/job/rendezvous.h"
-#include "agent/os/clock.h"
-#include "agent/os/log.h"
-#include "agent/protocol/codec.h"
-#include "agent/protocol/limits.h"
-#include "agent/text/user_error.h"
-#include "agent/transport/sockets.h"
+#include "agent/history/rank_record.h"
+#include "agent/history/stack_history.h"
+#include "share/lib/job/launch.h"
+#include "share/lib/job/rendezvous.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/os/log.h"
+#include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/limits.h"
+#include "share/lib/text/user_error.h"
+#include "share/lib/transport/sockets.h"
 
 namespace memtrace {
 namespace {
+
+using namespace agent;
 
 constexpr int kRanksPerNode = 32;
 constexpr int kDistinctRanks = 16;
@@ -39,7 +41,10 @@ void announce(const char* stage) {
 class SimulatedRank {
  public:
   SimulatedRank(int seed, int ranks, bool leaks)
-      : leaks_(leaks), random_(seed), record_(history_budget(ranks)), history_(history_budget(ranks).series) {
+      : leaks_(leaks),
+        random_(seed),
+        record_(protocol::history_budget(ranks)),
+        history_(protocol::history_budget(ranks).series) {
     process_ = &record_.processes.at(record_.add_process());
     process_->facts.command = "simulated";
     process_->facts.has_ledger = true;
@@ -73,8 +78,8 @@ class SimulatedRank {
 
   void end() { record_.facts.end = process_->facts.end = {EndKind::exit, 0}; }
 
-  std::string take_update(bool whole) {
-    std::string bytes = record_.encode_update(whole).SerializeAsString();
+  std::string take_update(bool full_state) {
+    std::string bytes = record_.encode_update(full_state).SerializeAsString();
     record_.mark_sent();
     return bytes;
   }
@@ -96,7 +101,7 @@ class SimulatedRank {
 
 wire::FromNode message_from(std::size_t node) {
   wire::FromNode message;
-  message.set_protocol(kProtocolVersion);
+  message.set_protocol(protocol::kProtocolVersion);
   message.set_host(fmt::format("node{:04}", node));
   return message;
 }
@@ -124,7 +129,7 @@ class Cluster {
   Cluster(const wire::Launch& launch, const wire::Rendezvous& rendezvous, double history_s)
       : launch_(launch), history_s_(history_s) {
     for (int first = 0; first < launch.job().size(); first += kRanksPerNode) {
-      nodes_.push_back(connect_to_aggregator(context_, rendezvous, rendezvous.endpoints(0)));
+      nodes_.push_back(transport::connect_to_aggregator(context_, rendezvous, rendezvous.endpoints(0)));
     }
     for (int seed = 0; seed <= kDistinctRanks; ++seed) {
       ranks_.push_back(std::make_unique<SimulatedRank>(seed, launch.job().size(), seed == kDistinctRanks));
@@ -153,7 +158,8 @@ class Cluster {
       wire::FromNode message = message_from(rank / kRanksPerNode);
       message.set_update(updates[rank == kLeakingRank ? kDistinctRanks : rank % kDistinctRanks] +
                          own.SerializeAsString());  // joined messages merge
-      if (!send(nodes_[rank / kRanksPerNode], message.SerializeAsString())) throw std::runtime_error("a queue is full");
+      if (!transport::send(nodes_[rank / kRanksPerNode], message.SerializeAsString()))
+        throw std::runtime_error("a queue is full");
       if (rank % kRanksPerNode == 0 && !is_last)
         listen(launch_.started_s() + from_s + (to_s - from_s) * rank / launch_.job().size());
     }
@@ -161,13 +167,14 @@ class Cluster {
 
   // Returns how many ranks have heard that their data is stored.
   int listen(double until_s) {
-    std::this_thread::sleep_for(time_until(until_s));
+    std::this_thread::sleep_for(os::time_until(until_s));
     for (std::size_t node = 0; node < nodes_.size(); ++node) {
-      while (const auto received = receive(nodes_[node])) {
-        const auto reply = parse<wire::ToNode>(received->body.to_string_view()).value();
-        if (reply.has_name_request()) send(nodes_[node], names_for(reply.name_request(), node).SerializeAsString());
-        for (const wire::ToRank& order : reply.ranks())
-          stored_ += order.outcome().state() == wire::Outcome::STORED ? 1 : 0;
+      while (const auto received = transport::receive(nodes_[node])) {
+        const auto reply = protocol::parse<wire::ToNode>(received->body.to_string_view()).value();
+        if (reply.has_name_request())
+          transport::send(nodes_[node], names_for(reply.name_request(), node).SerializeAsString());
+        for (const wire::ToRank& to_rank : reply.ranks())
+          stored_ += to_rank.outcome().state() == wire::Outcome::STORED ? 1 : 0;
       }
     }
     return stored_;
@@ -184,30 +191,30 @@ class Cluster {
 };
 
 int generate(int ranks, double seconds, const std::string& output, double history_s) {
-  Identity identity = identify(getpid());
+  job::Identity identity = job::identify(getpid());
   identity.size = ranks;
   identity.spans_nodes = true;
   wire::Settings settings;
   settings.set_output(output);
   settings.set_verbose(true);
-  const JobFolder folder = JobFolder::join(identity.key);
-  wire::Launch launch = plan_launch(settings, identity, {"simulated"}, true);
+  const job::JobFolder folder = job::JobFolder::join(identity.key);
+  wire::Launch launch = job::plan_launch(settings, identity, {"simulated"}, true);
   launch.mutable_job()->set_key(identity.key);
   launch.set_job_folder(folder.path());
-  start_aggregator(launch, folder);
+  job::start_aggregator(launch, folder);
 
   std::optional<wire::Rendezvous> rendezvous;
-  for (int tries = 0; tries < 1000 && !(rendezvous = find_rendezvous(launch)); ++tries) usleep(10'000);
+  for (int tries = 0; tries < 1000 && !(rendezvous = job::find_rendezvous(launch)); ++tries) usleep(10'000);
   Cluster cluster(launch, rendezvous.value(), history_s);
-  const double period_s = send_period_s(ranks);
+  const double period_s = protocol::send_period_s(ranks);
   const int rounds = std::max(1, static_cast<int>(seconds / period_s));
   for (int round = 1; round <= rounds; ++round) {
     if (round == 2) announce("known");
     if (round == rounds) announce("ending");
     cluster.send_round((round - 1) * period_s, round * period_s, round == rounds);
   }
-  for (const double deadline_s = now_s() + 120; now_s() < deadline_s;) {
-    if (cluster.listen(now_s() + 0.05) < ranks) continue;
+  for (const double deadline_s = os::now_s() + 120; os::now_s() < deadline_s;) {
+    if (cluster.listen(os::now_s() + 0.05) < ranks) continue;
     announce("stored");
     return 0;
   }
@@ -218,7 +225,7 @@ int generate(int ranks, double seconds, const std::string& output, double histor
 }  // namespace memtrace
 
 int main(int argc, char** argv) {
-  return memtrace::guarded_main([&] {
+  return memtrace::os::guarded_main([&] {
     if (argc != 4 && argc != 5) throw memtrace::UserError("wrong arguments", "give RANKS SECONDS OUTPUT [HISTORY]");
     return memtrace::generate(std::stoi(argv[1]), std::stod(argv[2]), argv[3], argc == 5 ? std::stod(argv[4]) : 0);
   });

@@ -1,5 +1,5 @@
 add_library(fuzz_targets STATIC targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC agent_collect aggregator_ingest launcher_views PRIVATE memtrace_warnings memtrace_sanitizers)
+target_link_libraries(fuzz_targets PUBLIC agent_watch aggregator_ingest launcher_views PRIVATE memtrace_warnings memtrace_sanitizers)
 
 if(MEMTRACE_SANITIZE MATCHES fuzzer)
   foreach(target arguments ledger proc stream)

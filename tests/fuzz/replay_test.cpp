@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "agent/os/files.h"
+#include "share/lib/os/files.h"
 #include "targets.h"
 
 namespace memtrace {
@@ -18,10 +18,10 @@ class Parser : public testing::TestWithParam<Target> {};
 
 TEST_P(Parser, TakesItsValidInputAndSurvivesTheRest) {
   const fs::path folder = fs::path(CORPUS) / GetParam().name;
-  EXPECT_TRUE(GetParam().feed(read_file(folder / "valid").value()));
+  EXPECT_TRUE(GetParam().feed(os::read_file(folder / "valid").value()));
   std::mt19937 random(1);
-  for (const std::string& name : names_in(folder)) {
-    const std::string input = read_file(folder / name).value();
+  for (const std::string& name : os::names_in(folder)) {
+    const std::string input = os::read_file(folder / name).value();
     for (int trial = 0; trial < 1000; ++trial) {
       std::string changed = input;
       for (int change = 0; change < trial % 8; ++change)

@@ -65,7 +65,7 @@ def test_an_ordinary_user_profiles_and_another_can_touch_nothing():
     job = Running(*as_user(61001, command, "-o", OUTPUT, program, "stages"))
     report_when(lambda report: report.sites_in("first_stage"))
     folder = Path("/dev/shm/memtrace-61001") / job_folder().name
-    for path in (OUTPUT, folder / "rendezvous", folder / "rank-0/orders"):
+    for path in (OUTPUT, folder / "rendezvous", folder / "rank-0/settings"):
         assert "Permission denied" in run(*as_user(61002, "cat", path), status=1).stderr
     connect = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"
     for name in ("leader.socket", "aggregator.socket"):
@@ -92,7 +92,7 @@ def test_the_h5py_example_in_the_docs_runs():
 
 def test_the_docs_describe_every_table_and_column():
     text = (SOURCE / "docs/file-format.md").read_text()
-    declared = (SOURCE / "agent/profile/notes.h").read_text() + (SOURCE / "aggregator/store/schema.h").read_text()
+    declared = (SOURCE / "share/lib/profile/tables.h").read_text() + (SOURCE / "aggregator/store/schema.h").read_text()
     tables = {
         name: re.findall(r'column\("(\w+)"', body)
         for name, body in re.findall(r'kTable = "(\w+)";(.*?)\n};', declared, re.S)

@@ -5,12 +5,15 @@
 
 #include <memory>
 
-#include "agent/collect/ledger_reader.h"
-#include "agent/os/files.h"
-#include "aggregator/analysis/estimate.h"
+#include "agent/ledger/ledger_reader.h"
+#include "aggregator/analysis/sites/estimate.h"
 #include "runtime/ledger/ledger.h"
+#include "share/lib/os/files.h"
 
 namespace memtrace {
+
+using namespace agent;
+using namespace analysis;
 
 class TestLedger {
  public:
@@ -20,7 +23,7 @@ class TestLedger {
     ledger_ = std::make_unique<runtime::Ledger>(file, *filter_, block_limit, runtime::Random(seed));
     if (!ledger_->publish()) throw std::runtime_error("no ledger");
   }
-  ~TestLedger() { discard(folder_); }
+  ~TestLedger() { os::discard(folder_); }
 
   runtime::Ledger* operator->() { return ledger_.get(); }
   [[nodiscard]] const runtime::FreeFilter& filter() const { return (*filter_)[runtime::Table::heap]; }
@@ -32,10 +35,10 @@ class TestLedger {
     return ledger_->add_stack({addresses, false, {}}, kind, calls);
   }
 
-  [[nodiscard]] fs::path file() const { return fs::path(folder_) / names_in(folder_).at(0); }
+  [[nodiscard]] fs::path file() const { return fs::path(folder_) / os::names_in(folder_).at(0); }
 
   [[nodiscard]] Process read() const {
-    LedgerReader reader = LedgerReader::open(Descriptor::open(file(), O_RDONLY)).value();
+    LedgerReader reader = LedgerReader::open(os::Descriptor::open(file(), O_RDONLY)).value();
     CallTree tree;
     Process process;
     reader.read(tree, process.usage, true);

@@ -1,0 +1,86 @@
+#include "agent/history/rank_record.h"
+
+#include <algorithm>
+
+#include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/tables_codec.h"
+
+namespace memtrace::agent {
+namespace {
+
+constexpr double kShortLifeS = 5;
+constexpr Bytes kLargeBytes = 64 << 20;
+constexpr std::size_t kMaxKeptApart = 16;
+constexpr std::size_t kMaxCommands = 128;
+constexpr std::size_t kMaxWarnings = 16;
+constexpr const char* kOtherCommands = "(other commands)";
+
+}  // namespace
+
+std::uint32_t RankRecord::add_process() {
+  processes[next_id_].budget = budget_;
+  return next_id_++;
+}
+
+void RankRecord::retire(std::uint32_t id) {
+  ProcessFacts& process = processes.at(id).facts;
+  const bool made_the_peak = process.at_tree_peak > facts.tree_pss.bytes / 8 && process.at_tree_peak > kLargeBytes;
+  if ((process.end_s - process.start_s >= kShortLifeS || made_the_peak) && kept_apart_ < kMaxKeptApart) {
+    ++kept_apart_;
+    return;
+  }
+  if (sums_.size() >= kMaxCommands && !sums_.contains(process.command)) process.command = kOtherCommands;
+  const auto [sum, is_first] = sums_.try_emplace(process.command, id);
+  if (is_first) return;
+  processes.at(sum->second).absorb(processes.at(id));
+  processes.erase(id);
+  dropped_.push_back(id);
+}
+
+void RankRecord::warn(const std::string& warning) {
+  if (facts.warnings.size() < kMaxWarnings && std::ranges::count(facts.warnings, warning) == 0) {
+    facts.warnings.push_back(warning);
+  }
+}
+
+wire::Update RankRecord::encode_update(bool full_state) {
+  wire::Update update;
+  update.set_full_state(full_state);
+  protocol::encode(facts, *update.mutable_facts());
+  protocol::encode(tree_pss, full_state, *update.mutable_tree_pss());
+  protocol::encode_tables(tables, full_state ? RankTables() : sent_tables_, exported_, *update.mutable_tables());
+  for (const Module& module : std::span(tree.modules()).subspan(full_state ? 0 : sent_modules_)) {
+    wire::Module& entry = *update.add_modules();
+    entry.set_id(module.id);
+    entry.set_path(module.path);
+    entry.set_function(module.function);
+  }
+  for (const auto& [id, process] : processes) {
+    if (!full_state && !process.has_news()) continue;
+    wire::Process& entry = *update.add_processes();
+    entry.set_id(id);
+    process.encode_into(entry, full_state, exported_);
+  }
+  for (const FrameId id : std::span(exported_.frames()).subspan(full_state ? 1 : sent_frames_)) {
+    const Frame& frame = tree.frames()[id];
+    const Location& location = tree.locations()[frame.location];
+    update.add_frame_parent(exported_.frame(frame.parent));
+    update.add_frame_module(location.module);
+    update.add_frame_address(location.address);
+  }
+  if (!full_state) update.mutable_dropped_processes()->Add(dropped_.begin(), dropped_.end());
+  return update;
+}
+
+void RankRecord::mark_sent() {
+  sent_modules_ = tree.modules().size();
+  sent_frames_ = exported_.frames().size();
+  dropped_.clear();
+  tree_pss.mark_sent();
+  sent_tables_ = tables;
+  for (auto& [id, process] : processes) {
+    if (process.has_news()) process.mark_sent();
+  }
+}
+
+}  // namespace memtrace::agent

@@ -1,0 +1,47 @@
+// All that an agent knows of its rank, as the updates that it sends.
+#pragma once
+
+#include "agent/history/gauges.h"
+#include "agent/history/process_record.h"
+
+namespace memtrace::agent {
+
+class RankRecord {
+ public:
+  RankFacts facts;
+  CallTree tree;
+  Series tree_pss;
+  std::map<std::uint32_t, ProcessRecord> processes;
+
+  RankTables tables;
+  Gauges gauges;  // which go into the tables before each update
+
+  explicit RankRecord(protocol::HistoryBudget budget = {})
+      : tree_pss(budget.buckets), gauges(budget.buckets), budget_(budget) {}
+  RankRecord(const RankRecord&) = delete;
+  RankRecord& operator=(const RankRecord&) = delete;
+
+  std::uint32_t add_process();
+
+  // Bounds the record: an ended process that was short, or is one too many, is summed with others of its command.
+  void retire(std::uint32_t id);
+
+  void warn(const std::string& warning);
+
+  // Everything, or what changed since `mark_sent`.
+  [[nodiscard]] wire::Update encode_update(bool full_state);
+  void mark_sent();
+
+ private:
+  protocol::HistoryBudget budget_;
+  TreeExport exported_{tree};
+  RankTables sent_tables_;
+  std::uint32_t next_id_ = 0;
+  std::map<std::string, std::uint32_t> sums_;  // by command
+  std::size_t kept_apart_ = 0;
+  std::vector<std::uint32_t> dropped_;
+  std::size_t sent_modules_ = 0;
+  std::size_t sent_frames_ = 1;
+};
+
+}  // namespace memtrace::agent

@@ -1,0 +1,67 @@
+#include "agent/watch/rank_switches.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "runtime/layout/rank_folder.h"
+#include "share/lib/os/log.h"
+
+namespace memtrace::agent {
+namespace {
+
+constexpr std::size_t kMaxPauses = 256;
+
+}  // namespace
+
+RankSwitches::RankSwitches(const wire::Launch& launch, const fs::path& folder, RankRecord& record,
+                           std::list<ProcessWatch>& watches)
+    : settings_file_(folder / layout::kSettingsFile),
+      record_(record),
+      watches_(watches),
+      leased_(launch.attached()),
+      paused_(launch.settings().start_paused()) {}
+
+// The program can pause itself, so the main process's ledger has the last word.
+void RankSwitches::follow(double now_s) {
+  const bool renews = leased_ && now_s >= next_lease_s_;
+  if (renews) next_lease_s_ = now_s + 1;
+  for (ProcessWatch& watch : watches_) {
+    if (watch.ledger() == nullptr) continue;
+    if (renews) watch.ledger()->renew_lease(now_s + static_cast<double>(layout::kLeaseNs) * 1e-9);
+    if (watch.id() == record_.facts.main_process) paused_ = watch.header()->switches.paused != 0;
+    if (watch.header()->switches.stopped != 0) {
+      record_.warn("its agent was suspended for so long that the program stopped recording. Attach again");
+    }
+  }
+  std::vector<Pause>& pauses = record_.tables.pauses;
+  if (paused_ && !pauses.empty() && pauses.back().to_s == last_reading_s_) {
+    pauses.back().to_s = now_s;
+  } else if (paused_ && pauses.size() < kMaxPauses) {
+    pauses.push_back({std::max(last_reading_s_, record_.facts.start_s), now_s});
+  }
+  last_reading_s_ = now_s;
+}
+
+void RankSwitches::set_for_new_processes(bool paused) const {
+  const decltype(layout::RecordingSettings::paused) value = paused ? 1 : 0;
+  const auto file = os::Descriptor::open(settings_file_, O_WRONLY);
+  if (pwrite(file.get(), &value, sizeof value, offsetof(layout::RecordingSettings, paused)) < 0)
+    os::log_debug("cannot change the settings");
+}
+
+void RankSwitches::set_paused(bool paused) {
+  paused_ = paused;
+  for (ProcessWatch& watch : watches_) {
+    if (watch.ledger() != nullptr) watch.ledger()->set_paused(paused);
+  }
+}
+
+void RankSwitches::stop() {
+  for (ProcessWatch& watch : watches_) {
+    if (watch.ledger() != nullptr) watch.ledger()->stop();
+  }
+}
+
+}  // namespace memtrace::agent

@@ -1,0 +1,260 @@
+#include "agent/watch/rank_watch.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "runtime/layout/rank_folder.h"
+#include "share/lib/os/clock.h"
+#include "share/lib/protocol/launch_mode.h"
+#include "share/lib/protocol/limits.h"
+
+namespace memtrace::agent {
+namespace {
+
+constexpr int kMaxRounds = 4;
+
+End end_from(int wait_status) {
+  return WIFSIGNALED(wait_status) ? End{EndKind::signal, WTERMSIG(wait_status)}
+                                  : End{EndKind::exit, WEXITSTATUS(wait_status)};
+}
+
+// Of processes that ended between the same two readings, the most that one held together with its ancestors,
+// which as a rule were waiting for it.
+Bytes held_together(const std::vector<const ProcessWatch*>& ended) {
+  Bytes most = 0;
+  for (const ProcessWatch* process : ended) {
+    Bytes sum = process->private_at_end();
+    for (std::size_t depth = 0; depth < ended.size(); ++depth) {
+      const auto parent = std::ranges::find(ended, process->facts().parent_pid,
+                                            [](const ProcessWatch* each) { return each->facts().pid; });
+      if (parent == ended.end()) break;
+      process = *parent;
+      sum += process->private_at_end();
+    }
+    most = std::max(most, sum);
+  }
+  return most;
+}
+
+}  // namespace
+
+RankWatch::RankWatch(const wire::Launch& launch, fs::path folder)
+    : launch_(launch),
+      folder_(std::move(folder)),
+      record_(protocol::history_budget(launch.job().size(), launch.settings().data_limit())),
+      switches_(launch, folder_, record_, watches_) {
+  record_.facts.start_s = launch.started_s();
+  ProcessWatch& root = add_watch(launch.pid(), true, launch.started_s());
+  root.facts().command = fs::path(launch.job().command(0)).filename();
+  if (protocol::joined_running(launch)) root.start_from_here();
+}
+
+ProcessWatch& RankWatch::add_watch(std::int64_t pid, bool visible, double start_s) {
+  return watches_.emplace_back(record_, pid, visible, start_s);
+}
+
+Resident RankWatch::read(double now_s) {
+  const double age_s = now_s - record_.facts.start_s;
+
+  if (now_s >= next_child_search_s_) {
+    const double began_s = os::thread_cpu_s();
+    find_children_without_ledgers(now_s);
+    next_child_search_s_ = now_s + std::max(0.1, pacing_at(age_s) * (os::thread_cpu_s() - began_s));
+  }
+  // A process may make a ledger just before it ends, so ledgers are looked for after each look at the processes.
+  for (int round = 0; round < kMaxRounds; ++round) {
+    for (ProcessWatch& watch : watches_) watch.look();
+    if (!adopt_new_ledgers()) break;
+  }
+
+  // All processes have their PSS read together, since a fork moves shares between them.
+  const bool with_pss = pss_pace_.is_due(age_s);
+  const double began_s = with_pss ? os::thread_cpu_s() : 0;
+  Resident tree;
+  std::vector<const ProcessWatch*> ended;
+  for (ProcessWatch& watch : watches_) {
+    if (watch.facts().end.kind != EndKind::running) continue;
+    tree.add(watch.read(now_s, with_pss));
+    follow_mpi(watch);
+    if (watch.header() != nullptr) drivers_ |= watch.header()->drivers;
+    if (watch.facts().end.kind != EndKind::running || watch.private_at_end() > 0) ended.push_back(&watch);
+  }
+  tree.spike = std::max(tree.spike, held_together(ended));
+  if (with_pss) {
+    pss_read_s_ = now_s;
+    pss_pace_.record_reading(tree, age_s, os::thread_cpu_s() - began_s);
+  }
+  pss_pace_.follow(tree);
+  tree.pss_read_s = pss_read_s_;
+
+  record_.facts.end_s = now_s;
+  record_tree_peak(tree, now_s);
+  if (breakdown_pace_.is_due(tree.pss, age_s)) read_breakdown(tree, now_s);
+  switches_.follow(now_s);
+  record_.tree_pss.observe(age_s, tree.pss + tree.spike);
+  record_.tree_pss.observe(age_s, tree.pss);
+  retire_ended();
+  return tree;
+}
+
+void RankWatch::record_tree_peak(const Resident& tree, double now_s) {
+  record_.facts.tree_rss.raise(tree.rss + tree.spike, now_s);
+  Bytes highest = tree.pss + tree.spike;
+  for (const ProcessWatch& watch : watches_) highest = std::max(highest, watch.facts().peak_pss.value_or(0));
+  if (highest <= record_.facts.tree_pss.bytes) return;
+  record_.facts.tree_pss = {highest, now_s};
+  for (auto& [id, process] : record_.processes) process.facts.at_tree_peak = 0;
+  for (const ProcessWatch& watch : watches_) watch.facts().at_tree_peak = watch.pss();
+}
+
+void RankWatch::read_breakdown(const Resident& tree, double now_s) {
+  const auto main = std::ranges::find(watches_, record_.facts.main_process, &ProcessWatch::id);
+  if (main == watches_.end() || main->facts().end.kind != EndKind::running) return;
+  const double began_s = os::thread_cpu_s();
+  const Bytes others = std::max<Bytes>(0, tree.pss - main->pss());
+  const Bytes own = main->read_breakdown(now_s, others);
+  // It is a true reading, where the gauge may lag behind files and shared memory.
+  if (own > main->pss() + main->pss() / 50) pss_pace_.hurry();
+  breakdown_pace_.record_reading(tree.pss, os::thread_cpu_s() - began_s);
+}
+
+void RankWatch::set_paused(bool paused) {
+  switches_.set_for_new_processes(paused);
+  adopt_new_ledgers();
+  switches_.set_paused(paused);
+}
+
+void RankWatch::mark(const std::string& name, double now_s) {
+  for (ProcessWatch& watch : watches_) watch.mark(name, now_s);
+}
+
+std::vector<std::int64_t> RankWatch::pids() const {
+  std::vector<std::int64_t> pids;
+  for (const ProcessWatch& watch : watches_) {
+    if (watch.is_visible()) pids.push_back(watch.facts().pid);
+  }
+  return pids;
+}
+
+void RankWatch::hurry() {
+  for (ProcessWatch& watch : watches_) watch.hurry();
+}
+
+bool RankWatch::adopt_new_ledgers() {
+  const std::size_t before = adopted_.size();
+  for (const std::string& name : os::names_in(folder_)) {
+    if (!name.ends_with(layout::kLedgerSuffix) || adopted_.contains(name)) continue;
+    if (auto ledger = LedgerReader::open(os::Descriptor::open(folder_ / name, O_RDWR | O_NOFOLLOW | O_NONBLOCK))) {
+      adopted_[name] = adopt(std::move(*ledger));
+    }
+  }
+  return adopted_.size() > before;
+}
+
+std::uint32_t RankWatch::adopt(LedgerReader ledger) {
+  const layout::Header& header = ledger.header();
+  const double start_s = std::clamp(static_cast<double>(header.started_ns) * 1e-9, record_.facts.start_s, os::now_s());
+  const auto known = std::ranges::find_if(watches_, [&](const ProcessWatch& watch) {
+    return watch.facts().end.kind == EndKind::running && watch.is_same_process(header);
+  });
+  ProcessWatch* watch = known == watches_.end() ? nullptr : &*known;
+  if (watch == nullptr || watch->facts().has_ledger) {
+    if (watch != nullptr) watch->record_exec(start_s);
+    const bool replaces_root = watch != nullptr && watch->id() == root_;
+    watch = &add_watch(header.pid, header.pid_namespace == proc::own_pid_namespace(), start_s);
+    if (replaces_root) root_ = watch->id();
+    if (replaces_root && !main_called_mpi_) record_.facts.main_process = root_;
+  }
+  watch->adopt(std::move(ledger));
+  return watch->id();
+}
+
+void RankWatch::find_children_without_ledgers(double now_s) {
+  std::set<std::int64_t> unknown;
+  for (const ProcessWatch& watch : watches_) {
+    for (const std::int64_t child : watch.probe().children()) unknown.insert(child);
+  }
+  for (const ProcessWatch& watch : watches_) unknown.erase(watch.facts().pid);
+  // Only at the second sight: between vfork and exec, a child shows its parent's memory as its own.
+  for (const std::int64_t child : unknown) {
+    if (!unknown_children_.contains(child) || !proc::ProcessProbe(child).status().alive) continue;
+    ProcessWatch& watch = add_watch(child, true, now_s);
+    if (protocol::joined_running(launch_) && now_s < launch_.started_s() + 1) watch.start_from_here();
+  }
+  unknown_children_ = std::move(unknown);
+}
+
+void RankWatch::follow_mpi(const ProcessWatch& watch) {
+  const layout::Header* header = watch.header();
+  if (header == nullptr || header->mpi_ns[0] == 0) return;
+  if (!std::exchange(main_called_mpi_, true)) record_.facts.main_process = watch.id();
+  if (header->mpi_size != 0 && (header->mpi_size != launch_.job().size() || header->mpi_rank != launch_.rank())) {
+    record_.warn(
+        "MPI's ranks are not those that memtrace was started as, so they are shown as child processes or in "
+        "files of their own. Put memtrace after the launcher, as in `mpirun -n 4 memtrace ./app`, and give "
+        "srun the --mpi that your MPI needs");
+  }
+  if (watch.id() != record_.facts.main_process) return;
+  for (std::size_t moment = 0; moment < layout::kMpiMoments; ++moment) {
+    if (header->mpi_ns[moment] != 0) record_.facts.mpi_s[moment] = static_cast<double>(header->mpi_ns[moment]) * 1e-9;
+  }
+}
+
+void RankWatch::retire_ended() {
+  watches_.remove_if([this](const ProcessWatch& watch) {
+    const std::uint32_t id = watch.id();
+    if (watch.facts().end.kind == EndKind::running) return false;
+    watch.report_unattributed();
+    if (id == root_) root_end_ = watch.facts().end;
+    if (id == root_ && watch.facts().end.kind == EndKind::exit) exit_snapshot_ = watch.header()->exit_snapshot;
+    std::erase_if(adopted_,
+                  [&](const auto& file) { return file.second == id && unlink((folder_ / file.first).c_str()) == 0; });
+    if (id != root_ && id != record_.facts.main_process) record_.retire(id);
+    return true;
+  });
+}
+
+void RankWatch::finish(const std::optional<wire::ProgramEnded>& ended) {
+  switches_.refuse_new_processes();
+  adopt_new_ledgers();
+  switches_.stop();
+  for (ProcessWatch& watch : watches_) {
+    if (watch.facts().end.kind == EndKind::running) watch.facts().end.kind = EndKind::detached;
+  }
+  watches_.clear();
+  ProcessFacts& root = record_.processes.at(root_).facts;
+  if (ended) {
+    // A killed process left no exit snapshot, but the kernel kept its high-water mark, or that of a larger child.
+    if (root.end.kind == EndKind::lost && record_.processes.size() == 1 && ended->max_rss() > root.peak_rss) {
+      root.peak_rss = ended->max_rss();
+    }
+    root.end = end_from(ended->wait_status());
+  }
+  record_.facts.end = root.end;
+
+  if (launch_.job().mode() == kSystemMode) return;
+
+  for (const auto& [id, process] : record_.processes) {
+    if (id == record_.facts.main_process && !process.facts.has_ledger && launch_.attached()) {
+      record_.warn(
+          fmt::format("{} did not wake, so it has process figures only. It allocated nothing meanwhile, or had "
+                      "no room in /dev/shm",
+                      process.facts.command));
+    } else if (id == record_.facts.main_process && !process.facts.has_ledger) {
+      record_.warn(fmt::format(
+          "no allocation of {} was seen, so it has process figures only. It is static or setuid, or had no room for "
+          "a ledger: link it dynamically, and check the space in /dev/shm and ulimit -f",
+          process.facts.command));
+    }
+    if (process.facts.largest_interval != 0 &&
+        launch_.settings().sampling() == static_cast<std::uint32_t>(layout::Sampling::exact)) {
+      record_.warn(
+          fmt::format("{} had too many live blocks for --exact, so its figures are estimates", process.facts.command));
+    }
+  }
+}
+
+}  // namespace memtrace::agent

@@ -1,0 +1,72 @@
+// Watches a rank's whole process tree: finds its processes and their ledgers, and keeps the rank's record.
+#pragma once
+
+#include <list>
+#include <set>
+
+#include "agent/watch/rank_switches.h"
+#include "agent/watch/reading_pace.h"
+
+namespace memtrace::agent {
+
+class RankWatch {
+ public:
+  RankWatch(const wire::Launch& launch, fs::path folder);
+
+  // Returns the PSS of the whole tree.
+  Resident read(double now_s);
+
+  // Of the process that the launcher started.
+  [[nodiscard]] bool root_has_ended() const { return root_end_.has_value(); }
+
+  // After the last reading. Without a supervisor's word, the end is as the root's exit hook saw it.
+  // A process that still runs is detached, and told to record no more.
+  void finish(const std::optional<wire::ProgramEnded>& ended);
+
+  void set_paused(bool paused);
+  [[nodiscard]] bool is_paused() const { return switches_.is_paused(); }
+  void mark(const std::string& name, double now_s);
+  // The next reading takes every stack, whatever that costs.
+  void hurry();
+
+  [[nodiscard]] std::int64_t main_pid() const { return record_.processes.at(record_.facts.main_process).facts.pid; }
+
+  // Of the processes that run, and are in our /proc.
+  [[nodiscard]] std::vector<std::int64_t> pids() const;
+  // A bit for each driver that any process has used.
+  [[nodiscard]] std::uint32_t drivers() const { return drivers_; }
+  // Null unless the process that the launcher started has left them.
+  [[nodiscard]] const std::optional<layout::ExitSnapshot>& exit_snapshot() const { return exit_snapshot_; }
+
+  RankRecord& record() { return record_; }
+
+ private:
+  bool adopt_new_ledgers();
+  std::uint32_t adopt(LedgerReader ledger);
+  void find_children_without_ledgers(double now_s);
+  void follow_mpi(const ProcessWatch& watch);
+  void retire_ended();
+
+  void record_tree_peak(const Resident& tree, double now_s);
+  void read_breakdown(const Resident& tree, double now_s);
+  ProcessWatch& add_watch(std::int64_t pid, bool visible, double start_s);
+
+  const wire::Launch& launch_;
+  fs::path folder_;
+  RankRecord record_;
+  std::list<ProcessWatch> watches_;
+  std::map<std::string, std::uint32_t> adopted_;  // the process of each ledger file
+  std::set<std::int64_t> unknown_children_;
+  std::uint32_t root_ = 0;
+  std::optional<End> root_end_;
+  std::optional<layout::ExitSnapshot> exit_snapshot_;
+  std::uint32_t drivers_ = 0;
+  bool main_called_mpi_ = false;
+  RankSwitches switches_;
+  PssPace pss_pace_;
+  BreakdownPace breakdown_pace_;
+  double pss_read_s_ = 0;
+  double next_child_search_s_ = 0;
+};
+
+}  // namespace memtrace::agent

@@ -1,0 +1,27 @@
+#include "agent/watch/resident_gauge.h"
+
+#include <algorithm>
+
+namespace memtrace::agent {
+
+ResidentGauge::Reading ResidentGauge::take(const proc::MemoryStatus& status,
+                                           const std::optional<proc::PageTotals>& pages) {
+  // Both figures come from the one walk: memory freed since `status` was read would otherwise pass for shared.
+  // An old kernel's `status` gives all of RSS as anonymous.
+  if (pages) pss_less_anonymous_ = pages->pss - (status.anonymous == status.rss ? pages->rss : pages->anonymous);
+  if (!pss_less_anonymous_) pss_less_anonymous_ = forked_ ? -status.anonymous : 0;
+  const std::int64_t pss = std::clamp<std::int64_t>(status.anonymous + *pss_less_anonymous_, 0, status.rss);
+
+  Reading reading{pss, status.rss, pss};
+  if (status.high_water > high_water_) {
+    high_water_ = status.high_water;
+    // Shared pages may have come or gone around the spike, so the larger share of the two readings is taken off.
+    const std::int64_t shared = std::max(status.rss - pss, rss_less_pss_.value_or(0));
+    reading.highest_rss = std::max(status.rss, high_water_);
+    reading.highest_pss = std::max(pss, high_water_ - shared);
+  }
+  rss_less_pss_ = status.rss - pss;
+  return reading;
+}
+
+}  // namespace memtrace::agent

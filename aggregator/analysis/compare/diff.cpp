@@ -1,0 +1,177 @@
+#include "aggregator/analysis/compare/diff.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "aggregator/analysis/leaks/process_growth.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/user_error.h"
+
+namespace memtrace::analysis {
+namespace {
+
+void add(Side& side, const Sites& sites, const Usage& usage, bool by_line) {
+  const auto id = sites.id_of(usage.stack, usage.kind);
+  if (!id) return;
+  SiteName name = name_of(sites[*id]);
+  if (by_line) name.file = std::to_string(*id);
+  Holding& holding = side[name];
+  if (holding.site == nullptr || &sites[*id] < holding.site) holding.site = &sites[*id];  // the largest
+  holding.usage.add(usage);
+}
+
+// Each of a process's marks by the name that a user gives it, with its index.
+std::map<std::string, std::int64_t> marks_of(const Process& process) {
+  std::map<std::string, std::int64_t> marks;
+  std::map<std::string_view, int> times;
+  for (std::int64_t index = 0; index < std::ssize(process.tables.marks); ++index) {
+    const std::string& name = process.tables.marks[index].name;
+    marks.try_emplace(name, index);
+    marks.try_emplace(fmt::format("{}#{}", name, ++times[name]), index);
+  }
+  marks.try_emplace("start", -1);
+  marks.try_emplace("end", INT64_MAX);
+  return marks;
+}
+
+void add_levels(const Process& process, std::int64_t mark, const Sites& sites, Side& side) {
+  std::map<std::pair<FrameId, MemoryKind>, Usage> levels;
+  const auto set = [&](FrameId stack, MemoryKind kind, Bytes live, double variance) {
+    levels[{stack, kind}] = {.stack = stack,
+                             .kind = kind,
+                             .live = live,
+                             .at_peak = live,
+                             .live_variance = variance,
+                             .at_peak_variance = variance};
+  };
+  for (const MarkedLevel& level : process.tables.marked_levels) {
+    if (level.mark <= mark) set(level.stack, level.kind, level.live, level.live_variance);
+  }
+  for (const Usage& usage : process.usage) {
+    if (mark == INT64_MAX) set(usage.stack, usage.kind, usage.live, usage.live_variance);
+  }
+  for (const auto& [key, usage] : levels) add(side, sites, usage, true);
+}
+
+bool has_risen(const Estimate& before, const Estimate& after, Bytes floor) {
+  const double error = std::hypot(static_cast<double>(before.error), static_cast<double>(after.error));
+  return static_cast<double>(after.value - before.value - std::max(floor, before.value / 20)) > error;
+}
+
+// MPI's own buffers differ from run to run, and a pool's blocks lie in other memory.
+bool counts_in_total(const Site& site) {
+  return site.is_in_bytes() && !site.is_inside_other && site.component != kMpiComponent;
+}
+
+UsageSum total_of(const Side& side, bool (*counts)(const Site&)) {
+  UsageSum total;
+  for (const auto& [name, holding] : side) {
+    if (counts(*holding.site)) total.add(holding.usage);
+  }
+  return total;
+}
+
+}  // namespace
+
+SiteName name_of(const Site& site) {
+  const std::string_view function = site.at.function.empty() ? site.at.module() : site.at.function;
+  return {site.kind, fmt::format("{} {}", function, site.component), std::string(file_name(site.at.file))};
+}
+
+Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& ranks, bool by_line) {
+  Side side;
+  for (const auto& [number, rank] : job.ranks) {
+    if (!ranks.empty() && !std::ranges::binary_search(ranks, number)) continue;
+    for (const auto& [id, process] : rank.processes) {
+      for (const Usage& usage : process.usage) add(side, sites, usage, by_line);
+    }
+  }
+  return side;
+}
+
+std::pair<Side, Side> sides_at_marks(const Job& job, const Sites& sites, std::string_view marks) {
+  std::set<std::string> known;
+  for (const auto& [number, rank] : job.ranks) {
+    for (const auto& [id, process] : rank.processes) {
+      for (const auto& [name, index] : marks_of(process)) known.insert(name);
+    }
+  }
+  // A name may have a colon in it.
+  std::size_t colon = marks.find(':');
+  if (colon == std::string_view::npos)
+    throw UserError(fmt::format("--marks: '{}' is not two marks", text::printable(marks)), "write them like A:B");
+  const auto names_at = [&](std::size_t at) {
+    return std::array{std::string(text::trimmed(marks.substr(0, at))),
+                      std::string(text::trimmed(marks.substr(at + 1)))};
+  };
+  for (std::size_t other = colon; other != std::string_view::npos; other = marks.find(':', other + 1)) {
+    if (known.contains(names_at(other)[0]) && known.contains(names_at(other)[1])) colon = other;
+  }
+  const std::array names = names_at(colon);
+  for (const std::string& name : names) {
+    if (known.contains(name)) continue;
+    std::erase_if(known, [](const std::string& each) { return each.ends_with("#1"); });
+    throw UserError(fmt::format("--marks: the job has no mark '{}'", text::printable(name)),
+                    "choose from " + text::printable(fmt::format("{}", fmt::join(known, ", ")), 600));
+  }
+
+  std::pair<Side, Side> sides;
+  bool has_both = false;
+  for (const auto& [number, rank] : job.ranks) {
+    for (const auto& [id, process] : rank.processes) {
+      const auto own = marks_of(process);
+      if (!own.contains(names[0]) || !own.contains(names[1])) continue;
+      has_both = true;
+      add_levels(process, own.at(names[0]), sites, sides.first);
+      add_levels(process, own.at(names[1]), sites, sides.second);
+    }
+  }
+  if (!has_both)
+    throw UserError(fmt::format("--marks: no process made both of {}", text::printable(marks)),
+                    "compare two marks of one rank");
+  return sides;
+}
+
+Diff compare(const Side& before, const Side& after, Bytes threshold) {
+  const UsageSum total_before = total_of(before, counts_in_total);
+  const UsageSum total_after = total_of(after, counts_in_total);
+  const auto total_rises = [&](Estimate (UsageSum::*figure)() const) {
+    const Estimate a = (total_before.*figure)();
+    const Estimate b = (total_after.*figure)();
+    return b.value - a.value > threshold + std::max(a.error, b.error);
+  };
+  const auto is_object = [](const Site& site) { return !site.is_in_bytes(); };
+  const auto least_objects = static_cast<Bytes>(LeakCriteria::kLeastObjects);
+  const bool more_objects =
+      has_risen(total_of(before, is_object).live(), total_of(after, is_object).live(), least_objects);
+
+  Side both = after;
+  both.insert(before.begin(), before.end());
+  Diff diff{.before = total_before.at_peak(), .after = total_after.at_peak(), .changes = {}};
+  for (const auto& [name, holding] : both) {
+    const UsageSum a = before.contains(name) ? before.at(name).usage : UsageSum();
+    const UsageSum b = after.contains(name) ? after.at(name).usage : UsageSum();
+    Change change{holding.site, after.contains(name), a.at_peak(), b.at_peak(), a.live(), b.live()};
+    if (change.before.value == change.after.value && change.live_before.value == change.live_after.value) continue;
+    if (is_object(*holding.site)) {
+      change.regression = more_objects && has_risen(change.live_before, change.live_after, least_objects);
+    } else if (counts_in_total(*holding.site)) {
+      change.regression = (total_rises(&UsageSum::at_peak) && has_risen(change.before, change.after, threshold)) ||
+                          (total_rises(&UsageSum::live) && has_risen(change.live_before, change.live_after, threshold));
+    }
+    diff.regression |= change.regression;
+    diff.changes.push_back(change);
+  }
+  // Many small rises add up too.
+  diff.regression |= has_risen(diff.before, diff.after, threshold);
+  std::ranges::stable_sort(diff.changes, std::greater(), [](const Change& change) {
+    return std::pair(change.regression, std::max(std::abs(change.after.value - change.before.value),
+                                                 std::abs(change.live_after.value - change.live_before.value)));
+  });
+  return diff;
+}
+
+}  // namespace memtrace::analysis

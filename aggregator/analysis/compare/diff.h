@@ -1,0 +1,51 @@
+// Compares two runs, two sets of ranks, or two marks, site by site.
+#pragma once
+
+#include "aggregator/analysis/sites/sites.h"
+
+namespace memtrace::analysis {
+
+// A site as it is known across builds: without its line and its address, which any edit moves.
+struct SiteName {
+  MemoryKind kind;
+  std::string function;  // or the module, where there is none
+  std::string file;
+  auto operator<=>(const SiteName&) const = default;
+};
+SiteName name_of(const Site& site);
+
+struct Holding {
+  const Site* site = nullptr;
+  UsageSum usage;
+};
+using Side = std::map<SiteName, Holding>;
+
+// `ranks` is sorted, or empty for all. With `by_line`, for sides of one build, lines are told apart.
+Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& ranks, bool by_line);
+
+// NAME is a mark's first time and NAME#2 its second. `start` and `end` need no mark.
+// Throws UserError for a mark that no rank has.
+std::pair<Side, Side> sides_at_marks(const Job& job, const Sites& sites, std::string_view marks);
+
+struct Change {
+  const Site* site;  // that of the later side, if it has one
+  bool is_later;
+  Estimate before;  // at the peak
+  Estimate after;
+  Estimate live_before;
+  Estimate live_after;
+  bool regression = false;
+};
+
+struct Diff {
+  bool regression = false;
+  Estimate before;  // over all sites that hold memory of their own
+  Estimate after;
+  std::vector<Change> changes;  // largest first, and regressions before the rest
+};
+
+// A regression is a rise beyond the threshold, 5% and the sampling error, at a site and in the total too:
+// a function that was renamed is none.
+Diff compare(const Side& before, const Side& after, Bytes threshold);
+
+}  // namespace memtrace::analysis

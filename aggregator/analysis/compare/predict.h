@@ -1,0 +1,57 @@
+// The peak at a problem size that has not been run. Each site is fitted apart, so a steep term is found while
+// a large constant still hides it in the total.
+#pragma once
+
+#include "aggregator/analysis/compare/diff.h"
+#include "aggregator/analysis/compare/scaling.h"
+#include "aggregator/analysis/overview/overview.h"
+
+namespace memtrace::analysis {
+
+// What is kept of one run, so that its file need not be.
+struct Run {
+  struct Holder {
+    std::string function;
+    std::string file;
+    std::int64_t line = 0;
+    double bytes = 0;  // resident at the peak, for each rank of the largest node
+    double error = 0;
+  };
+  Scale scale{};
+  double ranks_on_node = 1;
+  double peak = 0;  // of the largest node
+  Bytes limit = 0;
+  std::map<SiteName, Holder> sites;
+};
+Run measure_run(const Job& job, const Overview& overview, const Sites& sites, double size);
+
+struct Term {
+  std::optional<Run::Holder> site;  // null for the resident memory that no site explains
+  const char* model;
+  Bytes bytes;  // on a node, at the size asked for
+};
+
+struct Prediction {
+  Scale at{};
+  double ranks_on_node = 1;
+  Bytes peak = 0;
+  Bytes low = 0;
+  Bytes high = 0;
+  Bytes limit = 0;
+  std::optional<double> largest_that_fits;  // 0 if none does, and null if all do
+  std::vector<Term> terms;                  // largest first
+  const char* model = "constant";           // of the term that grows most
+};
+
+struct Question {
+  std::string parameter;
+  bool is_ranks = false;  // the parameter is the number of ranks
+  std::optional<double> at;
+  std::optional<double> ranks;
+  std::optional<Bytes> limit;
+};
+
+// Throws UserError if there are too few runs, or they fit no model.
+Prediction predict(const std::vector<Run>& runs, const Question& question);
+
+}  // namespace memtrace::analysis

@@ -1,0 +1,217 @@
+#include "aggregator/analysis/leaks/leaks.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <set>
+
+#include "aggregator/analysis/leaks/leak_forecast.h"
+
+namespace memtrace::analysis {
+namespace {
+
+using ByRank = std::map<int, SiteGrowth>;
+
+// Ranks that leak this much slower than the fastest at a site are a finding of their own.
+constexpr double kSlower = 10;
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+void add_process(SiteGrowth& sum, SiteGrowth more) {
+  if (!sum.is_leak && (more.is_leak || more.rise > sum.rise)) {
+    sum = std::move(more);
+    return;
+  }
+  if (!more.is_leak) return;
+  sum.is_sure |= more.is_sure;
+  sum.rise += more.rise;
+  sum.per_s += more.per_s;
+  sum.held += more.held;
+  sum.held_error += more.held_error;
+  sum.blocks += more.blocks;
+  sum.stacks.insert(sum.stacks.end(), more.stacks.begin(), more.stacks.end());
+}
+
+// The path that explains most of the growth or, with several, the inner frames that they share.
+NamedStack growing_path(const Job& job, const ByRank& ranks, const Site& site) {
+  std::map<FrameId, double> rises;
+  double total = 0;
+  for (const auto& [number, growth] : ranks) {
+    for (const auto& [stack, rise] : growth.stacks) {
+      rises[stack] += rise;
+      total += rise;
+    }
+  }
+  std::vector<std::pair<FrameId, double>> stacks(rises.begin(), rises.end());
+  std::ranges::stable_sort(stacks, std::greater(), &std::pair<FrameId, double>::second);
+  NamedStack path = name_stack(job, stacks.empty() ? site.heaviest_stack : stacks.front().first);
+  const auto is_site = [&](const NamedFrame& frame) { return site.is_at(frame); };
+  const auto from_site = [&](auto& frames) { return std::ranges::find_if(frames, is_site); };
+  if (from_site(path.frames) == path.frames.end()) return path;
+
+  auto end = site.pool == Pool::unexpected_messages ? from_site(path.frames) + 1 : path.frames.end();
+  double explained = 0;
+  for (auto stack = stacks.begin(); stack != stacks.end() && explained < 0.8 * total; explained += stack++->second) {
+    std::vector<NamedFrame> other = name_stack(job, stack->first).frames;
+    end = std::max(from_site(path.frames) + 1, std::mismatch(from_site(path.frames), end, from_site(other), other.end(),
+                                                             std::mem_fn(&NamedFrame::is_same_line))
+                                                   .first);
+  }
+  path.cut = path.cut && end == path.frames.end();
+  path.frames.erase(end, path.frames.end());
+  return path;
+}
+
+std::string unexplained_note(const Job& job, int number) {
+  const Process& main = job.ranks.at(number).main();
+  if (!main.facts.has_ledger)
+    return "the program is static or setuid, so none of its allocations is seen. Link it dynamically";
+  const UsageSum heap = sum_usage(main, MemoryKind::heap);
+  if (!job.ranks.at(number).tables.pauses.empty() || main.facts.baseline > 0) {
+    return "blocks that were allocated before recording began, or during a pause, may be being filled. Otherwise look "
+           "for an allocator of the program's own, or threads that are never joined";
+  }
+  if (heap.allocated().value > 4 * main.facts.peak_rss.value_or(0)) {
+    return "the heap is likely fragmented, as much is allocated and freed: try MALLOC_ARENA_MAX=2, or another "
+           "allocator. "
+           "`memtrace peak` shows which part holds it";
+  }
+  return "it is likely a static array that is being filled, the stacks of threads that are never joined, or an "
+         "allocator "
+         "that uses brk or raw system calls. `memtrace peak` shows which part holds it";
+}
+
+bool is_memory_of(const Site& memory, const Site& objects) {
+  return memory.is_in_bytes() && !objects.is_in_bytes() && memory.component == kMpiComponent &&
+         memory.at.is_same_line(objects.at);
+}
+
+class Joiner {
+ public:
+  Joiner(const Job& job, const Sites& sites, std::vector<int> judged)
+      : job_(job), sites_(sites), judged_(std::move(judged)) {}
+
+  void add_site(std::optional<std::size_t> site, ByRank ranks, std::vector<Leak>& leaks) const {
+    while (true) {
+      double fastest = 0;
+      for (const auto& [number, growth] : ranks) fastest = std::max(fastest, growth.is_leak ? growth.per_s : 0);
+      if (fastest <= 0) return;
+      ByRank alike;
+      for (auto rank = ranks.begin(); rank != ranks.end();) {
+        const bool is_alike = rank->second.per_s * (rank->second.is_leak ? kSlower : 2) >= fastest;
+        if (is_alike) alike.insert(ranks.extract(rank++));
+        if (!is_alike) ++rank;
+      }
+      leaks.push_back(describe(site, alike));
+    }
+  }
+
+ private:
+  [[nodiscard]] Leak describe(std::optional<std::size_t> site, const ByRank& ranks) const {
+    Leak leak;
+    leak.site = site;
+    std::set<std::string> hosts;
+    std::vector<double> counts_per_s;
+    double live = 0;
+    double variance = 0;
+    double blocks = 0;
+    for (const auto& [number, growth] : ranks) {
+      const double scale =
+          site && !sites_[*site].is_in_bytes() ? bytes_per_object(number, sites_[*site], growth.held) : 1;
+      leak.ranks.push_back(number);
+      leak.rates.push_back(growth.per_s * scale);
+      counts_per_s.push_back(growth.per_s * growth.blocks / std::max(growth.held, 1.0));
+      hosts.insert(job_.ranks.at(number).host);
+      leak.is_sure |= growth.is_sure;
+      live += growth.held * scale;
+      variance += std::pow(growth.held_error * scale, 2);
+      blocks += growth.blocks;
+    }
+    leak.hosts.assign(hosts.begin(), hosts.end());
+    leak.pattern = pattern_of(job_, leak.ranks, judged_);
+    leak.bytes_per_s = median(leak.rates);
+    leak.count_per_s = median(counts_per_s);
+    leak.live = {std::llround(live), std::llround(std::sqrt(variance))};
+    leak.count = std::llround(blocks);
+    leak.note = site ? pool_note(sites_[*site].pool) : unexplained_note(job_, leak.ranks.front());
+    if (site) leak.stack = growing_path(job_, ranks, sites_[*site]);
+    return leak;
+  }
+
+  // What MPI has allocated under the same line of the user's.
+  [[nodiscard]] double bytes_per_object(int rank, const Site& objects, double count) const {
+    Bytes bytes = 0;
+    for (const Usage& usage : job_.ranks.at(rank).main().usage) {
+      const auto id = usage.kind == objects.kind || usage.at_peak + usage.live == 0
+                          ? std::nullopt
+                          : sites_.id_of(usage.stack, usage.kind);
+      if (id && is_memory_of(sites_[*id], objects)) bytes += std::max(usage.at_peak, usage.live);
+    }
+    return static_cast<double>(bytes) / std::max(count, 1.0);
+  }
+
+  const Job& job_;
+  const Sites& sites_;
+  std::vector<int> judged_;
+};
+
+// The memory of leaked objects is part of their leak. So is what a driver keeps on the host for a leaked buffer.
+void drop_repeats(std::vector<Leak>& leaks, const Sites& sites, const LeakCriteria& criteria) {
+  std::vector<std::size_t> object_sites;
+  std::map<int, double> device_rates;
+  for (const Leak& leak : leaks) {
+    for (std::size_t i = 0; leak.site && is_on_device(sites[*leak.site].kind) && i < leak.ranks.size(); ++i)
+      device_rates[leak.ranks[i]] += leak.rates[i];
+    if (leak.site && !sites[*leak.site].is_in_bytes()) object_sites.push_back(*leak.site);
+  }
+  std::erase_if(leaks, [&](const Leak& leak) {
+    if (!leak.site) return false;
+    const Site& site = sites[*leak.site];
+    if (!site.is_in_bytes()) return leak.live.value / std::ssize(leak.ranks) < criteria.threshold.value_or(0);
+    const auto is_behind_a_buffer = [&](int rank) { return device_rates[rank] > leak.bytes_per_s / 1.25; };
+    if (site.kind == MemoryKind::heap && std::ranges::count(kDriverComponents, site.component) != 0 &&
+        std::ranges::all_of(leak.ranks, is_behind_a_buffer))
+      return true;
+    return std::ranges::any_of(object_sites, [&](std::size_t objects) { return is_memory_of(site, sites[objects]); });
+  });
+}
+
+}  // namespace
+
+Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, const LeakCriteria& criteria) {
+  // After one rank has failed the others stand still, which is no sign of levelling off.
+  const auto failed = first_failure(job);
+  const double until_s = failed ? job.ranks.at(*failed).facts.end_s : INFINITY;
+  Leaks leaks;
+  std::map<std::optional<std::size_t>, ByRank> by_site;
+  std::set<std::optional<std::size_t>> suppressed;
+  std::vector<int> judged;
+  for (const auto& [number, rank] : job.ranks) {
+    for (const auto& [id, process] : rank.processes) {
+      const Timeline timeline(rank, process, until_s);
+      if (process.series.empty() || process.facts.end.kind == EndKind::exec) continue;
+      leaks.longest_s = std::max(leaks.longest_s, timeline.length_s());
+      if (timeline.length_s() < LeakCriteria::kShortestS) continue;
+      if (judged.empty() || judged.back() != number) judged.push_back(number);
+      const auto [from_s, to_s] = leaks.window_s.value_or(std::pair(timeline.from_s(), timeline.to_s()));
+      leaks.window_s = {std::min(from_s, timeline.from_s()), std::max(to_s, timeline.to_s())};
+      for (SiteGrowth& growth : growth_in(job, process, timeline, sites, criteria)) {
+        if (growth.is_suppressed && growth.is_leak) suppressed.insert(growth.site);
+        if (!growth.is_suppressed) add_process(by_site[growth.site][number], growth);
+      }
+    }
+  }
+  leaks.suppressed = static_cast<int>(suppressed.size());
+  if (judged.empty()) return leaks;
+  const Joiner joiner(job, sites, std::move(judged));
+  for (auto& [site, ranks] : by_site) joiner.add_site(site, std::move(ranks), leaks.found);
+  drop_repeats(leaks.found, sites, criteria);
+  forecast_and_sort(leaks.found, job, overview, sites);
+  leaks.verdict = leaks.found.empty() ? Leaks::Verdict::none : Leaks::Verdict::leak;
+  return leaks;
+}
+
+}  // namespace memtrace::analysis

@@ -1,0 +1,45 @@
+// A leak is memory that keeps growing, whether or not it is reachable, or is freed at exit.
+// This joins what grows in each process into one finding for each site, with its ranks and the time left.
+#pragma once
+
+#include "aggregator/analysis/leaks/process_growth.h"
+#include "aggregator/analysis/leaks/rank_pattern.h"
+#include "aggregator/analysis/overview/overview.h"
+
+namespace memtrace::analysis {
+
+struct Leak {
+  std::optional<std::size_t> site;  // null for resident memory that no site explains
+  NamedStack stack;                 // as far outward as the growing paths agree
+  std::vector<int> ranks;
+  std::vector<double> rates;  // bytes a second, of each of those
+  std::vector<std::string> hosts;
+  RankPattern pattern;
+  bool is_sure = false;
+  double bytes_per_s = 0;  // these two are medians over the ranks
+  double count_per_s = 0;
+  Estimate live;  // these two are sums
+  std::int64_t count = 0;
+  std::string note;
+
+  struct Forecast {
+    double seconds;      // from the end of the data, with all else that grows under the same limit
+    std::int64_t limit;  // bytes or, for communicators, a count
+    std::string source;  // that of Limits, rlimit, communicators or device
+    std::string host;
+  };
+  std::optional<Forecast> forecast;
+};
+
+struct Leaks {
+  enum class Verdict { leak, none, too_short };
+  Verdict verdict = Verdict::too_short;
+  std::optional<std::pair<double, double>> window_s;
+  double longest_s = 0;     // that any process could be judged for
+  std::vector<Leak> found;  // worst first
+  int suppressed = 0;
+};
+
+Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, const LeakCriteria& criteria);
+
+}  // namespace memtrace::analysis

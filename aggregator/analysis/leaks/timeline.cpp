@@ -1,0 +1,51 @@
+#include "aggregator/analysis/leaks/timeline.h"
+
+#include <algorithm>
+
+namespace memtrace::analysis {
+
+Timeline::Timeline(const Rank& rank, const Process& process, double until_s) {
+  using layout::MpiMoment;
+  double from_s = process.facts.start_s;
+  double to_s = std::min(process.facts.end_s, until_s);
+  if (&process == &rank.main()) {
+    // A program that does most of its work outside MPI is judged whole.
+    const double running_s = std::max(from_s, rank.facts.mpi_at(MpiMoment::init_returned).value_or(from_s));
+    const double finalizing_s = std::min(to_s, rank.facts.mpi_at(MpiMoment::finalize_called).value_or(to_s));
+    if (finalizing_s - running_s > (to_s - from_s) / 4) std::tie(from_s, to_s) = std::pair(running_s, finalizing_s);
+  }
+  for (const Pause& pause : rank.tables.pauses) {
+    if (pause.from_s > from_s && from_s < to_s) spans_.push_back({from_s, std::min(pause.from_s, to_s)});
+    from_s = std::max(from_s, pause.to_s);
+    follows_a_pause_ = follows_a_pause_ || pause.to_s < to_s;
+  }
+  if (to_s > from_s) spans_.push_back({from_s, to_s});
+  for (const Pause& span : spans_) length_s_ += span.to_s - span.from_s;
+  if (spans_.empty()) return;
+
+  auto span = spans_.begin();
+  double before_span_s = 0;
+  for (std::size_t edge = 0; edge <= kCells; ++edge) {
+    const double judged_s = cell_s() * static_cast<double>(edge);
+    for (; span + 1 != spans_.end() && judged_s > before_span_s + span->to_s - span->from_s; ++span) {
+      before_span_s += span->to_s - span->from_s;
+    }
+    edges_s_.push_back(span->from_s + judged_s - before_span_s);
+  }
+}
+
+Curve Timeline::curve_of(const History& history) const {
+  Curve curve(kCells);
+  auto next = history.samples.begin();
+  Bytes held = 0;
+  for (std::size_t cell = 0; cell < kCells; ++cell) {
+    for (; next != history.samples.end() && next->time_s <= edges_s_[cell]; ++next) held = next->min;
+    Bytes least = held;
+    for (; next != history.samples.end() && next->time_s < edges_s_[cell + 1]; ++next)
+      least = std::min(least, held = next->min);
+    curve[cell] = static_cast<double>(least);
+  }
+  return curve;
+}
+
+}  // namespace memtrace::analysis

@@ -1,0 +1,247 @@
+#include "aggregator/analysis/peak/oom.h"
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+
+#include "aggregator/analysis/peak/device_oom.h"
+
+namespace memtrace::analysis {
+namespace {
+
+using Evidence = Oom::Evidence;
+using Verdict = Oom::Verdict;
+
+// A runtime may take this long to print a backtrace and abort the job.
+constexpr double kDyingS = 5;
+constexpr double kAbsurdBytes = 0x1p44;
+constexpr std::int64_t kSpareMappings = 8;
+constexpr std::size_t kSites = 10;
+
+bool is_killed(const End& end) { return end == End{EndKind::signal, SIGKILL} || end.kind == EndKind::lost; }
+
+Verdict verdict_for(MemoryKind kind) {
+  return kind == MemoryKind::heap     ? Verdict::host_heap
+         : kind == MemoryKind::pinned ? Verdict::host_pinned
+                                      : Verdict::host_mapped;
+}
+
+class Inquest {
+ public:
+  Inquest(const Job& job, const Overview& overview, const Sites& sites)
+      : job_(job), overview_(overview), sites_(sites) {}
+
+  Oom hold() {
+    oom_.rank = first_failure(job_);
+    sort_failures();
+    if (oom_.fatal) {
+      judge_refusal();
+    } else if (!find_oom_kill()) {
+      judge_other_end();
+    }
+    if (oom_.rank) {
+      if (oom_.process == nullptr) oom_.process = &rank().main();
+      for (const auto& [number, each] : job_.ranks) {
+        if (was_ended_by_launcher(job_, number, oom_.rank)) oom_.ended_by_launcher.push_back(number);
+      }
+      const bool on_device = oom_.fatal && is_on_device(oom_.fatal->failure->kind);
+      on_device ? explain_device_refusal(job_, overview_, sites_, oom_) : account();
+      sum_components();
+    }
+    if (oom_.evidence == Evidence::oom_kill) blame();
+    return std::move(oom_);
+  }
+
+ private:
+  [[nodiscard]] const Rank& rank() const { return job_.ranks.at(*oom_.rank); }
+
+  [[nodiscard]] const NodeOverview& node() const {
+    return *std::ranges::find(overview_.nodes, rank().host, &NodeOverview::host);
+  }
+
+  [[nodiscard]] bool is_fatal(int number, const Process& process, const Failure& failure) const {
+    const RankFacts& facts = job_.ranks.at(number).facts;
+    if (!facts.failed() || &failure != &process.tables.failures.back() || process.facts.end == End{EndKind::exit, 0})
+      return false;
+    const double lived_s = std::min(facts.end_s, job_.ranks.at(*oom_.rank).facts.end_s) - failure.time_s;
+    // No program answers a refusal with these signals, but a launcher answers its MPI_Abort with them.
+    const bool ended_from_outside =
+        facts.end.kind != EndKind::exit &&
+        std::ranges::count(std::array{SIGKILL, SIGTERM, SIGINT}, facts.end.code.value_or(0)) != 0;
+    return lived_s < (!ended_from_outside ? kDyingS : job_.facts.size > 1 && facts.end.code == SIGTERM ? 1.5 : 0);
+  }
+
+  void sort_failures() {
+    for (const auto& [number, each] : job_.ranks) {
+      for (const auto& [id, process] : each.processes) {
+        oom_.failures += process.facts.failures;
+        for (const Failure& failure : process.tables.failures) {
+          const FailedAllocation failed{number, &process, &failure, sites_.site_of(failure.stack, failure.kind),
+                                        failure.size >= kAbsurdBytes};
+          if (!is_fatal(number, process, failure)) {
+            oom_.survived.push_back(failed);
+          } else if (!oom_.fatal || failure.time_s < oom_.fatal->failure->time_s) {
+            oom_.fatal = failed;
+          }
+        }
+      }
+    }
+    if (!oom_.fatal) return;
+    // Those just before it are the same death: a runtime tries again, or frees something and tries again.
+    std::erase_if(oom_.survived, [this](const FailedAllocation& other) {
+      return other.process == oom_.fatal->process && other.failure->time_s > oom_.fatal->failure->time_s - 0.1;
+    });
+  }
+
+  void set_limit(std::optional<std::int64_t> limit, std::string source, std::optional<Bytes> used) {
+    oom_.limit = limit > 0 ? limit : std::nullopt;
+    oom_.limit_source = oom_.limit ? std::move(source) : "";
+    oom_.used = used;
+  }
+
+  void take_node_limit() { set_limit(rank().limits().limit, rank().limits().source, node().peak.bytes); }
+
+  void judge_refusal() {
+    const Failure& failure = *oom_.fatal->failure;
+    oom_.rank = oom_.fatal->rank;
+    oom_.process = oom_.fatal->process;
+    oom_.evidence = Evidence::refused;
+    if (is_on_device(failure.kind)) return;
+    oom_.verdict = verdict_for(failure.kind);
+    const Limits& limits = rank().limits();
+    // An allocator asks the kernel for more than it is asked for: glibc, for 128 MiB to make an arena.
+    const auto would_pass = [&](std::optional<Bytes> limit) {
+      return limit &&
+             static_cast<double>(failure.virtual_size + (128 << 20)) + failure.size > static_cast<double>(*limit);
+    };
+    if (failure.kind == MemoryKind::shared && failure.error == ENOSPC) {
+      set_limit(limits.shm_size, "dev_shm", limits.shm_size.value_or(0) - limits.shm_free.value_or(0));
+    } else if (limits.max_mappings && failure.mappings >= *limits.max_mappings - kSpareMappings) {
+      set_limit(limits.max_mappings, "max_map_count", failure.mappings);
+    } else if (would_pass(failure.address_limit) &&
+               (!failure.data_limit || failure.address_limit <= failure.data_limit)) {
+      set_limit(failure.address_limit, "rlimit_as", failure.virtual_size);
+    } else if (would_pass(failure.data_limit)) {
+      set_limit(failure.data_limit, "rlimit_data", std::nullopt);
+    } else {
+      set_limit(node().node.memory, "node", node().peak.bytes);
+    }
+  }
+
+  bool find_oom_kill() {
+    std::optional<double> earliest_s;
+    for (const auto& [number, each] : job_.ranks) {
+      for (const auto& [id, process] : each.processes) {
+        if (process.facts.end.kind != EndKind::oom || (earliest_s && process.facts.end_s >= *earliest_s)) continue;
+        earliest_s = process.facts.end_s;
+        oom_.rank = number;
+        oom_.process = &process;
+      }
+    }
+    if (!earliest_s) return false;
+    oom_.evidence = Evidence::oom_kill;
+    take_node_limit();
+    return true;
+  }
+
+  void judge_other_end() {
+    for (const auto& [number, each] : job_.ranks) {
+      if (!oom_.rank && each.facts.end.kind == EndKind::lost) oom_.rank = number;
+    }
+    if (!oom_.rank) {
+      oom_.evidence = job_.finished ? Evidence::no_failure : Evidence::unfinished;
+      oom_.verdict = job_.finished ? Verdict::none : Verdict::unknown;
+      return;
+    }
+    const Limits& limits = rank().limits();
+    take_node_limit();
+    if (rank().facts.end == End{EndKind::signal, SIGBUS} && limits.shm_free && *limits.shm_free < 1 << 20) {
+      oom_.evidence = Evidence::bus_error;
+      oom_.verdict = Verdict::host_mapped;
+      set_limit(limits.shm_size, "dev_shm", limits.shm_size);
+    } else if (!is_killed(rank().facts.end)) {
+      oom_.evidence = Evidence::other_failure;
+    } else if (limits.oom_counter.empty() || !rank().end_delivered) {
+      oom_.evidence = Evidence::kill_no_counter;
+      oom_.verdict = Verdict::unknown;
+    } else {
+      // Slurm and daemons such as earlyoom kill for memory too, and the kernel does not count that.
+      oom_.evidence = Evidence::kill_not_counted;
+      const Bytes used = std::max(node().peak.bytes, limits.used.value_or(0));
+      oom_.verdict = limits.limit > 0 && used > limits.limit / 10 * 8 ? Verdict::unknown : Verdict::none;
+    }
+  }
+
+  void account() {
+    const bool is_per_process = oom_.limit_source.starts_with("rlimit") || oom_.limit_source == "max_map_count";
+    std::map<std::size_t, Bytes> held;
+    std::map<std::size_t, Bytes> grown;
+    std::set<std::int64_t> own_pids;
+    for (const auto& [number, each] : job_.ranks) {
+      if (is_per_process ? number != *oom_.rank : each.host != rank().host) continue;
+      oom_.ranks_counted.push_back(number);
+      oom_.own += is_per_process ? 0 : each.limits().helpers;
+      for (const auto& [id, process] : each.processes) {
+        own_pids.insert(process.facts.pid);
+        if (is_per_process ? &process != oom_.process : process.facts.end_s < oom_.process->facts.end_s - kDyingS)
+          continue;
+        add_shares(process, has_let_go(process) ? &Usage::at_peak : &Usage::live, sites_, held);
+        oom_.own += process.facts.own_bytes;
+        for (const RecentGrowth& growth : process.tables.recent_growth) {
+          const auto site = sites_.id_of(growth.stack, growth.kind);
+          if (site && !is_on_device(growth.kind)) grown[*site] += growth.grown;
+          oom_.recent_s = std::max(oom_.recent_s, process.facts.end_s - growth.since_s);
+        }
+      }
+    }
+    if (oom_.limit_source == "dev_shm")
+      std::erase_if(held, [this](const auto& entry) { return sites_[entry.first].kind != MemoryKind::shared; });
+    oom_.sites = largest_shares(held, SIZE_MAX);
+    oom_.recent_growth = largest_shares(grown, kSites);
+    for (const Neighbour& neighbour : rank().tables.neighbours) {
+      if (!own_pids.contains(neighbour.pid) && !is_per_process) oom_.outsiders.push_back(neighbour);
+    }
+  }
+
+  void sum_components() {
+    std::map<std::string_view, Bytes> components;
+    for (const auto& [site, bytes] : oom_.sites) components[sites_[site].component] += bytes;
+    oom_.components.assign(components.begin(), components.end());
+    std::ranges::stable_sort(oom_.components, std::greater(), &std::pair<std::string_view, Bytes>::second);
+    oom_.sites.resize(std::min(oom_.sites.size(), kSites));
+  }
+
+  // As an exception unwinds, the memory that was to blame is freed.
+  [[nodiscard]] bool has_let_go(const Process& process) const {
+    return oom_.fatal && oom_.fatal->process == &process &&
+           sum_usage(process, MemoryKind::heap).live().value < oom_.fatal->failure->heap / 2;
+  }
+
+  void blame() {
+    Bytes outside = 0;
+    for (const Neighbour& outsider : oom_.outsiders) outside += outsider.anonymous;
+    std::map<Verdict, Bytes> held{{Verdict::host_heap, 0}};
+    for (const auto& [site, bytes] : oom_.sites) held[verdict_for(sites_[site].kind)] += bytes;
+    // With only some ranks recorded, an outsider may be the job's own.
+    const bool has_every_rank = std::ssize(job_.ranks) == job_.facts.size;
+    const bool is_foreign =
+        has_every_rank ||
+        std::ranges::count(oom_.outsiders, oom_.process->facts.command.substr(0, 15), &Neighbour::command) == 0;
+    oom_.verdict = outside > node().peak.bytes && is_foreign
+                       ? Verdict::other_process
+                       : std::ranges::max_element(held, {}, &decltype(held)::value_type::second)->first;
+  }
+
+  const Job& job_;
+  const Overview& overview_;
+  const Sites& sites_;
+  Oom oom_;
+};
+
+}  // namespace
+
+Oom explain_oom(const Job& job, const Overview& overview, const Sites& sites) {
+  return Inquest(job, overview, sites).hold();
+}
+
+}  // namespace memtrace::analysis

@@ -1,0 +1,63 @@
+// Whether a job ran out of memory, under which limit, and whose memory did it.
+#pragma once
+
+#include "aggregator/analysis/overview/overview.h"
+
+namespace memtrace::analysis {
+
+struct FailedAllocation {
+  int rank;
+  const Process* process;
+  const Failure* failure;
+  Site site;
+  bool is_absurd;  // no machine has that much, so its size is a bug
+};
+
+struct Oom {
+  enum class Verdict { none, host_heap, host_pinned, host_mapped, device, other_process, unknown };
+  static constexpr std::array kVerdictNames{"none",   "host_heap",     "host_pinned", "host_mapped",
+                                            "device", "other_process", "unknown"};
+  enum class Evidence {
+    no_failure,
+    unfinished,        // the data stops while the job runs
+    other_failure,     // a rank failed in a way that says nothing of memory
+    refused,           // an allocation failed, and the rank with it
+    oom_kill,          // the kernel counted one
+    bus_error,         // with /dev/shm full
+    kill_not_counted,  // a SIGKILL, which the kernel did not count
+    kill_no_counter,
+  };
+
+  Verdict verdict = Verdict::none;
+  Evidence evidence = Evidence::no_failure;
+  std::optional<int> rank;  // the first to die
+  const Process* process = nullptr;
+  std::vector<int> ended_by_launcher;
+
+  std::optional<std::int64_t> limit;  // bytes or, for max_map_count, mappings
+  std::string limit_source;           // that of Limits, rlimit_as, rlimit_data, max_map_count, dev_shm or device
+  std::optional<Bytes> used;          // of that limit
+  std::optional<FailedAllocation> fatal;
+  std::vector<FailedAllocation> survived;
+  std::int64_t failures = 0;  // of which few are kept
+
+  // Of the ranks that share the limit.
+  std::vector<int> ranks_counted;
+  std::vector<std::pair<std::string_view, Bytes>> components;
+  std::vector<Share> sites;
+  std::vector<Share> recent_growth;
+  double recent_s = 0;
+  Bytes own = 0;
+  std::vector<Neighbour> outsiders;
+
+  // If a device refused.
+  const DeviceOverview* device = nullptr;
+  std::optional<Bytes> unaccounted;  // used there, beyond the job's own calls and the outsiders
+
+  [[nodiscard]] bool ran_out() const { return verdict != Verdict::none && verdict != Verdict::unknown; }
+};
+
+// Refers to the job and its overview.
+Oom explain_oom(const Job& job, const Overview& overview, const Sites& sites);
+
+}  // namespace memtrace::analysis

@@ -1,0 +1,59 @@
+// What a job's peak was made of, and why other tools give other figures for it.
+#pragma once
+
+#include "aggregator/analysis/overview/overview.h"
+
+namespace memtrace::analysis {
+
+struct PartOfPeak {
+  const char* name;
+  const char* label;
+  Bytes Breakdown::*bytes;
+  bool is_derived;  // from the ledger, rather than read from the kernel
+};
+inline constexpr std::array<PartOfPeak, 9> kPartsOfPeak{{
+    {"heap", "live heap", &Breakdown::heap, true},
+    {"allocator", "held by the allocator", &Breakdown::allocator, true},
+    {"mapped", "anonymous mappings", &Breakdown::mapped, true},
+    {"stacks", "stacks", &Breakdown::stacks, false},
+    {"static", "static data", &Breakdown::static_data, false},
+    {"files", "files and code", &Breakdown::files, false},
+    {"shared", "shared memory, its share", &Breakdown::shared, false},
+    {"children", "children and other processes", &Breakdown::others, false},
+    {"memtrace", "memtrace itself", &Breakdown::own, false},
+}};
+Bytes total_of(const Breakdown& parts);
+
+struct ProcessAtPeak {
+  int rank;
+  const Process* process;
+  std::vector<Share> sites;
+};
+
+struct OtherTools {
+  std::optional<Bytes> time;
+  std::optional<Bytes> massif;
+  std::optional<Bytes> top;
+  std::optional<Bytes> slurm;
+};
+
+struct PeakStory {
+  const NodeOverview* node = nullptr;  // the largest of each
+  int rank = -1;
+  std::optional<ProcessAtPeak> process;
+  std::vector<ProcessAtPeak> tree;  // that rank's processes at its peak, largest first
+  std::optional<Bytes> recommended_mem;
+  OtherTools other_tools;
+  std::map<std::size_t, Residency> residency;  // by site, summed over ranks
+
+  // Null unless the site's large blocks, as they were read, make up nearly all that it had `requested`.
+  [[nodiscard]] std::optional<Bytes> resident_at(std::size_t site, Bytes requested) const;
+};
+
+// The sites that hold memory at their processes' peaks, largest first.
+std::vector<Share> sites_at_peak(const Sites& sites, std::size_t limit);
+
+// Refers to all three.
+PeakStory explain_peak(const Job& job, const Overview& overview, const Sites& sites);
+
+}  // namespace memtrace::analysis

@@ -1,0 +1,33 @@
+// Tells the user's frames from those that the user would not change.
+#pragma once
+
+#include "aggregator/analysis/sites/stacks.h"
+
+namespace memtrace::analysis {
+
+// Shell patterns, from --skip-frame and --user-module.
+struct SiteRules {
+  std::vector<std::string> skipped;
+  std::vector<std::string> user_modules;
+};
+
+constexpr std::string_view kAppComponent = "app";
+constexpr std::string_view kMpiComponent = "mpi";
+constexpr std::string_view kPythonComponent = "python";
+inline constexpr std::array<std::string_view, 4> kDriverComponents{"cuda", "hip", "cann", "opencl"};
+
+struct Role {
+  enum Kind {
+    user,
+    plumbing,     // libc, a language's runtime, an allocator or a wrapper of one
+    interpreter,  // it is the component only when no library is
+    library,
+  };
+  Kind kind = user;
+  std::string_view component;
+  bool by_rule = false;  // the user has said so
+};
+
+Role role_of(const NamedFrame& frame, const SiteRules& rules);
+
+}  // namespace memtrace::analysis

@@ -1,0 +1,118 @@
+#include "aggregator/analysis/sites/site_choice.h"
+
+#include <algorithm>
+#include <span>
+
+namespace memtrace::analysis {
+namespace {
+
+// The constructor of a library that nobody can see into, run by the loader before main.
+bool is_start_up(const std::vector<NamedFrame>& frames, std::size_t site) {
+  return frames.back().module().starts_with("ld-") && frames[site].line == 0;
+}
+
+// MPI calls many libraries that no table could list. Code under it is the user's only if it also lies above it.
+void disown_libraries_of_mpi(const std::vector<NamedFrame>& frames, std::vector<Role>& roles) {
+  std::size_t above = roles.size();
+  while (above > 0 && roles[above - 1].component != kMpiComponent) --above;
+  const auto callers = std::span(frames).subspan(above);
+  for (std::size_t i = 0; i < above; ++i) {
+    if (roles[i].kind != Role::user || roles[i].by_rule || !frames[i].is_in_library()) continue;
+    if (std::ranges::count(callers, frames[i].module_path, &NamedFrame::module_path) == 0)
+      roles[i] = {Role::plumbing, ""};
+  }
+}
+
+// MPI's memory is MPI's, whoever asked. Otherwise it is that of the library that the user called.
+std::string_view component_of(std::span<const Role> skipped) {
+  if (std::ranges::count(skipped, kMpiComponent, &Role::component) > 0) return kMpiComponent;
+  for (const Role::Kind kind : {Role::library, Role::interpreter}) {
+    const auto outermost = std::ranges::find(skipped.rbegin(), skipped.rend(), kind, &Role::kind);
+    if (outermost != skipped.rend()) return outermost->component;
+  }
+  return kAppComponent;
+}
+
+// Where Open MPI, UCX and MPICH take in a message, under whichever call the receiver happens to be in.
+bool receives_a_message(const NamedFrame& frame) {
+  const auto has = [&](std::string_view part) { return frame.function.find(part) != std::string_view::npos; };
+  return has("_recv_frag_callback_") || (frame.function.starts_with("ucp_eager_") && has("handler")) ||
+         (frame.function.starts_with("MPIDIG_") && has("unexp"));
+}
+
+// The interpreter maps memory itself for nothing else of any size.
+bool is_python_arena(const std::vector<NamedFrame>& frames, const std::vector<Role>& roles, MemoryKind kind) {
+  return kind == MemoryKind::mapped && roles[0].kind == Role::interpreter &&
+         frames[0].module_path.find("/lib-dynload/") == std::string_view::npos &&
+         frames[0].function != "new_mmap_object";
+}
+
+bool loads_a_module(const NamedFrame& frame) { return frame.is_python && frame.function == "_find_and_load"; }
+
+}  // namespace
+
+const Role& SiteChooser::role(const NamedFrame& frame) {
+  const auto [entry, is_new] = roles_.try_emplace({frame.function.data(), frame.module_path.data()});
+  if (is_new) entry->second = role_of(frame, rules_);
+  return entry->second;
+}
+
+Place SiteChooser::choose(FrameId stack, MemoryKind kind) {
+  const std::vector<NamedFrame> frames = name_stack(job_, stack).frames;
+  if (frames.empty()) return {};
+  if (const auto receiver = std::ranges::find_if(frames, receives_a_message); receiver != frames.end()) {
+    return {{.function = receiver->function, .file = {}, .module_path = receiver->module_path},
+            std::nullopt,
+            kMpiComponent,
+            Pool::unexpected_messages};
+  }
+  std::vector<Role> roles;
+  roles.reserve(frames.size());
+  for (const NamedFrame& frame : frames) roles.push_back(role(frame));
+  disown_libraries_of_mpi(frames, roles);
+  // The caller of memtrace_pool_alloc is the allocator.
+  if (kind == MemoryKind::pool && std::ranges::count(roles, Role::user, &Role::kind) > 1) {
+    const auto own = std::ranges::find_if(
+        frames, [](const NamedFrame& frame) { return frame.function.find("memtrace_") == std::string_view::npos; });
+    if (own != frames.end()) roles[own - frames.begin()] = {Role::plumbing, ""};
+  }
+
+  auto site = std::ranges::find(roles, Role::user, &Role::kind);
+  std::string_view component = component_of({roles.begin(), site});
+  const bool has_user = site != roles.end();
+  // For its own kinds of memory, a driver is only the allocator.
+  if (has_user && (is_on_device(kind) || kind == MemoryKind::pinned) &&
+      std::ranges::count(kDriverComponents, component) != 0)
+    component = kAppComponent;
+  // With no frame of the user's, as in a library's own thread, it is the nearest frame that says anything.
+  if (!has_user) site = std::ranges::find_if(roles, [](const Role& r) { return r.kind != Role::plumbing; });
+  const auto python = std::ranges::find_if(frames, &NamedFrame::is_python);
+  const std::size_t index = !has_user && python != frames.end() ? python - frames.begin()
+                            : site == roles.end()               ? 0
+                                                                : site - roles.begin();
+  if (component == kAppComponent && frames[index].is_in_library() &&
+      (site == roles.end() || is_start_up(frames, index))) {
+    component = frames[index].library();
+  }
+  return {frames[index],
+          index == 0 ? std::nullopt : std::optional(frames[index - 1]),
+          component,
+          is_python_arena(frames, roles, kind) ? Pool::python_arenas : Pool::none,
+          kind == MemoryKind::pool ||
+              (kind == MemoryKind::pinned && frames[0].function.find("Register") != std::string_view::npos),
+          std::ranges::any_of(std::span(frames).first(has_user ? index : frames.size()), loads_a_module)};
+}
+
+std::string_view pool_note(Pool pool) {
+  if (pool == Pool::unexpected_messages) {
+    return "MPI's own pool of unexpected messages, which arrived before any receive for them was posted. A sender is "
+           "running ahead, or its messages are never received: check the tags, or send with MPI_Ssend now and then";
+  }
+  if (pool == Pool::python_arenas) {
+    return "Python's own arenas for small objects. An arena is charged to the line that needed a new one, which may "
+           "not be the line whose objects stay: set PYTHONMALLOC=malloc to see each object";
+  }
+  return "";
+}
+
+}  // namespace memtrace::analysis

@@ -1,0 +1,41 @@
+// Finds the frame of a stack that the user would change.
+#pragma once
+
+#include "aggregator/analysis/sites/frame_roles.h"
+
+namespace memtrace::analysis {
+
+// Memory that a library holds for all of its callers, so that the one who made it grow is not to blame.
+enum class Pool : std::uint8_t { none, unexpected_messages, python_arenas };
+
+struct Place {
+  NamedFrame at;
+  std::optional<NamedFrame> via;               // the last frame that was skipped
+  std::string_view component = kAppComponent;  // app, mpi, or the library that asked
+  Pool pool = Pool::none;
+  bool is_inside_other = false;  // a pool's blocks, or memory that is pinned where it lies
+  bool is_import = false;        // Python was loading a module for it
+
+  [[nodiscard]] bool is_at(const NamedFrame& frame) const {
+    return pool == Pool::unexpected_messages ? frame.function == at.function : frame.is_same_line(at);
+  }
+};
+
+class SiteChooser {
+ public:
+  SiteChooser(const Job& job, SiteRules rules) : job_(job), rules_(std::move(rules)) {}
+
+  Place choose(FrameId stack, MemoryKind kind);
+
+ private:
+  const Role& role(const NamedFrame& frame);
+
+  const Job& job_;
+  SiteRules rules_;
+  std::map<std::pair<const char*, const char*>, Role> roles_;
+};
+
+// What to tell the user of such memory. Empty for none.
+std::string_view pool_note(Pool pool);
+
+}  // namespace memtrace::analysis

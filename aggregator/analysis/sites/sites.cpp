@@ -1,0 +1,100 @@
+#include "aggregator/analysis/sites/sites.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace memtrace::analysis {
+namespace {
+
+std::uint64_t stack_key(FrameId stack, MemoryKind kind) { return std::uint64_t{stack} << 8 | index_of(kind); }
+
+auto site_key(const Site& site) {
+  const NamedFrame& at = site.at;
+  return std::tuple(site.kind, at.function, at.file, at.line, at.module(), at.function.empty() ? at.offset : 0,
+                    site.component, site.pool);
+}
+
+auto weight(const UsageSum& usage) {
+  return std::pair(std::max(usage.at_peak().value, usage.live().value), usage.allocated().value);
+}
+
+}  // namespace
+
+Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
+  struct Stack {
+    std::size_t site = 0;
+    UsageSum usage;
+  };
+  std::vector<Site> sites;
+  std::map<decltype(site_key({})), std::size_t> site_index;
+  std::unordered_map<std::uint64_t, Stack> stacks;
+
+  const auto add = [&](int rank, const Usage& usage) {
+    const auto [stack, is_new_stack] = stacks.try_emplace(stack_key(usage.stack, usage.kind));
+    if (is_new_stack) {
+      Site site = site_of(usage.stack, usage.kind);
+      if (site.is_import) imports_.insert(stack->first);
+      const auto [index, is_new_site] = site_index.try_emplace(site_key(site), sites.size());
+      if (is_new_site) sites.push_back(std::move(site));
+      stack->second.site = index->second;
+    }
+    stack->second.usage.add(usage);
+    Site& site = sites[stack->second.site];
+    site.usage.add(usage);
+    if (site.ranks.empty() || site.ranks.back() != rank) site.ranks.push_back(rank);
+  };
+  for (const auto& [number, rank] : job.ranks) {
+    for (const auto& [id, process] : rank.processes) {
+      for (const Usage& usage : process.usage) {
+        if (usage.allocations > 0) add(number, usage);
+      }
+    }
+  }
+
+  for (const auto& [key, stack] : stacks) {
+    Site& site = sites[stack.site];
+    const auto frame = static_cast<FrameId>(key >> 8);
+    const UsageSum& heaviest = stacks.at(stack_key(site.heaviest_stack, site.kind)).usage;
+    if (std::pair(weight(stack.usage), site.heaviest_stack) > std::pair(weight(heaviest), frame))
+      site.heaviest_stack = frame;
+  }
+  std::vector<std::size_t> order(sites.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) { return weight(sites[index].usage); });
+  std::vector<std::size_t> id_of_index(sites.size());
+  for (const std::size_t index : order) {
+    id_of_index[index] = sites_.size();
+    Site& site = sites_.emplace_back(std::move(sites[index]));
+    static_cast<Place&>(site) = chooser_.choose(site.heaviest_stack, site.kind);
+  }
+  for (const auto& [key, stack] : stacks) ids_[key] = id_of_index[stack.site];
+}
+
+std::optional<std::size_t> Sites::id_of(FrameId stack, MemoryKind kind) const {
+  const auto found = ids_.find(stack_key(stack, kind));
+  return found == ids_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool Sites::is_import(FrameId stack, MemoryKind kind) const { return imports_.contains(stack_key(stack, kind)); }
+
+Site Sites::site_of(FrameId stack, MemoryKind kind) const { return {chooser_.choose(stack, kind), kind, stack}; }
+
+std::vector<Share> largest_shares(const std::map<std::size_t, Bytes>& bytes, std::size_t limit) {
+  std::vector<Share> shares;
+  for (const auto& [site, amount] : bytes) {
+    if (amount > 0) shares.push_back({site, amount});
+  }
+  std::ranges::stable_sort(shares, std::greater(), &Share::bytes);
+  shares.resize(std::min(shares.size(), limit));
+  return shares;
+}
+
+void add_shares(const Process& process, Bytes Usage::*figure, const Sites& sites, std::map<std::size_t, Bytes>& bytes) {
+  for (const Usage& usage : process.usage) {
+    if (usage.*figure == 0 || usage.kind == MemoryKind::mpi_object || is_on_device(usage.kind)) continue;
+    if (const auto id = sites.id_of(usage.stack, usage.kind); id && !sites[*id].is_inside_other)
+      bytes[*id] += usage.*figure;
+  }
+}
+
+}  // namespace memtrace::analysis

@@ -1,0 +1,59 @@
+// Sums stacks by site: the line that the user would change.
+#pragma once
+
+#include <unordered_set>
+
+#include "aggregator/analysis/sites/estimate.h"
+#include "aggregator/analysis/sites/site_choice.h"
+
+namespace memtrace::analysis {
+
+struct Site : Place {
+  MemoryKind kind = MemoryKind::heap;
+  FrameId heaviest_stack = kRootFrame;
+  std::vector<int> ranks{};
+  UsageSum usage{};
+
+  // An MPI object's figures are counts.
+  [[nodiscard]] bool is_in_bytes() const { return kind != MemoryKind::mpi_object; }
+};
+
+// It refers to the job.
+class Sites {
+ public:
+  Sites(const Job& job, const SiteRules& rules);
+
+  // Largest first, by bytes at the peak or at the end. A site's id is its index.
+  [[nodiscard]] const std::vector<Site>& all() const { return sites_; }
+  const Site& operator[](std::size_t id) const { return sites_[id]; }
+
+  // Null for a stack that allocated nothing.
+  [[nodiscard]] std::optional<std::size_t> id_of(FrameId stack, MemoryKind kind) const;
+
+  // Of a stack that allocated. One site may have stacks of both sorts.
+  [[nodiscard]] bool is_import(FrameId stack, MemoryKind kind) const;
+
+  // For any stack, with no figures.
+  [[nodiscard]] Site site_of(FrameId stack, MemoryKind kind) const;
+
+ private:
+  mutable SiteChooser chooser_;
+  std::vector<Site> sites_;
+  std::unordered_map<std::uint64_t, std::size_t> ids_;
+  std::unordered_set<std::uint64_t> imports_;
+};
+
+// A site with some figure of it.
+struct Share {
+  std::size_t site;
+  Bytes bytes;
+};
+
+// The largest first, without those that are not above 0.
+std::vector<Share> largest_shares(const std::map<std::size_t, Bytes>& bytes, std::size_t limit);
+
+// Adds one figure of each of the process's stacks to its site. Leaves out what is counted elsewhere too, or is not
+// the host's memory.
+void add_shares(const Process& process, Bytes Usage::*figure, const Sites& sites, std::map<std::size_t, Bytes>& bytes);
+
+}  // namespace memtrace::analysis

@@ -1,0 +1,66 @@
+#include "aggregator/analysis/sites/stacks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace memtrace::analysis {
+namespace {
+
+constexpr std::size_t kStartFrames = 4;
+
+bool is_libc(const NamedFrame& frame) {
+  return frame.module().starts_with("libc.so") || frame.module().starts_with("libc-2.");
+}
+
+}  // namespace
+
+void drop_start_frames(std::vector<NamedFrame>& frames) {
+  // Beyond __libc_start_main there is only _start, which in a stripped program has no name.
+  const auto outermost = frames.end() - static_cast<std::ptrdiff_t>(std::min(frames.size(), kStartFrames));
+  const auto start = std::find_if(
+      outermost, frames.end(), [](const NamedFrame& frame) { return frame.function.starts_with("__libc_start_main"); });
+  std::size_t kept = start - frames.begin();
+  while (kept > 0 && is_libc(frames[kept - 1])) --kept;
+  if (kept > 0) frames.resize(kept);
+}
+
+std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view NamedFrame::module() const { return file_name(module_path); }
+
+std::string NamedFrame::label() const {
+  if (!function.empty()) return std::string(function);
+  if (module_path.empty()) return offset == 0 ? "(other stacks)" : fmt::format("{:#x}", offset);
+  return fmt::format("{}+{:#x}", module(), offset);
+}
+
+NamedStack name_stack(const Job& job, FrameId stack) {
+  NamedStack named;
+  for (; stack != kRootFrame && named.frames.size() < 64 * layout::kMaxStackDepth;
+       stack = job.tree.frames()[stack].parent) {
+    const LocationId id = job.tree.frames()[stack].location;
+    const Location& location = job.tree.locations()[id];
+    named.cut = location.module == kCutHere;
+    if (named.cut) break;
+    const std::string_view path = location.module < 0 ? std::string_view() : job.tree.modules()[location.module].path;
+    if (location.module >= 0 && !job.tree.is_native(id)) {
+      named.frames.push_back({job.tree.modules()[location.module].function, path,
+                              static_cast<std::int64_t>(location.address), path, 0, true});
+      continue;
+    }
+    if (file_name(path).starts_with("libmemtrace") || file_name(path).starts_with("libcupti.")) continue;
+    const auto symbols = job.symbols.find(id);
+    if (symbols == job.symbols.end() || symbols->second.empty()) {
+      named.frames.push_back({{}, {}, 0, path, location.address});
+      continue;
+    }
+    for (const Symbol& symbol : symbols->second) {
+      named.frames.push_back({symbol.function, symbol.file, symbol.line, path, location.address});
+    }
+  }
+  if (!named.cut) drop_start_frames(named.frames);
+  return named;
+}
+
+}  // namespace memtrace::analysis

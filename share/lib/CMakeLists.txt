@@ -1,0 +1,12 @@
+# The code that several of the programs share.
+memtrace_room(text USES fmt::fmt)
+memtrace_room(os USES lib_text spdlog::spdlog)
+memtrace_room(elf USES lib_os runtime_layout PkgConfig::DW)
+memtrace_room(profile USES runtime_layout)
+memtrace_room(proc USES lib_os lib_profile)
+memtrace_messages(lib_wire protocol/wire)
+memtrace_room(protocol USES lib_wire lib_profile lib_os)
+memtrace_room(transport USES lib_protocol PkgConfig::ZMQ)
+target_include_directories(lib_transport SYSTEM PUBLIC ${CPPZMQ_INCLUDE_DIR})
+memtrace_room(job USES lib_protocol lib_proc)
+target_compile_definitions(lib_job PUBLIC MEMTRACE_VERSION="${PROJECT_VERSION}")

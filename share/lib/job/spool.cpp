@@ -1,0 +1,89 @@
+#include "share/lib/job/spool.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "share/lib/job/slurm_cleanup.h"
+#include "share/lib/os/process.h"
+#include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/limits.h"
+#include "share/lib/text/printable.h"
+#include "share/lib/text/user_error.h"
+
+namespace memtrace::job {
+namespace {
+
+constexpr std::string_view kSpoolMagic = "memtrace spool\n";
+
+fs::path output_folder(const wire::Launch& launch) { return fs::path(launch.settings().output()).parent_path(); }
+
+}  // namespace
+
+void Spool::write(const wire::Update& full_state) {
+  wire::FromNode message;
+  message.set_protocol(protocol::kProtocolVersion);
+  message.set_host(os::host_name());
+  message.set_memory(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  message.set_clock_offset_s(-launch_.started_s());
+  message.set_update(full_state.SerializeAsString());
+  const std::string bytes = std::string(kSpoolMagic) + message.SerializeAsString();
+
+  for (const fs::path& parent : {output_folder(launch_), fs::path(os::environment_value("TMPDIR").value_or("/tmp"))}) {
+    const fs::path folder = parent / fmt::format("memtrace.{}.spool", launch_.job().key());
+    const fs::path file = folder / fmt::format("rank-{}{}", launch_.rank(), kSpoolSuffix);
+    try {
+      os::private_folder(folder);
+      os::replace_file(file, bytes);
+      if (file_ != file) remove();
+      file_ = file;
+      if (parent != output_folder(launch_)) record_stray_spool(fs::absolute(folder), output_folder(launch_));
+      return;
+    } catch (const std::exception& error) {
+      problem_ = error.what();
+      rmdir(folder.c_str());
+    }
+  }
+}
+
+void Spool::remove() {
+  if (!file_) return;
+  unlink(file_->c_str());
+  const fs::path folder = file_->parent_path();
+  if (rmdir(folder.c_str()) == 0 && folder.parent_path() != output_folder(launch_)) forget_stray_spool(folder);
+  file_.reset();
+}
+
+std::string Spool::advice() const {
+  if (!file_) return fmt::format("the data of rank {} is lost: {}", launch_.rank(), text::printable(problem_));
+  const fs::path folder = file_->parent_path();
+  if (!os::create_marker(folder / "announced") && errno == EEXIST) return "";
+
+  const bool beside = folder.parent_path() == output_folder(launch_);
+  const fs::path output = launch_.settings().output();
+  std::string advice = fmt::format(
+      "some ranks' data did not reach the job file, and is kept in a spool. When the job is over, run:\n"
+      "    memtrace merge {} -o {}",
+      text::shell_word(folder.string()), text::shell_word((beside ? output : output.filename()).string()));
+  if (!beside && os::environment_value("SLURM_JOB_ID"))
+    advice += "\n  If this cluster runs memtrace's epilog, that will try to move the spool beside the output.";
+  if (launch_.spans_nodes()) {
+    advice += fmt::format("\n  If other hosts do not share that folder with {}, first copy their parts into it.",
+                          text::printable(os::host_name()));
+  }
+  return advice;
+}
+
+wire::FromNode read_spool(const fs::path& file) {
+  const auto bytes = os::read_file(file, protocol::kMaxMessageBytes);
+  const auto message = bytes && bytes->starts_with(kSpoolMagic)
+                           ? protocol::parse<wire::FromNode>(std::string_view(*bytes).substr(kSpoolMagic.size()))
+                           : std::nullopt;
+  if (!message || message->protocol() != protocol::kProtocolVersion) {
+    throw UserError(
+        fmt::format("{} is not a complete spool file of this version of memtrace", text::printable(file.string())),
+        "copy it again from its node, or leave it out");
+  }
+  return *message;
+}
+
+}  // namespace memtrace::job

@@ -1,0 +1,44 @@
+#include "share/lib/os/daemon.h"
+
+#include <malloc.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <numeric>
+
+#include "share/lib/os/descriptor.h"
+
+namespace memtrace::os {
+
+void become_daemon(int descriptors) {
+  std::vector<int> kept(descriptors);
+  std::iota(kept.begin(), kept.end(), 0);
+  close_descriptors_except(kept);
+  checked(chdir("/"), "cannot leave the working directory");
+
+  for (const int ignored : {SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ}) std::signal(ignored, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+
+  // The kernel narrows this to the job's cpuset.
+  cpu_set_t all;
+  std::memset(&all, 0xff, sizeof all);
+  sched_setaffinity(0, sizeof all, &all);
+  setpriority(PRIO_PROCESS, 0, 10);
+
+  // The limits were chosen for the program.
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NOFILE}) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
+  mallopt(M_ARENA_MAX, 1);
+}
+
+}  // namespace memtrace::os

@@ -1,0 +1,140 @@
+// What is known of a job, a rank, a process and a stack. Agents fill these in; the job file stores them.
+// Enumerations are stored by name and sent by value: append only.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "share/lib/profile/tables.h"
+
+namespace memtrace {
+
+// One stack's use of one kind of memory in one process. Variances are 0 where nothing was sampled.
+struct Usage {
+  FrameId stack = kRootFrame;
+  MemoryKind kind = MemoryKind::heap;
+  double allocations = 0;
+  double live_blocks = 0;
+  Bytes allocated = 0;
+  Bytes live = 0;
+  Bytes at_peak = 0;
+  double allocations_variance = 0;
+  double allocated_variance = 0;
+  double live_variance = 0;
+  double at_peak_variance = 0;
+  bool operator==(const Usage&) const = default;
+};
+
+// What an MPI object weighs, where it is ranked among bytes.
+constexpr Bytes kBytesPerObject = 2048;
+
+// What a series measures. Of one kind of memory, the `stack`, `caller` and `other` series add up to the `total`.
+enum class Subject : std::uint8_t { rss, pss, swap, virtual_size, tree_pss, total, stack, caller, other, anonymous };
+inline constexpr std::array kSubjectNames{"rss",   "pss",   "swap",   "virtual", "tree_pss",
+                                          "total", "stack", "caller", "other",   "anonymous"};
+
+struct SeriesKey {
+  Subject subject = Subject::rss;
+  MemoryKind kind = MemoryKind::heap;  // for `total`, `stack`, `caller` and `other`
+  FrameId stack = kRootFrame;          // for `stack` and `caller`
+  auto operator<=>(const SeriesKey&) const = default;
+};
+
+enum class EndKind : std::uint8_t { running, exit, signal, oom, detached, lost, exec };
+inline constexpr std::array kEndKindNames{"running", "exit", "signal", "oom", "detached", "lost", "exec"};
+
+struct End {
+  EndKind kind = EndKind::running;
+  std::optional<std::int64_t> code;  // the status or the signal
+  bool operator==(const End&) const = default;
+};
+
+struct Peak {
+  Bytes bytes = 0;
+  double at_s = 0;
+  bool operator==(const Peak&) const = default;
+
+  void raise(Bytes candidate, double time_s) {
+    if (candidate > bytes) *this = {candidate, time_s};
+  }
+};
+
+struct ProcessFacts {
+  std::int64_t pid = 0;
+  std::int64_t parent_pid = 0;
+  std::string command;
+  std::int64_t count = 1;  // above 1, it sums short-lived processes, and its peaks are those of the largest
+  double start_s = 0;
+  double end_s = 0;  // when it was last seen
+  End end;
+  std::optional<Bytes> peak_rss;
+  std::optional<Bytes> peak_pss;
+  std::optional<Bytes> peak_swap;
+  std::optional<Bytes> peak_virtual;
+  bool has_ledger = false;
+  std::array<Peak, kMemoryKinds> peaks;
+  std::int64_t largest_interval = 0;  // 0 if every block was recorded
+  std::int64_t sampled_frees = 0;
+  Bytes own_bytes = 0;
+  double own_cpu_s = 0;
+  Bytes at_tree_peak = 0;  // its PSS when its rank's tree was largest
+  Bytes baseline = 0;      // the anonymous memory that it had before an attach
+  std::int64_t failures = 0;
+  bool operator==(const ProcessFacts&) const = default;
+};
+
+inline constexpr std::array kMpiMomentNames{"mpi_init_called_s", "mpi_init_returned_s", "mpi_finalize_called_s",
+                                            "mpi_finalize_returned_s"};
+
+struct RankFacts {
+  std::uint32_t main_process = 0;
+  double start_s = 0;
+  double end_s = 0;  // when it was last seen
+  End end;
+  Peak tree_pss;
+  Peak tree_rss;  // the sum of its processes' RSS, which counts shared pages again for each
+  Peak node_pss;  // the largest sum over the node's ranks that this rank's agent saw
+  std::array<std::optional<double>, layout::kMpiMoments> mpi_s;
+  std::vector<std::string> warnings;
+
+  [[nodiscard]] const std::optional<double>& mpi_at(layout::MpiMoment moment) const {
+    return mpi_s[static_cast<std::size_t>(moment)];
+  }
+
+  // Whether a launcher would end the job over it.
+  [[nodiscard]] bool failed() const {
+    if (end.kind != EndKind::exit) return end.kind == EndKind::signal || end.kind == EndKind::oom;
+    return end.code != 0 || (mpi_at(layout::MpiMoment::init_returned) && !mpi_at(layout::MpiMoment::finalize_called));
+  }
+};
+
+// The mode of a collection that has no program.
+constexpr std::string_view kSystemMode = "system";
+
+struct JobFacts {
+  std::string key;  // unique to one run
+  std::string id;   // as its launcher or scheduler calls it
+  std::int64_t size = 1;
+  std::string mode;
+  std::string sampling;
+  std::string version;
+  std::string directory;
+  double started_unix_s = 0;
+  std::vector<std::string> command;
+  std::vector<int> chosen;  // the ranks to profile; empty for all
+  std::map<std::string, std::string> tags;
+  std::map<std::string, std::string> environment;
+};
+
+// Empty strings and line 0 are unknown.
+struct Symbol {
+  std::string function;
+  std::string file;
+  std::int64_t line = 0;
+  bool operator==(const Symbol&) const = default;
+};
+
+}  // namespace memtrace

@@ -1,0 +1,280 @@
+// The small tables that a rank or a process has beside its stacks and series. Each row lists its columns once,
+// and the stream, the job file and `merge` all follow that list. A new table is a row type and a member below.
+#pragma once
+
+#include "share/lib/profile/device_tables.h"
+#include "share/lib/profile/telemetry_tables.h"
+
+namespace memtrace {
+
+struct Mark {
+  static constexpr const char* kTable = "marks";
+  std::string name;
+  double time_s = 0;
+  bool operator==(const Mark&) const = default;
+  void columns(auto column) {
+    column("name", name);
+    column("time_s", time_s, kSeconds);
+  }
+};
+
+// What a stack held at a mark, if that is not what it held at the process's mark before.
+struct MarkedLevel {
+  static constexpr const char* kTable = "marked_levels";
+  std::int64_t mark = 0;  // counted within its process
+  FrameId stack = kRootFrame;
+  MemoryKind kind = MemoryKind::heap;
+  Bytes live = 0;
+  double live_variance = 0;
+  bool operator==(const MarkedLevel&) const = default;
+  void columns(auto column) {
+    column("mark", mark);
+    column("stack", stack);
+    column("kind", kind);
+    column("live", live, kBytes);
+    column("live_variance", live_variance, kBytesSquared);
+  }
+};
+
+// An allocation that was refused, with its process as it was then.
+struct Failure {
+  static constexpr const char* kTable = "failures";
+  double time_s = 0;
+  std::string call;
+  FrameId stack = kRootFrame;
+  MemoryKind kind = MemoryKind::heap;
+  double size = 0;  // an absurd one does not fit an integer
+  std::int64_t error = 0;
+  Bytes heap = 0;
+  Bytes rss = 0;
+  Bytes virtual_size = 0;
+  std::optional<Bytes> address_limit;
+  std::optional<Bytes> data_limit;
+  std::int64_t mappings = 0;
+  std::string device{};  // with its figures then
+  std::optional<Bytes> device_live{};
+  std::optional<Bytes> device_free{};
+  std::optional<Bytes> device_total{};
+  bool operator==(const Failure&) const = default;
+  void columns(auto column) {
+    column("time_s", time_s, kSeconds);
+    column("call", call);
+    column("stack", stack);
+    column("kind", kind);
+    column("size", size, kBytes);
+    column("error", error);
+    column("heap", heap, kBytes);
+    column("rss", rss, kBytes);
+    column("virtual", virtual_size, kBytes);
+    column("address_limit", address_limit, kBytes);
+    column("data_limit", data_limit, kBytes);
+    column("mappings", mappings);
+    column("device", device);
+    column("device_live", device_live, kBytes);
+    column("device_free", device_free, kBytes);
+    column("device_total", device_total, kBytes);
+  }
+};
+
+// How much of a stack's large blocks had been touched, at the reading of the process's Breakdown.
+struct Residency {
+  static constexpr const char* kTable = "residency";
+  FrameId stack = kRootFrame;
+  MemoryKind kind = MemoryKind::heap;
+  Bytes requested = 0;
+  Bytes resident = 0;
+  bool operator==(const Residency&) const = default;
+  void columns(auto column) {
+    column("stack", stack);
+    column("kind", kind);
+    column("requested", requested, kBytes);
+    column("resident", resident, kBytes);
+  }
+};
+
+// A process's PSS by part, at the reading nearest its rank's peak. The parts up to `own` add up.
+struct Breakdown {
+  static constexpr const char* kTable = "breakdowns";
+  double time_s = 0;
+  Bytes heap = 0;
+  Bytes allocator = 0;
+  Bytes mapped = 0;
+  Bytes stacks = 0;
+  Bytes static_data = 0;
+  Bytes files = 0;
+  Bytes shared = 0;
+  Bytes own = 0;
+  Bytes others = 0;  // the PSS of the rank's other processes
+  Bytes swap = 0;
+  Bytes huge_pages = 0;
+  bool operator==(const Breakdown&) const = default;
+  void columns(auto column) {
+    column("time_s", time_s, kSeconds);
+    column("heap", heap, kBytes);
+    column("allocator", allocator, kBytes);
+    column("mapped", mapped, kBytes);
+    column("stacks", stacks, kBytes);
+    column("static_data", static_data, kBytes);
+    column("files", files, kBytes);
+    column("shared", shared, kBytes);
+    column("own", own, kBytes);
+    column("others", others, kBytes);
+    column("swap", swap, kBytes);
+    column("huge_pages", huge_pages, kBytes);
+  }
+};
+
+// One of the stacks that grew most in the process's last minute or so.
+struct RecentGrowth {
+  static constexpr const char* kTable = "recent_growth";
+  FrameId stack = kRootFrame;
+  MemoryKind kind = MemoryKind::heap;
+  double since_s = 0;
+  Bytes grown = 0;
+  bool operator==(const RecentGrowth&) const = default;
+  void columns(auto column) {
+    column("stack", stack);
+    column("kind", kind);
+    column("since_s", since_s, kSeconds);
+    column("grown", grown, kBytes);
+  }
+};
+
+struct ProcessTables {
+  std::vector<Mark> marks;
+  std::vector<MarkedLevel> marked_levels;
+  std::vector<Failure> failures;
+  std::vector<Residency> residency;
+  std::vector<Breakdown> breakdown;  // at most one
+  std::vector<RecentGrowth> recent_growth;
+  std::vector<DeviceUse> device_uses;
+  std::vector<DeviceShare> device_shares;
+  std::vector<DriverComponent> driver_components;
+  std::vector<Copies> copies;
+  std::vector<CallEnd> call_ends;
+  std::vector<OsCalls> os_calls;
+  std::vector<SlowCall> slow_calls;
+
+  static constexpr const char* kOwner = "process";
+  static void tables(auto table) {
+    table(&ProcessTables::marks);
+    table(&ProcessTables::marked_levels);
+    table(&ProcessTables::failures);
+    table(&ProcessTables::residency);
+    table(&ProcessTables::breakdown);
+    table(&ProcessTables::recent_growth);
+    table(&ProcessTables::device_uses);
+    table(&ProcessTables::device_shares);
+    table(&ProcessTables::driver_components);
+    table(&ProcessTables::copies);
+    table(&ProcessTables::call_ends);
+    table(&ProcessTables::os_calls);
+    table(&ProcessTables::slow_calls);
+  }
+};
+
+struct Pause {
+  static constexpr const char* kTable = "pauses";
+  double from_s = 0;
+  double to_s = 0;
+  bool operator==(const Pause&) const = default;
+  void columns(auto column) {
+    column("from_s", from_s, kSeconds);
+    column("to_s", to_s, kSeconds);
+  }
+};
+
+// What bounds a rank's memory, as last read.
+struct Limits {
+  static constexpr const char* kTable = "limits";
+  Bytes limit = 0;                     // on all of the job's processes on the node
+  std::string source;                  // node, cgroup, slurm or given
+  std::optional<Bytes> used;           // by everyone under that limit, less what can be reclaimed
+  std::optional<Bytes> page_cache;     // reclaimable, at the rank's peak
+  std::optional<Bytes> address_limit;  // ulimit -v
+  std::optional<std::int64_t> max_mappings;
+  std::optional<Bytes> shm_size;
+  std::optional<Bytes> shm_free;
+  std::string oom_counter;  // cgroup or node; empty if the kernel has none
+  Bytes helpers = 0;        // the PSS of the rank's agent
+  bool operator==(const Limits&) const = default;
+  void columns(auto column) {
+    column("limit", limit, kBytes);
+    column("source", source);
+    column("used", used, kBytes);
+    column("page_cache", page_cache, kBytes);
+    column("address_limit", address_limit, kBytes);
+    column("max_mappings", max_mappings);
+    column("shm_size", shm_size, kBytes);
+    column("shm_free", shm_free, kBytes);
+    column("oom_counter", oom_counter);
+    column("helpers", helpers, kBytes);
+  }
+};
+
+// A large process under the same limit, when the rank failed. It may be one of the job's.
+struct Neighbour {
+  static constexpr const char* kTable = "neighbours";
+  std::int64_t pid = 0;
+  std::string command;
+  Bytes anonymous = 0;
+  bool operator==(const Neighbour&) const = default;
+  void columns(auto column) {
+    column("pid", pid);
+    column("command", command);
+    column("anonymous", anonymous, kBytes);
+  }
+};
+
+// The Slurm job that a rank ran in.
+struct SlurmFacts {
+  static constexpr const char* kTable = "slurm";
+  std::string job_id;
+  std::string nodes;               // the job's, as Slurm lists them
+  std::optional<Bytes> requested;  // on the rank's node
+  std::string end_cause;           // cancelled or time_limit, if that is why the rank ended
+  bool operator==(const SlurmFacts&) const = default;
+  void columns(auto column) {
+    column("job_id", job_id);
+    column("nodes", nodes);
+    column("requested", requested, kBytes);
+    column("end_cause", end_cause);
+  }
+};
+
+struct RankTables {
+  std::vector<Pause> pauses;
+  std::vector<Limits> limits;  // at most one
+  std::vector<Neighbour> neighbours;
+  std::vector<SlurmFacts> slurm;  // at most one
+  std::vector<Gauge> gauges;
+  std::vector<GaugeSample> gauge_samples;
+  // Of its node, for the time that its agent watched that.
+  std::vector<NodeDevice> devices;
+  std::vector<DeviceProcess> device_processes;
+  std::vector<NodeProcess> node_processes;
+
+  static constexpr const char* kOwner = "rank";
+  static void tables(auto table) {
+    table(&RankTables::pauses);
+    table(&RankTables::limits);
+    table(&RankTables::neighbours);
+    table(&RankTables::slurm);
+    table(&RankTables::gauges);
+    table(&RankTables::gauge_samples);
+    table(&RankTables::devices);
+    table(&RankTables::device_processes);
+    table(&RankTables::node_processes);
+  }
+};
+
+// Moves a row to another tree and clock. Throws std::out_of_range for a stack that an import does not have.
+template <typename Row, typename ImportOrExport>
+void translate(Row& row, ImportOrExport& frames, double by_s) {
+  row.columns([&]<typename Value>(const char*, Value& value, std::string_view unit = "") {
+    if constexpr (std::is_same_v<Value, FrameId>) value = frames.frame(value);
+    if constexpr (std::is_same_v<Value, double>) value += unit == kSeconds ? by_s : 0;
+  });
+}
+
+}  // namespace memtrace

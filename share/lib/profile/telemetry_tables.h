@@ -1,0 +1,116 @@
+// The rows of tables.h that are about the host's load.
+#pragma once
+
+#include "share/lib/profile/columns.h"
+
+namespace memtrace {
+
+// A figure that was read again and again. Those of a rate are weighted by time.
+struct Gauge {
+  static constexpr const char* kTable = "gauges";
+  std::string name{};
+  std::string subject{};  // the device or interface that it is of
+  std::string unit{};
+  double from_s = 0;
+  double to_s = 0;
+  std::int64_t count = 0;
+  double mean = 0;
+  double min = 0;
+  double max = 0;
+  double last = 0;
+  double p98 = 0;  // of the readings that were not 0
+  bool operator==(const Gauge&) const = default;
+  void columns(auto column) {
+    column("name", name);
+    column("subject", subject);
+    column("unit", unit);
+    column("from_s", from_s, kSeconds);
+    column("to_s", to_s, kSeconds);
+    column("count", count);
+    column("mean", mean);
+    column("min", min);
+    column("max", max);
+    column("last", last);
+    column("p98", p98);
+  }
+};
+
+// Holds until the gauge's next sample.
+struct GaugeSample {
+  static constexpr const char* kTable = "gauge_samples";
+  std::int64_t gauge = 0;  // counted within its rank
+  double time_s = 0;
+  double min = 0;
+  double mean = 0;
+  double max = 0;
+  bool operator==(const GaugeSample&) const = default;
+  void columns(auto column) {
+    column("gauge", gauge);
+    column("time_s", time_s, kSeconds);
+    column("min", min);
+    column("mean", mean);
+    column("max", max);
+  }
+};
+
+// Any process on the node. Its sizes are its largest.
+struct NodeProcess {
+  static constexpr const char* kTable = "node_processes";
+  std::int64_t pid = 0;
+  std::string command{};
+  double from_s = 0;
+  double to_s = 0;
+  double cpu_s = 0;  // between those two
+  Bytes virtual_size = 0;
+  Bytes resident = 0;
+  Bytes shared = 0;
+  bool operator==(const NodeProcess&) const = default;
+  void columns(auto column) {
+    column("pid", pid);
+    column("command", command);
+    column("from_s", from_s, kSeconds);
+    column("to_s", to_s, kSeconds);
+    column("cpu_s", cpu_s, kDuration);
+    column("virtual_size", virtual_size, kBytes);
+    column("resident", resident, kBytes);
+    column("shared", shared, kBytes);
+  }
+};
+
+// One thread's calls of one function of the operating system.
+struct OsCalls {
+  static constexpr const char* kTable = "os_calls";
+  std::int64_t thread = 0;  // 0 for the threads beyond the limit
+  std::string call{};
+  std::int64_t count = 0;
+  double total_s = 0;
+  double least_s = 0;
+  double greatest_s = 0;
+  bool operator==(const OsCalls&) const = default;
+  void columns(auto column) {
+    column("thread", thread);
+    column("call", call);
+    column("count", count);
+    column("total_s", total_s, kDuration);
+    column("least_s", least_s, kDuration);
+    column("greatest_s", greatest_s, kDuration);
+  }
+};
+
+// One of the longest of those calls.
+struct SlowCall {
+  static constexpr const char* kTable = "slow_calls";
+  std::int64_t thread = 0;
+  std::string call{};
+  double time_s = 0;
+  double seconds = 0;
+  bool operator==(const SlowCall&) const = default;
+  void columns(auto column) {
+    column("thread", thread);
+    column("call", call);
+    column("time_s", time_s, kSeconds);
+    column("seconds", seconds, kDuration);
+  }
+};
+
+}  // namespace memtrace
