@@ -19,9 +19,11 @@ memtrace_room(include)
 memtrace_room(ledger SOURCES blocks.cpp call_table.cpp device_blocks.cpp ledger.cpp ledger_file.cpp marks.cpp ranges.cpp
               USES runtime_layout m)
 memtrace_room(bind SOURCES dynamic.cpp got.cpp loaded_modules.cpp rebind.cpp USES runtime_layout ${CMAKE_DL_LIBS})
-memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp frame_walk.cpp objects.cpp os_call_timer.cpp python.cpp
-                             recorder.cpp recording.cpp session.cpp side_stack.cpp unwinder.cpp
+memtrace_room(unwind SOURCES frame_walk.cpp python.cpp side_stack.cpp stacks.cpp unwinder.cpp
               USES runtime_ledger runtime_bind runtime_machine Threads::Threads)
+memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp objects.cpp os_call_timer.cpp recorder.cpp
+                             recording.cpp session.cpp
+              USES runtime_unwind)
 memtrace_room(start SOURCES agent_start.cpp late_math.cpp startup.cpp USES runtime_record)
 target_link_options(runtime_start INTERFACE LINKER:--wrap=log,--wrap=log1p,--wrap=expm1)
 set_property(SOURCE start/late_math.cpp PROPERTY COMPILE_OPTIONS -fno-lto)  # only the linker sees who calls it
@@ -31,7 +33,7 @@ memtrace_room(mpi SOURCES library.cpp lifecycle.cpp wrappers.cpp USES runtime_st
 
 memtrace_room(devices SOURCES ascend.cpp hip.cpp hooked.cpp USES runtime_record)
 include(devices/Toolkits.cmake)
-memtrace_room(optional SOURCES optional_hooks.cpp os_call_hooks.cpp USES runtime_devices)
+memtrace_room(on_demand SOURCES on_demand_hooks.cpp os_call_hooks.cpp USES runtime_devices)
 
 foreach(file memtrace.h memtrace.f90)
   configure_file(include/${file} ${PROJECT_BINARY_DIR}/include/${file} COPYONLY)
@@ -49,14 +51,14 @@ add_library(memtrace_runtime SHARED preload/exports.cpp )
 set_target_properties(memtrace_runtime PROPERTIES OUTPUT_NAME memtrace)
 set_property(SOURCE preload/exports.cpp machine/machine.cpp PROPERTY COMPILE_OPTIONS -fno-lto)  # they hold assembly
 set_property(SOURCE hooks/heap_hooks.cpp PROPERTY COMPILE_OPTIONS -fno-omit-frame-pointer)  # a sanitizer unwinds by it
-target_link_libraries(memtrace_runtime PRIVATE runtime_hooks runtime_mpi runtime_optional)
+target_link_libraries(memtrace_runtime PRIVATE runtime_hooks runtime_mpi runtime_on_demand)
 target_link_options(memtrace_runtime PRIVATE LINKER:--hash-style=both)  # withdraw_exports counts symbols by it
 target_link_options(memtrace_runtime PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map)
 target_link_options(memtrace_runtime PRIVATE LINKER:--undefined=memtrace_call)
 preloaded_library(memtrace_runtime)
 
 add_library(memtrace-attach MODULE attach/entry.cpp)
-target_link_libraries(memtrace-attach PRIVATE runtime_hooks runtime_mpi runtime_optional)
+target_link_libraries(memtrace-attach PRIVATE runtime_hooks runtime_mpi runtime_on_demand)
 target_link_options(memtrace-attach PRIVATE LINKER:--undefined=memtrace_call)
 preloaded_library(memtrace-attach)
 

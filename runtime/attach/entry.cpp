@@ -9,7 +9,7 @@
 #include "runtime/hooks/operator_hooks.h"
 #include "runtime/hooks/process_hooks.h"
 #include "runtime/mpi/wrappers.h"
-#include "runtime/optional/optional_hooks.h"
+#include "runtime/on_demand/on_demand_hooks.h"
 
 #define CALLER __builtin_return_address(0)
 
@@ -140,7 +140,7 @@ void attach(const char* folder) {
   if (!is_bound) swap_all(true);
   wrap_mpi(mpi, true);
   start_in_folder(folder);
-  bind_optional_hooks();
+  bind_on_demand_hooks();
   if (allocator_is_hidden) count_loss(layout::Loss::own_allocator);
 }
 
@@ -148,7 +148,7 @@ void detach(const char* folder) {
   const OwnWork own_work;
   if (!is_bound || std::strcmp(folder, rank_folder()) != 0) return;  // another attach has taken over
   end_recording();
-  unbind_optional_hooks();
+  unbind_on_demand_hooks();
   unwrap_mpi();
   swap_all(false);
 }

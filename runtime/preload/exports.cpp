@@ -6,7 +6,7 @@
 #include "runtime/hooks/operator_hooks.h"
 #include "runtime/hooks/process_hooks.h"
 #include "runtime/mpi/lifecycle.h"
-#include "runtime/optional/optional_hooks.h"
+#include "runtime/on_demand/on_demand_hooks.h"
 #include "runtime/start/startup.h"
 
 namespace runtime = memtrace::runtime;
@@ -17,7 +17,7 @@ namespace hooks = runtime::hooks;
 [[gnu::constructor]] static void on_load() {
   runtime::resolve_next();
   runtime::start_at_load();
-  runtime::prepare_optional_hooks();
+  runtime::prepare_on_demand_hooks();
 }
 
 #pragma GCC visibility push(default)

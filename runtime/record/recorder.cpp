@@ -88,15 +88,15 @@ void undo_unmapping(void* start, std::size_t size, StackId stack) {
 }
 
 void record_module_unload() {
-  unwinder.note_unload();
+  unwind::unwinder.count_unload();
   with_ledger([](Process&, Ledger& ledger) { ledger.forget_addresses(); });
 }
 
 SingleCharge::SingleCharge(void* function, void* caller) : outer_(this_thread.charge_to) {
   if (outer_ != nullptr || ledger_header() == nullptr) return;
   const OwnWork own_work;
-  the_process.load()->side_stacks.run(this_thread.side_stack, [&](UnwindCache& cache) {
-    stack_ = capture(cache, buffer_, caller, function);
+  the_process.load()->side_stacks.run([&](unwind::UnwindCache& cache) {
+    stack_ = unwind::capture(cache, buffer_, caller, function);
     this_thread.charge_to = &stack_;
   });
 }

@@ -37,7 +37,7 @@ class SingleCharge {
   ~SingleCharge() { this_thread.charge_to = outer_; }
 
  private:
-  StackBuffer buffer_{};
+  unwind::StackBuffer buffer_{};
   RawStack stack_;
   const RawStack* outer_;
 };

@@ -1,44 +1,15 @@
 #include "runtime/record/recording.h"
 
-#include "runtime/bind/loaded_modules.h"
-
 namespace memtrace::runtime {
 
 constinit thread_local ThreadState this_thread;
 constinit Filters filters;
 constinit std::atomic<Process*> the_process;
 constinit layout::RecordingSettings orders{};
-constinit Unwinder unwinder;
-constinit Python python;
 
 namespace {
 
 constexpr std::size_t kFewBlocks = (1U << FreeFilter::kFirstBits) / 32;
-
-using Calls = std::array<Call, layout::kMaxStackDepth + 1 + std::tuple_size_v<Python::Buffer>>;
-
-// Each group of Python frames goes just inside the native frame that runs it. A build of Python may have moved part of
-// that function elsewhere; then groups are left over, and go outermost.
-std::span<const Call> weave(const RawStack& stack, Calls& calls) {
-  std::size_t used = 0;
-  auto script = stack.script.begin();
-  const auto add_group = [&] {
-    for (bool ended = false; !ended && script != stack.script.end(); ++script) {
-      calls[used] = Python::call_of(*script);
-      used += calls[used].address != 0 ? 1 : 0;
-      ended = script->ends_group != 0;
-    }
-  };
-  LoadedModule module;
-  for (void* const returns_to : stack.addresses) {
-    const auto address = reinterpret_cast<std::uintptr_t>(returns_to);
-    if (python.evaluates_at(address)) add_group();
-    if (module.segment_at(address - 1) == nullptr) module = module_at(address - 1);
-    calls[used++] = {.module = module, .address = address};
-  }
-  while (script != stack.script.end()) add_group();
-  return std::span(calls).first(used);
-}
 
 }  // namespace
 
@@ -60,8 +31,8 @@ void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns) {
 [[gnu::noinline]] std::optional<StackId> add_stack(Process& process, const RawStack& stack, MemoryKind kind,
                                                    std::optional<Lock>& lock) {
   lock.reset();  // an old glibc takes the loader's lock to find a module
-  Calls room;
-  const std::span<const Call> calls = weave(stack, room);
+  unwind::Calls room;
+  const std::span<const Call> calls = unwind::calls_of(stack, room);
   lock.emplace(process);
   Ledger* ledger = process.ledger;
   return ledger == nullptr ? std::nullopt : std::optional(ledger->add_stack(stack, kind, calls));

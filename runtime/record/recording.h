@@ -2,12 +2,9 @@
 #pragma once
 
 #include <atomic>
-#include <cstring>
 
 #include "runtime/record/budget.h"
-#include "runtime/record/python.h"
 #include "runtime/record/session.h"
-#include "runtime/record/side_stack.h"
 #include "runtime/record/spin_lock.h"
 
 namespace memtrace::runtime {
@@ -20,14 +17,12 @@ struct Process {
   std::int32_t pid;
   alignas(Ledger) std::array<std::byte, sizeof(Ledger)> ledger_storage;
   Budget budget;
-  SideStacks side_stacks;
+  unwind::SideStacks side_stacks;
 };
 
 #pragma GCC visibility push(hidden)
 extern std::atomic<Process*> the_process;
 extern layout::RecordingSettings orders;
-extern Unwinder unwinder;
-extern Python python;
 #pragma GCC visibility pop
 
 class Lock {
@@ -84,22 +79,6 @@ void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns);
 // Takes the lock. Null if the ledger has been closed.
 std::optional<StackId> add_stack(Process& process, const RawStack& stack, MemoryKind kind, std::optional<Lock>& lock);
 
-// The stack from `caller` outward. If `function` is given, the stack begins inside that.
-// With the `frame` of a function inward of `caller`, the stack may be remembered.
-[[gnu::always_inline]] inline RawStack capture(UnwindCache& cache, StackBuffer& buffer, void* caller, void* function,
-                                               const void* frame = nullptr) {
-  RawStack stack = frame != nullptr ? unwinder.recall_or_capture(cache, buffer.native, caller, frame)
-                                    : unwinder.capture(cache, buffer.native, caller);
-  if (function != nullptr) {
-    // The stack lies in the memo, or further on in the buffer.
-    std::memmove(&buffer.native[1], stack.addresses.data(), stack.addresses.size_bytes());
-    buffer.native[0] = static_cast<char*>(function) + 1;
-    stack.addresses = {buffer.native.data(), stack.addresses.size() + 1};
-  }
-  python.capture(buffer.script, stack);
-  return stack;
-}
-
 // Unwinds outside the lock, then calls `enter` under it with the stack's id. Call only once there has been a ledger.
 template <typename Enter>
 [[gnu::always_inline]] inline void record_with_stack(MemoryKind kind, void* caller, void* function, Enter enter) {
@@ -113,24 +92,23 @@ template <typename Enter>
   const bool timed = orders.sampling == layout::Sampling::automatic;
   const std::int64_t began_ns = timed ? kernel::clock_ns() : 0;
   const void* frame = __builtin_frame_address(0);
-  const bool had_room = process.side_stacks.run(
-      this_thread.side_stack, [&](UnwindCache & cache) __attribute__((always_inline)) {
-        StackBuffer buffer;
-        const RawStack stack =
-            this_thread.charge_to != nullptr ? *this_thread.charge_to : capture(cache, buffer, caller, function, frame);
-        const std::uint64_t key = stack.key(kind);
-        std::optional<Lock> lock(process);
-        if (process.ledger == nullptr) return;
-        std::optional<StackId> id = process.ledger.load()->find_stack(key);
-        if (!id) id = add_stack(process, stack, kind, lock);
-        if (!id) return;
-        Ledger& ledger = *process.ledger.load();
-        enter(ledger, *id);
-        if (!timed) return;
-        const std::int64_t now_ns = kernel::clock_ns();
-        process.budget.charge_recording(std::min(now_ns - began_ns, kLongestRecordNs) + kRecordedFreeNs);
-        review_budget(process, ledger, now_ns);
-      });
+  const bool had_room = process.side_stacks.run([&](unwind::UnwindCache & cache) __attribute__((always_inline)) {
+    unwind::StackBuffer buffer;
+    const RawStack stack = this_thread.charge_to != nullptr ? *this_thread.charge_to
+                                                            : unwind::capture(cache, buffer, caller, function, frame);
+    const std::uint64_t key = stack.key(kind);
+    std::optional<Lock> lock(process);
+    if (process.ledger == nullptr) return;
+    std::optional<StackId> id = process.ledger.load()->find_stack(key);
+    if (!id) id = add_stack(process, stack, kind, lock);
+    if (!id) return;
+    Ledger& ledger = *process.ledger.load();
+    enter(ledger, *id);
+    if (!timed) return;
+    const std::int64_t now_ns = kernel::clock_ns();
+    process.budget.charge_recording(std::min(now_ns - began_ns, kLongestRecordNs) + kRecordedFreeNs);
+    review_budget(process, ledger, now_ns);
+  });
   if (!had_room) count_loss(layout::Loss::no_room_for_block);
 }
 

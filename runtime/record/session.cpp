@@ -46,7 +46,7 @@ void create_ledger(Process& process) {
 
 [[gnu::noinline]] Ledger* create_ledger_aside(Process& process) {
   const OwnWork own_work;
-  process.side_stacks.run(this_thread.side_stack, [&process](UnwindCache&) { create_ledger(process); });
+  process.side_stacks.run([&process](unwind::UnwindCache&) { create_ledger(process); });
   return process.ledger;
 }
 
@@ -71,8 +71,8 @@ Ledger* open_ledger() {
 
 void prepare_stacks() {
   const OwnWork own_work;
-  has_unwinder = unwinder.load();
-  knows_python = python.load();
+  has_unwinder = unwind::unwinder.load();
+  knows_python = unwind::python.load();
 }
 
 void begin_recording(const char* folder, const layout::RecordingSettings& given) {

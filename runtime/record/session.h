@@ -3,17 +3,12 @@
 
 #include "runtime/layout/rank_folder.h"
 #include "runtime/ledger/ledger.h"
-#include "runtime/record/python.h"
-#include "runtime/record/unwinder.h"
+#include "runtime/record/thread_state.h"
+#include "runtime/unwind/stacks.h"
 
 namespace memtrace::runtime {
 
 [[gnu::visibility("hidden")]] extern Filters filters;
-
-struct StackBuffer {
-  Unwinder::Buffer native;
-  Python::Buffer script;
-};
 
 // Loads what reading a stack needs. Call it outside the loader, and again if Python may have been loaded since.
 void prepare_stacks();

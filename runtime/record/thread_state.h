@@ -9,7 +9,6 @@
 namespace memtrace::runtime {
 
 struct RawStack;
-struct UnwindCache;
 
 // What a device call's end needs of its beginning. It is of the present ledger if it began after that did.
 struct Ticket {
@@ -22,7 +21,6 @@ struct Ticket {
 struct ThreadState {
   Sampler sampler;
   const RawStack* charge_to = nullptr;  // set inside a call whose allocations all count as that one call
-  UnwindCache* unwinding_with = nullptr;
   std::int32_t seeded_for_pid = 0;
   std::uint32_t idle_bytes = 0;
   std::uint32_t idle_at_ms = 0;
@@ -37,7 +35,6 @@ struct ThreadState {
   std::uint16_t filter_mistakes = 0;
   bool in_device_call = false;
   bool is_subscribing = false;  // to CUPTI
-  std::uint8_t side_stack = 0;
   std::uint8_t records = 0;
   bool busy = false;  // what the thread allocates now is ours, or is already being recorded
   bool holds_lock = false;

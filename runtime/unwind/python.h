@@ -4,7 +4,7 @@
 
 #include "runtime/ledger/call_table.h"
 
-namespace memtrace::runtime {
+namespace memtrace::runtime::unwind {
 
 class Python {
  public:
@@ -34,4 +34,4 @@ class Python {
   std::size_t evaluator_bytes_ = 0;
 };
 
-}  // namespace memtrace::runtime
+}  // namespace memtrace::runtime::unwind

@@ -4,10 +4,10 @@
 namespace memtrace::runtime {
 
 // From a preloaded runtime's constructor. If it is not recording yet, they are bound when it begins to.
-void prepare_optional_hooks();
+void prepare_on_demand_hooks();
 
 // For an attach and a detach, at a safe point.
-void bind_optional_hooks();
-void unbind_optional_hooks();
+void bind_on_demand_hooks();
+void unbind_on_demand_hooks();
 
 }  // namespace memtrace::runtime

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <span>
 
-namespace memtrace::runtime {
+namespace memtrace::runtime::unwind {
 
 class StackMemo {
  public:
@@ -36,7 +36,7 @@ class StackMemo {
   // After a stack was not recalled. Learning costs a hundred unwindings, so only one miss in many calls `learn`,
   // which fills an entry and says whether it could.
   template <typename Learn>
-  void note_miss(const void* frame, const void* caller, Learn learn) {
+  void count_miss(const void* frame, const void* caller, Learn learn) {
     const std::size_t index = set_of(frame, caller);
     Set& set = sets_[index];
     if (++set.misses % kMissesPerLesson != 0) return;
@@ -73,4 +73,4 @@ class StackMemo {
   std::array<std::array<Entry, kWays>, 1 << kSetBits> entries_;
 };
 
-}  // namespace memtrace::runtime
+}  // namespace memtrace::runtime::unwind

@@ -5,10 +5,11 @@
 #include <atomic>
 
 #include "runtime/ledger/call_table.h"
-#include "runtime/record/stack_memo.h"
-#include "runtime/record/thread_state.h"
+#include "runtime/machine/machine.h"
+#include "runtime/unwind/stack_memo.h"
+#include "runtime/unwind/thread_state.h"
 
-namespace memtrace::runtime {
+namespace memtrace::runtime::unwind {
 
 // libunwind's 256 KiB cache of frame layouts. Left to itself, it makes one for each thread, cold, and with malloc.
 // Here each side stack has one, and libunwind finds it in what it takes to be thread-local storage.
@@ -50,20 +51,20 @@ class Unwinder {
     if (const StackMemo::Entry* known = is_fresh ? cache.memo->recall(frame, caller) : nullptr)
       return {std::span(known->addresses).first(known->depth), false, {}};
     const RawStack stack = capture(cache, buffer, caller);
-    if (can_walk_ && !stack.cut) note_miss(cache, stack, frame);
+    if (can_walk_ && !stack.cut) count_miss(cache, stack, frame);
     return stack;
   }
 
   // Other code may now be loaded at the same addresses, and its frames would be misread.
-  void note_unload() { ++unloads_; }
+  void count_unload() { ++unloads_; }
 
  private:
   void renew(UnwindCache& cache) const;
-  static void note_miss(UnwindCache& cache, const RawStack& stack, const void* frame);
+  static void count_miss(UnwindCache& cache, const RawStack& stack, const void* frame);
 
   std::atomic<std::uint32_t> unloads_ = 0;
   bool can_walk_ = false;
   int (*backtrace_)(void** addresses, int size) = nullptr;
 };
 
-}  // namespace memtrace::runtime
+}  // namespace memtrace::runtime::unwind

@@ -1,4 +1,4 @@
-#include "runtime/record/frame_walk.h"
+#include "runtime/unwind/frame_walk.h"
 
 #include <dlfcn.h>
 #include <ucontext.h>
@@ -7,7 +7,7 @@
 
 #include "runtime/machine/machine.h"
 
-namespace memtrace::runtime {
+namespace memtrace::runtime::unwind {
 namespace {
 
 using Cursor = std::array<std::uintptr_t, 128>;
@@ -89,4 +89,4 @@ bool learn_stack(const void* frame, std::span<void* const> addresses, StackMemo:
   return entry.depth == addresses.size();
 }
 
-}  // namespace memtrace::runtime
+}  // namespace memtrace::runtime::unwind

@@ -1,4 +1,4 @@
-#include "runtime/record/python.h"
+#include "runtime/unwind/python.h"
 
 #include <dlfcn.h>
 
@@ -7,7 +7,7 @@
 
 #include "runtime/bind/loaded_modules.h"
 
-namespace memtrace::runtime {
+namespace memtrace::runtime::unwind {
 
 // Offsets in CPython's own structures, from the headers of each version.
 struct Python::Layout {
@@ -145,4 +145,4 @@ Call Python::call_of(const ScriptFrame& frame) {
       .module = {}, .address = static_cast<std::uint64_t>(line > 0 ? line : 0), .script = &frame, .describe = describe};
 }
 
-}  // namespace memtrace::runtime
+}  // namespace memtrace::runtime::unwind

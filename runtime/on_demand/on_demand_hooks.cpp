@@ -1,4 +1,4 @@
-#include "runtime/optional/optional_hooks.h"
+#include "runtime/on_demand/on_demand_hooks.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -10,7 +10,7 @@
 #include "runtime/bind/loaded_modules.h"
 #include "runtime/bind/rebind.h"
 #include "runtime/devices/drivers.h"
-#include "runtime/optional/os_call_hooks.h"
+#include "runtime/on_demand/os_call_hooks.h"
 #include "runtime/record/device_recorder.h"
 #include "runtime/record/session.h"
 
@@ -121,18 +121,18 @@ void on_waking() {
 
 }  // namespace
 
-void prepare_optional_hooks() {
+void prepare_on_demand_hooks() {
   const OwnWork own_work;
   if (ledger_header() != nullptr) bind_all();
   when_recording_begins(on_waking);
 }
 
-void bind_optional_hooks() {
+void bind_on_demand_hooks() {
   bind_all();
   if (has_cuda()) run_aside<join_cuda>();
 }
 
-void unbind_optional_hooks() {
+void unbind_on_demand_hooks() {
   is_following = false;
   unbind_os_calls();
   for (const Binding& binding : kBindings) {

@@ -1,10 +1,10 @@
-#include "runtime/record/side_stack.h"
+#include "runtime/unwind/side_stack.h"
 
 #include <sched.h>
 
 #include "runtime/ledger/kernel.h"
 
-namespace memtrace::runtime {
+namespace memtrace::runtime::unwind {
 
 void* SideStacks::make_stack() {
   // Far more than we need, as a signal handler of the program's may run on it. Untouched pages cost nothing.
@@ -19,4 +19,4 @@ void SideStacks::try_next(std::uint8_t& slot) {
   if (++slot == 0) sched_yield();
 }
 
-}  // namespace memtrace::runtime
+}  // namespace memtrace::runtime::unwind

@@ -1,4 +1,4 @@
-#include "runtime/record/unwinder.h"
+#include "runtime/unwind/unwinder.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -9,9 +9,9 @@
 
 #include "runtime/bind/got.h"
 #include "runtime/bind/loaded_modules.h"
-#include "runtime/record/frame_walk.h"
+#include "runtime/unwind/frame_walk.h"
 
-namespace memtrace::runtime {
+namespace memtrace::runtime::unwind {
 namespace {
 
 // libunwind tests an address by writing one byte from it to a pipe. A program may close that pipe and reuse the
@@ -137,11 +137,11 @@ void Unwinder::renew(UnwindCache& cache) const {
   cache = {.thread_storage = {}, .handle = nullptr, .unloads = unloads_, .memo = cache.memo};
 }
 
-void Unwinder::note_miss(UnwindCache& cache, const RawStack& stack, const void* frame) {
+void Unwinder::count_miss(UnwindCache& cache, const RawStack& stack, const void* frame) {
   if (cache.memo == nullptr)
     cache.memo = static_cast<StackMemo*>(kernel::map_unforked(sizeof(StackMemo), MAP_PRIVATE | MAP_ANONYMOUS));
   if (cache.memo == nullptr) return;
-  cache.memo->note_miss(frame, stack.addresses[0], [&](StackMemo::Entry& entry) {
+  cache.memo->count_miss(frame, stack.addresses[0], [&](StackMemo::Entry& entry) {
     this_thread.unwinding_with = &cache;
     const bool is_learnt = learn_stack(frame, stack.addresses, entry);
     this_thread.unwinding_with = nullptr;
@@ -149,4 +149,4 @@ void Unwinder::note_miss(UnwindCache& cache, const RawStack& stack, const void* 
   });
 }
 
-}  // namespace memtrace::runtime
+}  // namespace memtrace::runtime::unwind

@@ -1,9 +1,9 @@
 // Steps through a stack with libunwind's slow interface, to learn where its unwinding reads.
 #pragma once
 
-#include "runtime/record/stack_memo.h"
+#include "runtime/unwind/stack_memo.h"
 
-namespace memtrace::runtime {
+namespace memtrace::runtime::unwind {
 
 // False where stacks cannot be remembered.
 bool load_frame_walk(void* libunwind);
@@ -12,4 +12,4 @@ bool load_frame_walk(void* libunwind);
 // `addresses`, which is what the fast interface gave, and is made of ordinary calls alone.
 bool learn_stack(const void* frame, std::span<void* const> addresses, StackMemo::Entry& entry);
 
-}  // namespace memtrace::runtime
+}  // namespace memtrace::runtime::unwind

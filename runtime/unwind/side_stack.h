@@ -6,16 +6,16 @@
 #include <atomic>
 #include <cstdint>
 
-#include "runtime/record/unwinder.h"
+#include "runtime/unwind/unwinder.h"
 
-namespace memtrace::runtime {
+namespace memtrace::runtime::unwind {
 
 class SideStacks {
  public:
-  // Calls `work` with the stack's UnwindCache. `slot` is the thread's memory of which stack it had last.
-  // False if there is no memory for one.
+  // Calls `work` with the stack's UnwindCache. False if there is no memory for one.
   template <typename Work>
-  [[gnu::always_inline]] bool run(std::uint8_t& slot, Work work) {
+  [[gnu::always_inline]] bool run(Work work) {
+    std::uint8_t& slot = this_thread.side_stack;
     while (slots_[slot].busy.exchange(true, std::memory_order_acquire)) try_next(slot);
     Slot& mine = slots_[slot];
     if (mine.top == nullptr) mine.top = make_stack();
@@ -42,4 +42,4 @@ class SideStacks {
   std::array<Slot, 256> slots_{};
 };
 
-}  // namespace memtrace::runtime
+}  // namespace memtrace::runtime::unwind

@@ -1,4 +1,4 @@
-#include "runtime/optional/os_call_hooks.h"
+#include "runtime/on_demand/os_call_hooks.h"
 
 #include <utility>
 
