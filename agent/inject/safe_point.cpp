@@ -52,8 +52,8 @@ SafePoints::SafePoints(int pid, const RemoteProcess& process)
     const std::string name = module.file_name();
     if (starts_with_any(name, {"libc.so", "libc-2.", "libpthread", "[vdso"})) {
       libc_.push_back(module);
-    } else if (starts_with_any(name, {"ld-linux", "ld-2.", "libmemtrace", "libunwind", "libjemalloc", "libtcmalloc",
-                                      "libmimalloc", "libtbbmalloc", "libasan", "libtsan", "liblsan", "libucm"})) {
+    } else if (starts_with_any(name, {"ld-linux", "ld-2.", "libmemtrace", "libjemalloc", "libtcmalloc", "libmimalloc",
+                                      "libtbbmalloc", "libasan", "libtsan", "liblsan", "libucm"})) {
       forbidden_.push_back(module);
     } else if (module.path() == executable && module.symbol("malloc") != 0) {
       own_allocator_.push_back(module);

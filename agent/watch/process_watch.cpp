@@ -18,7 +18,7 @@ constexpr std::array<const char*, layout::kLosses> kLossWarnings{
     "had no memory to record some allocations, so its figures are too low. Check the space in /dev/shm, and "
     "ulimit -f and -v",
     "freed some blocks behind memtrace's back, so its live bytes may be too high",
-    "could not load libunwind.so.8, so its stacks have one frame. Install libunwind on every node",
+    "had no memory for unwinding, so its stacks have one frame. Check ulimit -v",
     "is a Python whose frames memtrace cannot read, so its stacks are native only. Use CPython 3.11 to 3.14, with its "
     "GIL",
     "made more marks than are kept: 256, and 16 of one name. The later ones are left out",

@@ -40,11 +40,7 @@ Diagnosis check_installation() {
   const std::string prefix = os::installed("bin").parent_path();
   if (!missing.empty())
     return {Diagnosis::fault, fmt::format("{} lacks {}", prefix, fmt::join(missing, ", ")), "install memtrace again"};
-  if (dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL) == nullptr) {
-    return {Diagnosis::fault, "libunwind.so.8 cannot be loaded, so stacks will be cut short",
-            "install libunwind on every node, or put its folder in LD_LIBRARY_PATH"};
-  }
-  return {Diagnosis::ok, fmt::format("memtrace {} in {}, with libunwind", MEMTRACE_VERSION, prefix)};
+  return {Diagnosis::ok, fmt::format("memtrace {} in {}", MEMTRACE_VERSION, prefix)};
 }
 
 Diagnosis check_mpi() {

@@ -5,10 +5,8 @@
 
 #if defined(__x86_64__)
 #define MEMTRACE_LIBC_VERSION "GLIBC_2.2.5"
-#define MEMTRACE_LIBUNWIND_PREFIX "_ULx86_64_"
 #elif defined(__aarch64__)
 #define MEMTRACE_LIBC_VERSION "GLIBC_2.17"
-#define MEMTRACE_LIBUNWIND_PREFIX "_ULaarch64_"
 #else
 #error "memtrace runs on x86-64 and AArch64 only"
 #endif
@@ -17,15 +15,36 @@ namespace memtrace::runtime::machine {
 
 extern "C" void memtrace_call_on_stack(void* first, void* second, void* top, void (*call)(void*, void*));
 
+// What unwinding starts from. `instruction` lies just after one, as a return address does.
+struct Registers {
+  std::uintptr_t instruction, stack, frame, base;
+};
+
+// The code that a signal handler returns to, where that has no usable table, and where the interrupted registers then
+// lie, as offsets from the stack pointer.
+struct SignalReturn {
+  std::uint64_t code;
+  std::int32_t base, frame, link, stack, instruction;
+};
+
 #if defined(__x86_64__)
 
 constexpr std::uint64_t kAddressSpace = std::uint64_t{1} << 47;
-constexpr bool kLibrariesCallTlsGetAddr = true;
-constexpr bool kCallsPushReturnAddress = true;
-constexpr const char* kLibunwindGetContext = "_Ux86_64_getcontext";
-constexpr int kFrameRegister = 6;  // these three by libunwind's numbers
-constexpr int kStackRegister = 7;
-constexpr int kInstructionRegister = 16;
+constexpr unsigned kBaseRegister = 3;  // these by DWARF's numbers
+constexpr unsigned kFrameRegister = 6;
+constexpr unsigned kStackRegister = 7;
+constexpr unsigned kInstructionRegister = 16;
+constexpr bool kHasLinkRegister = false;
+constexpr SignalReturn kSignalReturn{};  // glibc's has a table
+
+[[gnu::always_inline]] inline Registers present_registers() {
+  Registers now;
+  asm volatile("lea 0(%%rip), %0; mov %%rsp, %1; mov %%rbp, %2; mov %%rbx, %3"
+               : "=a"(now.instruction), "=c"(now.stack), "=d"(now.frame), "=S"(now.base));
+  return now;
+}
+
+inline std::uintptr_t without_signature(std::uintptr_t return_address) { return return_address; }
 
 // Returns whether it wrapped. One instruction, where the compiler would load, compare, subtract and store.
 [[gnu::always_inline]] inline bool subtract(std::uint64_t& from, std::uint64_t amount) {
@@ -39,12 +58,26 @@ inline void relax() { __builtin_ia32_pause(); }
 #else
 
 constexpr std::uint64_t kAddressSpace = std::uint64_t{1} << 48;
-constexpr bool kLibrariesCallTlsGetAddr = false;
-constexpr bool kCallsPushReturnAddress = false;
-constexpr const char* kLibunwindGetContext = "";
-constexpr int kFrameRegister = 29;
-constexpr int kStackRegister = 31;
-constexpr int kInstructionRegister = 30;
+constexpr unsigned kBaseRegister = 19;
+constexpr unsigned kFrameRegister = 29;
+constexpr unsigned kStackRegister = 31;
+constexpr unsigned kInstructionRegister = 32;
+constexpr bool kHasLinkRegister = true;
+// mov x8, #139; svc #0. The registers follow a siginfo_t and the start of a ucontext_t.
+constexpr SignalReturn kSignalReturn{
+    .code = 0xd400'0001'd280'1168, .base = 464, .frame = 544, .link = 552, .stack = 560, .instruction = 568};
+
+// The clobber makes the function save its return address first.
+[[gnu::always_inline]] inline Registers present_registers() {
+  Registers now;
+  asm volatile("mov %3, x19; mov %2, x29; mov %1, sp; adr %0, ."
+               : "=r"(now.instruction), "=r"(now.stack), "=r"(now.frame), "=r"(now.base)
+               :
+               : "x30");
+  return now;
+}
+
+inline std::uintptr_t without_signature(std::uintptr_t return_address) { return return_address % kAddressSpace; }
 
 [[gnu::always_inline]] inline bool subtract(std::uint64_t& from, std::uint64_t amount) {
   return __builtin_sub_overflow(from, amount, &from);

@@ -12,6 +12,7 @@ namespace memtrace::runtime::unwind {
 class StackMemo {
  public:
   static constexpr std::size_t kDepth = 64;
+  static constexpr std::size_t kMissesPerLesson = 1021;  // a prime, so that it keeps no step with a loop
 
   struct Word {
     const std::uintptr_t* place;
@@ -33,7 +34,7 @@ class StackMemo {
     return nullptr;
   }
 
-  // After a stack was not recalled. Learning costs a hundred unwindings, so only one miss in many calls `learn`,
+  // After a stack was not recalled. Learning costs time and memory, so only one miss in many calls `learn`,
   // which fills an entry and says whether it could.
   template <typename Learn>
   void count_miss(const void* frame, const void* caller, Learn learn) {
@@ -49,7 +50,6 @@ class StackMemo {
  private:
   static constexpr int kSetBits = 6;
   static constexpr std::size_t kWays = 7;
-  static constexpr std::size_t kMissesPerLesson = 1021;  // a prime, so that it keeps no step with a loop
 
   struct Set {
     std::array<const void*, kWays> frames;

@@ -1,4 +1,4 @@
-// Gives the stack of a call, native and Python. No other room knows libunwind or CPython.
+// Gives the stack of a call, native and Python. No other room knows unwind tables or CPython.
 #pragma once
 
 #include <cstring>

@@ -5,10 +5,7 @@
 
 namespace memtrace::runtime::unwind {
 
-struct UnwindCache;
-
 struct ThreadState {
-  UnwindCache* unwinding_with = nullptr;
   std::uint8_t side_stack = 0;  // the one that it had last
 };
 

@@ -1,151 +1,118 @@
 #include "runtime/unwind/unwinder.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-#include <sched.h>
-
 #include <algorithm>
-#include <cerrno>
+#include <cstring>
 
-#include "runtime/bind/got.h"
 #include "runtime/bind/loaded_modules.h"
-#include "runtime/unwind/frame_walk.h"
+#include "runtime/unwind/eh_frame.h"
+#include "runtime/unwind/rule_cache.h"
 
 namespace memtrace::runtime::unwind {
 namespace {
 
-// libunwind tests an address by writing one byte from it to a pipe. A program may close that pipe and reuse the
-// numbers for its own files, so libunwind gets no pipe, and its one-byte reads and writes are answered here.
-int no_pipe(int* /*ends*/, int /*flags*/) { return 0; }
+// Further side stacks do without, so that memory does not grow with the threads.
+constexpr std::uint32_t kMostMemos = 4;
 
-ssize_t read_unless_probe(int descriptor, void* buffer, std::size_t size) {
-  errno = 0;  // libunwind retries for as long as errno is EINTR, even after success
-  return size == 1 ? 1 : syscall(SYS_read, descriptor, buffer, size);
-}
-
-ssize_t write_unless_probe(int descriptor, const void* buffer, std::size_t size) {
-  if (size != 1) return syscall(SYS_write, descriptor, buffer, size);
-  // The kernel reads the set before it refuses the unknown `how`.
-  const bool readable = syscall(SYS_rt_sigprocmask, -1, buffer, nullptr, 8) == -1 && errno == EINVAL;
-  return readable ? 1 : -1;
-}
-
-long syscall_unless_probe(long number, long a, long b, long c, long d, long e) {
-  if (number == SYS_write) return write_unless_probe(static_cast<int>(a), reinterpret_cast<void*>(b), c);
-  return syscall(number, a, b, c, d, e);
-}
-
-// A fork may copy a lock that another thread holds. These locks hold the owner's pid, so a child can take them over.
-int lock_across_fork(int* word) {
-  const int self = getpid();
-  while (__atomic_exchange_n(word, self, __ATOMIC_ACQUIRE) == self) sched_yield();
-  return 0;
-}
-
-int unlock_across_fork(int* word) {
-  __atomic_store_n(word, 0, __ATOMIC_RELEASE);
-  return 0;
-}
-
-// Offers libunwind only the module that it is looking for, which spares the loader's lock.
-// Its search state starts with the address, in every version.
-int visit_wanted_module(int (*visit)(dl_phdr_info*, std::size_t, void*), void* search) {
-  const LoadedModule module = module_at(*static_cast<std::uintptr_t*>(search));
-  if (module.name == nullptr) return 0;
-  dl_phdr_info info{};
-  info.dlpi_addr = module.bias;
-  info.dlpi_name = module.name;
-  info.dlpi_phdr = module.segments.data();
-  info.dlpi_phnum = module.segments.size();
-  return visit(&info, sizeof info, search);
-}
-
-// These three keep libunwind's cache in an UnwindCache. If the program uses libunwind too, its calls pass through.
-struct ThreadStorageIndex {
-  std::uintptr_t module;
-  std::uintptr_t offset;
-};
-extern "C" void* __tls_get_addr(ThreadStorageIndex* index);  // NOLINT(bugprone-reserved-identifier): the loader's
-
-void* thread_storage_at(ThreadStorageIndex* index) {
-  UnwindCache* cache = this_thread.unwinding_with;
-  return cache == nullptr ? __tls_get_addr(index) : &cache->thread_storage[index->offset];
-}
-
-void (*destroy_cache)(void*);
-
-int create_cache_key(pthread_key_t* key, void (*destructor)(void*)) {
-  destroy_cache = destructor;
-  return pthread_key_create(key, destructor);
-}
-
-int keep_cache(pthread_key_t key, void* handle) {
-  if (this_thread.unwinding_with == nullptr) return pthread_setspecific(key, handle);
-  this_thread.unwinding_with->handle = handle;
-  return 0;
-}
-
-bool thread_storage_fits(const LoadedModule& module) {
-  return std::ranges::none_of(module.segments, [](const auto& segment) {
-    return segment.p_type == PT_TLS && (segment.p_filesz != 0 || segment.p_memsz > sizeof UnwindCache::thread_storage);
-  });
+bool is_signal_return(std::uintptr_t address) {
+  constexpr std::uint64_t kCode = machine::kSignalReturn.code;
+  return kCode != 0 && can_read(address) && std::memcmp(reinterpret_cast<void*>(address), &kCode, sizeof kCode) == 0;
 }
 
 }  // namespace
 
+struct Unwinder::Shared {
+  PageCopies copies;
+  RuleCache rules;
+};
+
 bool Unwinder::load() {
-  if (backtrace_ != nullptr) return true;
-  // Linked or global, it would replace the program's _Unwind_* functions and break its exceptions.
-  void* library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) return false;
-  const auto backtrace = reinterpret_cast<decltype(backtrace_)>(dlsym(library, "unw_backtrace"));
-  const auto set_caching =
-      reinterpret_cast<int (*)(void*, int)>(dlsym(library, MEMTRACE_LIBUNWIND_PREFIX "set_caching_policy"));
-  auto* const space = static_cast<void**>(dlsym(library, MEMTRACE_LIBUNWIND_PREFIX "local_addr_space"));
-  if (backtrace == nullptr || set_caching == nullptr || space == nullptr) return false;
-
-  const std::array<Redirect, 10> redirects{{
-      {"pipe2", no_pipe},
-      {"read", read_unless_probe},
-      {"write", write_unless_probe},
-      {"syscall", syscall_unless_probe},
-      {"pthread_mutex_lock", lock_across_fork},
-      {"pthread_mutex_unlock", unlock_across_fork},
-      {"dl_iterate_phdr", visit_wanted_module},
-      {"__tls_get_addr", thread_storage_at},
-      {"pthread_key_create", create_cache_key},
-      {"pthread_setspecific", keep_cache},
-  }};
-  const LoadedModule module = module_at(reinterpret_cast<void*>(backtrace));
-  // Where its thread-local storage cannot be redirected, libunwind keeps a cache for each thread.
-  const auto possible = std::span(redirects).first(redirects.size() - (machine::kLibrariesCallTlsGetAddr ? 0 : 3));
-  if (!thread_storage_fits(module) || !redirect_imports(module, possible)) return false;
-
-  // This is its slow cache, which is shared under a lock and goes stale after dlclose.
-  constexpr int kCacheNone = 0;
-  set_caching(*space, kCacheNone);
-  can_walk_ = load_frame_walk(library);
-  forget_failed_lookup();
-  backtrace_ = backtrace;
-  return true;
+  if (shared_ == nullptr) shared_ = static_cast<Shared*>(kernel::map(sizeof(Shared), MAP_PRIVATE | MAP_ANONYMOUS));
+  return shared_ != nullptr;
 }
 
-void Unwinder::renew(UnwindCache& cache) const {
-  // The destructor puts the cache back a few times before it frees it, as it would over a thread's exit.
-  while (cache.handle != nullptr && destroy_cache != nullptr) destroy_cache(std::exchange(cache.handle, nullptr));
-  if (cache.memo != nullptr) cache.memo->clear();
-  cache = {.thread_storage = {}, .handle = nullptr, .unloads = unloads_, .memo = cache.memo};
+std::size_t Unwinder::bytes() const {
+  static_assert(sizeof(Shared) + kMostMemos * sizeof(StackMemo) <= 6 << 20);
+  const Shared* shared = shared_;
+  if (shared == nullptr) return 0;
+  const std::size_t learnt =
+      std::min(kernel::whole_pages(sizeof(StackMemo::Entry)) * lessons_, memos_ * sizeof(StackMemo));
+  return shared->copies.bytes() + shared->rules.bytes() + learnt;
+}
+
+[[gnu::noinline]] FrameRule Unwinder::find_rule(std::uintptr_t address, std::uint32_t era) const {
+  if (is_signal_return(address + 1)) return kSignalReturnRule;
+  const LoadedModule module = module_at(address);
+  if (module.name == nullptr) return kGuessedRule;  // not kept, as a module may come here without an unload
+  const FrameRule rule = read_rule(module, address, shared_.load()->copies, era);
+  shared_.load()->rules.store(address, era, rule);
+  return rule;
+}
+
+template <typename Seen, typename Found>
+[[gnu::always_inline]] inline void Unwinder::walk(UnwindCache& cache, const machine::Registers& start, Seen seen,
+                                                  Found found) const {
+  const Shared* shared = shared_;
+  if (shared == nullptr) return;
+  const std::uint32_t era = era_;
+  if (std::exchange(cache.era, era) != era && cache.memo != nullptr) cache.memo->clear();
+  FrameRule fresh;
+  for (FrameWalk frames(start, cache.readable);;) {
+    const FrameRule* rule = shared->rules.find(frames.address() - 1, era);
+    if (rule == nullptr) [[unlikely]]
+      rule = &(fresh = find_rule(frames.address() - 1, era));
+    if (!frames.step(*rule, seen)) return;
+    if (!found(reinterpret_cast<void*>(frames.address()), *rule)) return;
+  }
+}
+
+[[gnu::noinline]] std::size_t Unwinder::walk(UnwindCache& cache, const machine::Registers& start,
+                                             Buffer& buffer) const {
+  std::size_t depth = 0;
+  walk(
+      cache, start, [](const std::uintptr_t*) {},
+      [&](void* address, const FrameRule&) {
+        buffer[depth++] = address;
+        return depth < buffer.size();
+      });
+  return depth;
+}
+
+// Walks again, and keeps the words that are read from `frame` outward. False unless those alone give the stack.
+[[gnu::noinline]] bool Unwinder::learn(UnwindCache& cache, const RawStack& stack, const void* frame,
+                                       StackMemo::Entry& entry) const {
+  const auto* const first_return = static_cast<const std::uintptr_t*>(frame) + 1;
+  const machine::Registers start = machine::present_registers();
+  bool is_sound = true;
+  std::size_t words = 0;
+  std::size_t steps = 0;
+  entry.depth = entry.word_count = 0;
+  const auto seen = [&](const std::uintptr_t* place) {
+    if (words == 0 && place != first_return) return;
+    is_sound = is_sound && words < entry.words.size();
+    if (is_sound) entry.words[words++] = {place, *place};
+  };
+  walk(cache, start, seen, [&](void* address, const FrameRule& rule) {
+    const bool is_next = entry.depth < stack.addresses.size() && stack.addresses[entry.depth] == address;
+    is_sound = is_sound && rule.kind != FrameRule::Kind::guessed && (is_next ? words > 0 : entry.depth == 0);
+    if (is_next) entry.addresses[entry.depth++] = address;
+    entry.word_count = words;  // a step that finds no caller may have read anywhere
+    return is_sound && ++steps < std::tuple_size_v<Buffer>;
+  });
+  // A word beyond these bounds is on our own stack, or on one that may be gone by the next time.
+  const auto kept = std::span(entry.words).first(entry.word_count);
+  return is_sound && entry.depth == stack.addresses.size() && std::ranges::all_of(kept, [&](const auto& word) {
+           return word.place >= frame && word.place <= kept.back().place;
+         });
 }
 
 void Unwinder::count_miss(UnwindCache& cache, const RawStack& stack, const void* frame) {
-  if (cache.memo == nullptr)
+  if (cache.memo == nullptr && ++cache.walks % StackMemo::kMissesPerLesson == 0 && memos_ < kMostMemos &&
+      memos_++ < kMostMemos)
     cache.memo = static_cast<StackMemo*>(kernel::map_unforked(sizeof(StackMemo), MAP_PRIVATE | MAP_ANONYMOUS));
   if (cache.memo == nullptr) return;
   cache.memo->count_miss(frame, stack.addresses[0], [&](StackMemo::Entry& entry) {
-    this_thread.unwinding_with = &cache;
-    const bool is_learnt = learn_stack(frame, stack.addresses, entry);
-    this_thread.unwinding_with = nullptr;
-    return is_learnt;
+    ++lessons_;
+    return learn(cache, stack, frame, entry);
   });
 }
 

@@ -18,9 +18,8 @@ pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
 pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq)
 pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw libelf)
 
-# Not linked: the runtime and the shim find these libraries at run time.
+# Not linked: the shim finds this library at run time.
 pkg_check_modules(PMIX REQUIRED pmix)
-pkg_check_modules(UNWIND REQUIRED libunwind)
 
 find_path(CPPZMQ_INCLUDE_DIR zmq.hpp REQUIRED)
 find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)

@@ -11,5 +11,4 @@ set(CPACK_SOURCE_IGNORE_FILES /\\\\.git /node_modules/ ^${PROJECT_SOURCE_DIR}/bu
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS libunwind8)  # loaded at run time, so dpkg-shlibdeps does not see it
 include(CPack)

@@ -5,7 +5,7 @@ set -euo pipefail
 
 declare -A groups=(
   [build]="g++ make cmake pkg-config openmpi-bin libopenmpi-dev libpmix-dev libhdf5-dev libcli11-dev libspdlog-dev
-           libfmt-dev nlohmann-json3-dev libunwind-dev libdw-dev libiberty-dev libxxhash-dev libzmq3-dev cppzmq-dev
+           libfmt-dev nlohmann-json3-dev libdw-dev libiberty-dev libxxhash-dev libzmq3-dev cppzmq-dev
            libprotobuf-dev protobuf-compiler libmpich-dev opencl-c-headers zlib1g-dev libncurses-dev node-d3"
   [test]="gfortran libgtest-dev libgmock-dev python3-pytest python3-pytest-xdist
           python3-h5py python3-mpi4py python3-numpy hdf5-tools valgrind

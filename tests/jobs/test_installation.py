@@ -121,13 +121,14 @@ def test_a_file_of_each_released_format_version_still_gives_its_report(name):
 
 @pytest.mark.full
 def test_the_runtime_for_aarch64_wakes_and_records_under_qemu():
-    """The agent here is the x86-64 one, which reads the same ledger. qemu has no libunwind, so stacks are short."""
+    """The agent here is the x86-64 one, which reads the same ledger."""
     run("aarch64-linux-gnu-gcc", "-g", "-O2", "-pthread", SOURCE / "tests/programs/attached.c", "-o", "app")
     preload = f"LD_PRELOAD={SOURCE}/build-aarch64/lib/libmemtrace.so"
     job = Running(
         "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", preload, "./app", "leak", env={"MEMTRACE_DORMANT": 1}
     )
     assert "No rank was paused" in run(MEMTRACE, "attach", "--pid", ready(), "--duration", "1", "-o", OUTPUT).stderr
-    assert Report().site("keep_a_block")["allocated"] % 50000 == 0
+    site = Report().site("keep_a_block")
+    assert site["allocated"] % 50000 == 0 and site["stack"][-1]["function"] == "main"
     go()
     job.wait()

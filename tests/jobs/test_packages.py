@@ -46,7 +46,7 @@ def test_find_package_gives_the_header_after_a_move():
 def test_the_debian_package_installs():
     """Into overlays, which only the test sees."""
     package = pack("DEB", "memtrace_*.deb")
-    assert {"libunwind8", "libzmq5"} <= set(re.findall(r"[\w.+-]+", run("dpkg-deb", "-f", package, "Depends").stdout))
+    assert "libzmq5" in re.findall(r"[\w.+-]+", run("dpkg-deb", "-f", package, "Depends").stdout)
     preparation = f"""mkdir layers; mount -t tmpfs tmpfs layers
     for folder in /usr /var; do
       layer=$PWD/layers$folder; mkdir -p $layer/upper $layer/work
@@ -56,7 +56,7 @@ def test_the_debian_package_installs():
     dpkg -L memtrace
     PATH=/usr/bin:/bin"""
     said = run_main_job(preparation, "unshare", "--mount")
-    assert " in /usr," in said and "/usr/share/bash-completion/completions/memtrace\n" in said
+    assert " in /usr\n" in said and "/usr/share/bash-completion/completions/memtrace\n" in said
     assert not Path("/usr/bin/memtrace").exists()
 
 
@@ -68,7 +68,7 @@ def test_the_tarball_works_anywhere_through_a_link_to_its_module_file():
     (module,) = Path("anywhere/share/modulefiles/memtrace").iterdir()
     os.symlink(module.resolve(), f"modules/memtrace/{module.name}")
     said = run_main_job("source /usr/share/modules/init/bash; module use $PWD/modules; module load memtrace")
-    assert f" in {Path.cwd()}/anywhere," in said
+    assert f" in {Path.cwd()}/anywhere\n" in said
 
 
 @pytest.mark.full

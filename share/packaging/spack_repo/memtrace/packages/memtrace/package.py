@@ -26,7 +26,7 @@ class Memtrace(CMakePackage):
         depends_on(tool, type="build")
     for library in ("mpi", "pmix", "hdf5", "fmt@9:", "spdlog", "protobuf@:3.21", "libzmq+libsodium", "elfutils"):
         depends_on(library)
-    for library in ("libiberty+pic", "libunwind", "zlib-api", "ncurses"):
+    for library in ("libiberty+pic", "zlib-api", "ncurses"):
         depends_on(library)
 
     depends_on("opencl-c-headers", type="build")
