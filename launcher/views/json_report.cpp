@@ -191,7 +191,7 @@ Json of_site(const Report& report, std::size_t id) {
   set(object, "live", bytes(site.usage.live()));
   set(object, "at_peak", bytes(site.usage.at_peak()));
   set(object, "count", site.usage.live_blocks());
-  object["note"] = or_null(analysis::pool_note(site.pool));
+  object["note"] = or_null(analysis::cache_note(site.cache));
   return object;
 }
 

@@ -110,8 +110,8 @@ std::string place_phrase(const analysis::NamedFrame& frame) {
 }
 
 std::string origin_phrase(const analysis::Site& site) {
-  if (site.pool != analysis::Pool::none)
-    return site.pool == analysis::Pool::python_arenas ? "[Python's arenas]" : "[MPI's unexpected messages]";
+  if (site.cache != analysis::LibraryCache::none)
+    return site.cache == analysis::LibraryCache::python_arenas ? "[Python's arenas]" : "[MPI's unexpected messages]";
   const bool says_anything = site.via && (!site.via->function.empty() || !site.at.is_python);
   std::string text = says_anything ? "via " + text::printable(site.via->label(), 40) : "";
   if (site.component != analysis::kAppComponent)

@@ -52,7 +52,7 @@ NamedStack growing_path(const Job& job, const ByRank& ranks, const Site& site) {
   const auto from_site = [&](auto& frames) { return std::ranges::find_if(frames, is_site); };
   if (from_site(path.frames) == path.frames.end()) return path;
 
-  auto end = site.pool == Pool::unexpected_messages ? from_site(path.frames) + 1 : path.frames.end();
+  auto end = site.cache == LibraryCache::unexpected_messages ? from_site(path.frames) + 1 : path.frames.end();
   double explained = 0;
   for (auto stack = stacks.begin(); stack != stacks.end() && explained < 0.8 * total; explained += stack++->second) {
     std::vector<NamedFrame> other = name_stack(job, stack->first).frames;
@@ -136,7 +136,7 @@ class Joiner {
     leak.count_per_s = median(counts_per_s);
     leak.live = {std::llround(live), std::llround(std::sqrt(variance))};
     leak.count = std::llround(blocks);
-    leak.note = site ? pool_note(sites_[*site].pool) : unexplained_note(job_, leak.ranks.front());
+    leak.note = site ? cache_note(sites_[*site].cache) : unexplained_note(job_, leak.ranks.front());
     if (site) leak.stack = growing_path(job_, ranks, sites_[*site]);
     return leak;
   }

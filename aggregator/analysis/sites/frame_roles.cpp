@@ -3,86 +3,27 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <sstream>
 
 namespace memtrace::analysis {
 namespace {
 
-struct Rule {
-  Role::Kind kind;
-  std::string_view component;
-  const char* patterns;  // apart by spaces
-};
-
-// A library's file name up to ".so". Another library is one more pattern.
-constexpr std::array<Rule, 24> kModuleRules{{
-    {Role::plumbing, "",
-     "libc libc-2.* ld-linux* ld-2.* libm libm-2.* libdl* libpthread* librt librt-2.* libresolv* libnss_* linux-vdso"},
-    {Role::plumbing, "",
-     "libstdc++ libc++ libc++abi libgcc_s libgfortran* libquadmath* libifcore* libifport libflang* libffi"},
-    {Role::plumbing, "", "libgomp* libomp libiomp5 libtbb libasan liblsan libubsan libtsan libmemtrace*"},
-    {Role::plumbing, "", "libjemalloc libtcmalloc* libmimalloc* libtbbmalloc* libhugetlbfs"},
-    {Role::interpreter, "python", "python python[23] python[23].* libpython*"},
-    {Role::library, kMpiComponent,
-     "libmpi libmpi_* libmpich* libmpifort* libmpicxx libopen-pal libopen-rte libprrte libompi*"},
-    {Role::library, kMpiComponent,
-     "libpmix libpmi libpmi2 libmca_* mca_* libuc[pstmc] libuct_* libfabric libpsm* libhcoll"},
-    {Role::library, "hdf5", "libhdf5*"},
-    {Role::library, "netcdf", "libnetcdf* libpnetcdf"},
-    {Role::library, "blas",
-     "libblas libcblas libopenblas* libmkl_* libblis* libatlas liblapack* libscalapack* libsci_*"},
-    {Role::library, "fftw", "libfftw*"},
-    {Role::library, "petsc", "libpetsc* libslepc*"},
-    {Role::library, "hypre", "libHYPRE*"},
-    {Role::library, "hwloc", "libhwloc libnuma"},
-    {Role::library, "cuda", "libcuda libcudart* libnvidia-*"},
-    {Role::library, "blas", "libcublas* librocblas libhipblas* libcusolver*"},
-    {Role::library, "cufft", "libcufft*"},
-    {Role::library, "cudnn", "libcudnn*"},
-    {Role::library, "cusparse", "libcusparse*"},
-    {Role::library, "curand", "libcurand"},
-    {Role::library, "nccl", "libnccl librccl libhccl"},
-    {Role::library, "hip", "libamdhip* libhsa-*"},
-    {Role::library, "opencl", "libOpenCL libOpenCL-* libpocl* libamdocl* libigdrcl"},
-    {Role::library, "cann", "libascend* libacl_* libruntime libruntime_* libge_* libopapi* libnnopbase"},
-}};
-
-// A function's name without its template arguments, for code that is inlined or linked statically.
-constexpr std::array<Rule, 9> kFunctionRules{{
-    // The runtime that nvcc links into the executable.
-    {Role::library, "cuda",
-     "libcudart_static_* __cudart* cudart::* cudaMalloc* cudaMemcpy* cudaFree* cudaHostAlloc cudaHostRegister "
-     "cudaHostUnregister cuda*Synchronize* cudaSetDevice cudaGraphAddMem*Node"},
-    {Role::library, "thrust", "thrust::* cub::*"},
-    {Role::plumbing, "", "std::* __gnu_cxx::* operator?new* *::operator?new* _gfortran_* _start"},
-    {Role::plumbing, "",
-     "*[mMcC][aA]lloc *[mMcC][aA]lloc[0-9] *[rR]e[aA]lloc *[rR]e[aA]lloc[0-9] *reallocarray *memalign *strdup *strndup "
-     "*aligned_alloc"},
-    {Role::plumbing, "",
-     "*[aA]llocator::allocate Memory::* *::Memory::* *::MyPage::* *::MyPoolChunk::* memtrace_dispatch "
-     "memtrace_pool_alloc memtrace::memtrace_*"},
-    {Role::library, kMpiComponent, "MPI_[A-Z]* PMPI_* MPI::* ompi_* opal_* MPIR_* MPID*"},
-    {Role::library, "boost", "boost::*"},
-    {Role::library, "eigen", "Eigen::*"},
-    {Role::library, "kokkos", "Kokkos::*"},
-}};
-
 bool matches(const std::string& pattern, std::string_view text) {
+  if (!text.starts_with(std::string_view(pattern).substr(0, pattern.find_first_of("*?[\\")))) return false;
   return pattern == text || fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
 }
 
-template <const auto& kRules>
-std::optional<Role> first_match(std::string_view name) {
-  static const auto patterns = [] {
-    std::vector<std::pair<std::string, Role>> split;
-    for (const Rule& rule : kRules) {
-      std::istringstream words(rule.patterns);
-      for (std::string word; words >> word;) split.emplace_back(word, Role{rule.kind, rule.component});
-    }
-    return split;
-  }();
-  const auto found = std::ranges::find_if(patterns, [&](const auto& entry) { return matches(entry.first, name); });
-  return found == patterns.end() ? std::nullopt : std::optional(found->second);
+Role role_given_by(const FrameRule& rule) {
+  if (rule.action == FrameRule::Action::user) return {Role::user, kAppComponent, true};
+  if (rule.action == FrameRule::Action::library) return {Role::library, rule.component};
+  if (rule.action == FrameRule::Action::interpreter) return {Role::interpreter, rule.component};
+  return {Role::plumbing, ""};
+}
+
+std::optional<Role> built_in_role(FrameRule::Subject subject, std::string_view name) {
+  for (const FrameRule& rule : built_in_rules()) {
+    if (rule.subject == subject && rule.gives_a_role() && matches(rule.pattern, name)) return role_given_by(rule);
+  }
+  return std::nullopt;
 }
 
 std::string without_template_arguments(std::string_view name) {
@@ -138,13 +79,19 @@ Role role_of(const NamedFrame& frame, const SiteRules& rules) {
   const bool by_rule = is_user_module(frame, rules);
   if (frame.is_python) return by_rule ? Role{Role::user, kAppComponent, true} : role_of_python(frame);
   if (!by_rule) {
-    if (const auto role = first_match<kModuleRules>(frame.library())) return *role;
+    if (const auto role = built_in_role(FrameRule::Subject::module, frame.library())) return *role;
     if (const auto role = python_role(frame.module_path)) return *role;
   }
-  if (frame.file.find("/include/c++/") != std::string_view::npos) return {Role::plumbing, ""};
-  const auto role = first_match<kFunctionRules>(function);
+  if (const auto role = built_in_role(FrameRule::Subject::file, frame.file)) return *role;
+  const auto role = built_in_role(FrameRule::Subject::function, function);
   if (role && (!by_rule || role->kind == Role::plumbing)) return *role;
   return {Role::user, kAppComponent, by_rule};
+}
+
+bool does(const NamedFrame& frame, FrameRule::Action action) {
+  return std::ranges::any_of(built_in_rules(), [&](const FrameRule& rule) {
+    return rule.action == action && matches(rule.pattern, frame.function);
+  });
 }
 
 }  // namespace memtrace::analysis

@@ -1,6 +1,7 @@
 // Tells the user's frames from those that the user would not change.
 #pragma once
 
+#include "aggregator/analysis/sites/frame_rules.h"
 #include "aggregator/analysis/sites/stacks.h"
 
 namespace memtrace::analysis {
@@ -29,5 +30,8 @@ struct Role {
 };
 
 Role role_of(const NamedFrame& frame, const SiteRules& rules);
+
+// Whether a built-in rule says that the frame's function does that.
+bool does(const NamedFrame& frame, FrameRule::Action action);
 
 }  // namespace memtrace::analysis

@@ -33,42 +33,38 @@ std::string_view component_of(std::span<const Role> skipped) {
   return kAppComponent;
 }
 
-// Where Open MPI, UCX and MPICH take in a message, under whichever call the receiver happens to be in.
-bool receives_a_message(const NamedFrame& frame) {
-  const auto has = [&](std::string_view part) { return frame.function.find(part) != std::string_view::npos; };
-  return has("_recv_frag_callback_") || (frame.function.starts_with("ucp_eager_") && has("handler")) ||
-         (frame.function.starts_with("MPIDIG_") && has("unexp"));
-}
-
 // The interpreter maps memory itself for nothing else of any size.
 bool is_python_arena(const std::vector<NamedFrame>& frames, const std::vector<Role>& roles, MemoryKind kind) {
   return kind == MemoryKind::mapped && roles[0].kind == Role::interpreter &&
          frames[0].module_path.find("/lib-dynload/") == std::string_view::npos &&
-         frames[0].function != "new_mmap_object";
+         !does(frames[0], FrameRule::Action::maps_for_caller);
 }
-
-bool loads_a_module(const NamedFrame& frame) { return frame.is_python && frame.function == "_find_and_load"; }
 
 }  // namespace
 
-const Role& SiteChooser::role(const NamedFrame& frame) {
-  const auto [entry, is_new] = roles_.try_emplace({frame.function.data(), frame.module_path.data()});
-  if (is_new) entry->second = role_of(frame, rules_);
+const SiteChooser::Known& SiteChooser::about(const NamedFrame& frame) {
+  const auto [entry, is_new] = known_.try_emplace({frame.function.data(), frame.module_path.data()});
+  if (is_new) {
+    entry->second = {role_of(frame, rules_), does(frame, FrameRule::Action::receives_messages),
+                     frame.is_python && does(frame, FrameRule::Action::imports)};
+  }
   return entry->second;
 }
 
 Place SiteChooser::choose(FrameId stack, MemoryKind kind) {
   const std::vector<NamedFrame> frames = name_stack(job_, stack).frames;
   if (frames.empty()) return {};
-  if (const auto receiver = std::ranges::find_if(frames, receives_a_message); receiver != frames.end()) {
+  const auto receiver =
+      std::ranges::find_if(frames, [this](const NamedFrame& frame) { return about(frame).receives_messages; });
+  if (receiver != frames.end()) {
     return {{.function = receiver->function, .file = {}, .module_path = receiver->module_path},
             std::nullopt,
             kMpiComponent,
-            Pool::unexpected_messages};
+            LibraryCache::unexpected_messages};
   }
   std::vector<Role> roles;
   roles.reserve(frames.size());
-  for (const NamedFrame& frame : frames) roles.push_back(role(frame));
+  for (const NamedFrame& frame : frames) roles.push_back(about(frame).role);
   disown_libraries_of_mpi(frames, roles);
   // The caller of memtrace_pool_alloc is the allocator.
   if (kind == MemoryKind::pool && std::ranges::count(roles, Role::user, &Role::kind) > 1) {
@@ -97,18 +93,19 @@ Place SiteChooser::choose(FrameId stack, MemoryKind kind) {
   return {frames[index],
           index == 0 ? std::nullopt : std::optional(frames[index - 1]),
           component,
-          is_python_arena(frames, roles, kind) ? Pool::python_arenas : Pool::none,
+          is_python_arena(frames, roles, kind) ? LibraryCache::python_arenas : LibraryCache::none,
           kind == MemoryKind::pool ||
               (kind == MemoryKind::pinned && frames[0].function.find("Register") != std::string_view::npos),
-          std::ranges::any_of(std::span(frames).first(has_user ? index : frames.size()), loads_a_module)};
+          std::ranges::any_of(std::span(frames).first(has_user ? index : frames.size()),
+                              [this](const NamedFrame& frame) { return about(frame).imports; })};
 }
 
-std::string_view pool_note(Pool pool) {
-  if (pool == Pool::unexpected_messages) {
+std::string_view cache_note(LibraryCache cache) {
+  if (cache == LibraryCache::unexpected_messages) {
     return "MPI's own pool of unexpected messages, which arrived before any receive for them was posted. A sender is "
            "running ahead, or its messages are never received: check the tags, or send with MPI_Ssend now and then";
   }
-  if (pool == Pool::python_arenas) {
+  if (cache == LibraryCache::python_arenas) {
     return "Python's own arenas for small objects. An arena is charged to the line that needed a new one, which may "
            "not be the line whose objects stay: set PYTHONMALLOC=malloc to see each object";
   }

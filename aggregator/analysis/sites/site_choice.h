@@ -6,18 +6,18 @@
 namespace memtrace::analysis {
 
 // Memory that a library holds for all of its callers, so that the one who made it grow is not to blame.
-enum class Pool : std::uint8_t { none, unexpected_messages, python_arenas };
+enum class LibraryCache : std::uint8_t { none, unexpected_messages, python_arenas };
 
 struct Place {
   NamedFrame at;
   std::optional<NamedFrame> via;               // the last frame that was skipped
   std::string_view component = kAppComponent;  // app, mpi, or the library that asked
-  Pool pool = Pool::none;
+  LibraryCache cache = LibraryCache::none;
   bool is_inside_other = false;  // a pool's blocks, or memory that is pinned where it lies
   bool is_import = false;        // Python was loading a module for it
 
   [[nodiscard]] bool is_at(const NamedFrame& frame) const {
-    return pool == Pool::unexpected_messages ? frame.function == at.function : frame.is_same_line(at);
+    return cache == LibraryCache::unexpected_messages ? frame.function == at.function : frame.is_same_line(at);
   }
 };
 
@@ -28,14 +28,20 @@ class SiteChooser {
   Place choose(FrameId stack, MemoryKind kind);
 
  private:
-  const Role& role(const NamedFrame& frame);
+  struct Known {
+    Role role;
+    bool receives_messages = false;
+    bool imports = false;
+  };
+
+  const Known& about(const NamedFrame& frame);
 
   const Job& job_;
   SiteRules rules_;
-  std::map<std::pair<const char*, const char*>, Role> roles_;
+  std::map<std::pair<const char*, const char*>, Known> known_;
 };
 
 // What to tell the user of such memory. Empty for none.
-std::string_view pool_note(Pool pool);
+std::string_view cache_note(LibraryCache cache);
 
 }  // namespace memtrace::analysis

@@ -11,7 +11,7 @@ std::uint64_t stack_key(FrameId stack, MemoryKind kind) { return std::uint64_t{s
 auto site_key(const Site& site) {
   const NamedFrame& at = site.at;
   return std::tuple(site.kind, at.function, at.file, at.line, at.module(), at.function.empty() ? at.offset : 0,
-                    site.component, site.pool);
+                    site.component, site.cache);
 }
 
 auto weight(const UsageSum& usage) {
