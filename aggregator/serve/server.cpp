@@ -18,13 +18,6 @@ namespace memtrace::aggregator {
 namespace {
 
 constexpr double kTickS = 1;
-constexpr double kCommitPeriodS = 1;
-constexpr double kCommitPacing = 50;
-// While no rank reaches a new peak, commits may be this far apart, or a quarter of the job's age.
-constexpr double kQuietCommitPeriodS = 5;
-// After a failure the launcher must hear promptly, so names are awaited only briefly.
-constexpr double kFailureGraceS = 0.1;
-constexpr double kFailureNamingS = 0.5;
 constexpr int kMessagesPerTurn = 256;
 constexpr int kPidsPerRequest = 4;
 constexpr double kRequestNamingS = 3;
@@ -40,7 +33,8 @@ Server::Server(wire::Launch launch, os::Descriptor starter, job::JobFolder folde
       listener_(launch_, folder_),
       ingest_(job_),
       publisher_(launch_.settings().output(), job::beside_output(launch_, "draft"), launch_.settings().force()),
-      shutdown_(launch_.job().size(), static_cast<int>(protocol::decode(launch_.job()).chosen.size())) {
+      shutdown_(launch_.job().size(), static_cast<int>(protocol::decode(launch_.job()).chosen.size())),
+      schedule_(launch_.job().size()) {
   job_.facts = protocol::decode(launch_.job());
   folder_.remove_with_folder(job::beside_output(launch_, "draft"));
   job::publish_rendezvous(listener_.rendezvous(), launch_, folder_);
@@ -80,7 +74,7 @@ void Server::take(const transport::Received& received) {
   if (message->has_names()) {
     apply_names(message->names(), job_);
     link.names.answered(message->names_for());
-    changed_ = true;
+    schedule_.hear(CommitSchedule::News::routine);
   }
   for (const int rank : message->ranks_without_agent()) {
     if (shutdown_.lose(rank, awake_s_)) mark_lost(rank);
@@ -109,7 +103,7 @@ void Server::greet(const std::string& host, std::string_view peer) {
 void Server::warn(const std::string& warning) {
   if (std::ranges::count(job_.warnings, warning) > 0) return;
   job_.warnings.push_back(warning);
-  changed_ = true;
+  schedule_.hear(CommitSchedule::News::routine);
 }
 
 void Server::take_update(const wire::FromNode& message, Link& link) {
@@ -133,12 +127,12 @@ void Server::take_update(const wire::FromNode& message, Link& link) {
     return;
   }
 
-  changed_ = true;
+  schedule_.hear(CommitSchedule::News::routine);
   if (job_.ranks.size() > ranks_before) link.ranks.push_back(number);
   const Rank& rank = job_.ranks.at(number);
   if (Bytes& known = known_peaks_[number]; rank.facts.tree_pss.bytes > known + known / 100) {
     known = rank.facts.tree_pss.bytes;
-    has_grown_ = true;
+    schedule_.hear(CommitSchedule::News::new_peak);
   }
   if (rank.end_delivered) {
     shutdown_.ended(number, rank.facts.failed(), awake_s_);
@@ -151,7 +145,7 @@ void Server::take_update(const wire::FromNode& message, Link& link) {
 
 void Server::mark_lost(int rank) {
   job_.ranks.at(rank).facts.end = {EndKind::lost, std::nullopt};
-  changed_ = true;
+  schedule_.hear(CommitSchedule::News::routine);
 }
 
 void Server::hear_starter() {
@@ -237,21 +231,10 @@ bool Server::may_finish() const {
 }
 
 double Server::commit_due_s() const {
-  return may_finish() ? 0 : std::min(request_commit_due_s(), routine_commit_due_s());
-}
-
-double Server::routine_commit_due_s() const {
-  const double quiet_s = has_grown_ ? 0 : std::min(committed_s_ / 4, kQuietCommitPeriodS);
-  const double paced_s = committed_s_ + std::max({kCommitPeriodS, quiet_s, kCommitPacing * commit_cost_s_});
-  if (const auto failed_s = shutdown_.first_wait_s(true)) {
-    return std::max(committed_s_ + commit_cost_s_, *failed_s + (all_is_named() ? kFailureGraceS : kFailureNamingS));
-  }
-  // The others as a rule end within moments, and then one commit serves them all.
-  if (const auto ended_s = shutdown_.first_wait_s(false)) {
-    return std::max(committed_s_ + 4 * commit_cost_s_,
-                    std::max(committed_s_, *ended_s) + 1.5 * protocol::send_period_s(job_.facts.size));
-  }
-  return changed_ ? paced_s : next_tick_s_ + kTickS;
+  if (may_finish()) return 0;
+  const auto failed_s = shutdown_.first_wait_s(true);
+  return std::min(request_commit_due_s(),
+                  schedule_.due_s({shutdown_.first_wait_s(false), failed_s, !failed_s || all_is_named()}));
 }
 
 void Server::commit() {
@@ -265,15 +248,13 @@ void Server::commit() {
   const double began_s = os::now_s();
   try {
     const bool attached_to_none = launch_.attached() && job_.ranks.empty();
-    if ((changed_ || job_.finished || !commit_error_.empty()) && !attached_to_none) publisher_.commit(job_);
+    if ((schedule_.has_news() || job_.finished || !commit_error_.empty()) && !attached_to_none) publisher_.commit(job_);
     commit_error_.clear();
   } catch (const std::exception& error) {
     commit_error_ = error.what();
   }
-  if (changed_) commit_cost_s_ = os::now_s() - began_s;
+  schedule_.committed(awake_s_, os::now_s() - began_s);
   os::log_debug(fmt::format("commit took {:.3f} s {}", os::now_s() - began_s, commit_error_));
-  committed_s_ = awake_s_;
-  changed_ = has_grown_ = false;
 
   const auto is_named = [this](int rank) { return links_[job_.ranks.at(rank).host].names.empty(); };
   const bool stored = commit_error_.empty();

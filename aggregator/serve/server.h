@@ -3,6 +3,7 @@
 
 #include "aggregator/ingest/ingest.h"
 #include "aggregator/ingest/names.h"
+#include "aggregator/serve/commit_schedule.h"
 #include "aggregator/serve/control_queue.h"
 #include "aggregator/serve/listener.h"
 #include "aggregator/serve/shutdown.h"
@@ -43,7 +44,6 @@ class Server {
   [[nodiscard]] bool all_is_named() const;
   [[nodiscard]] bool may_finish() const;
   [[nodiscard]] double commit_due_s() const;
-  [[nodiscard]] double routine_commit_due_s() const;
   void commit();
   void answer(int rank);
   void name_leftovers();
@@ -58,6 +58,7 @@ class Server {
   Ingest ingest_;
   Publisher publisher_;
   Shutdown shutdown_;
+  CommitSchedule schedule_;
   ControlQueue requests_;
   std::map<std::string, Link> links_;  // by host
   std::set<std::string> greeted_hosts_;
@@ -67,11 +68,7 @@ class Server {
 
   double awake_s_ = 0;  // the aggregator's age, less the time that it was stopped or busy
   double next_tick_s_ = 0;
-  bool changed_ = false;
-  bool has_grown_ = false;
   std::string commit_error_;
-  double committed_s_ = -1e9;
-  double commit_cost_s_ = 0;
 };
 
 }  // namespace memtrace::aggregator

@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
+
+#include "aggregator/serve/commit_schedule.h"
 #include "aggregator/serve/listener.h"
 #include "aggregator/serve/shutdown.h"
 #include "share/lib/os/clock.h"
@@ -48,6 +51,29 @@ TEST(Shutdown, LosesASilentRankUntilItIsHeardAgain) {
   EXPECT_TRUE(shutdown.is_over(60));
   shutdown.heard_from(2, 61);
   EXPECT_FALSE(shutdown.is_over(61));
+}
+
+using News = aggregator::CommitSchedule::News;
+
+TEST(CommitSchedule, WaitsForNewsAndLongerWhileNoPeakIsNew) {
+  aggregator::CommitSchedule schedule(4);
+  schedule.committed(100, 0);
+  EXPECT_EQ(schedule.due_s({}), INFINITY);
+  schedule.hear(News::routine);
+  EXPECT_EQ(schedule.due_s({}), 105);
+  schedule.hear(News::new_peak);
+  schedule.hear(News::routine);
+  EXPECT_EQ(schedule.due_s({}), 101);
+}
+
+TEST(CommitSchedule, SpacesCostlyCommitsUnlessARankHasFailed) {
+  aggregator::CommitSchedule schedule(4);
+  schedule.hear(News::routine);
+  schedule.committed(100, 2);
+  schedule.hear(News::new_peak);
+  EXPECT_EQ(schedule.due_s({}), 200);
+  EXPECT_DOUBLE_EQ(schedule.due_s({110, 110, true}), 110.1);
+  EXPECT_DOUBLE_EQ(schedule.due_s({110, 110, false}), 110.5);
 }
 
 class Access : public testing::Test {
