@@ -3,13 +3,10 @@
 #pragma once
 
 #include <optional>
-#include <vector>
+
+#include "aggregator/analysis/leaks/curve.h"
 
 namespace memtrace::analysis {
-
-// The least that the figure was in each of kCells equal stretches of time.
-using Curve = std::vector<double>;
-constexpr std::size_t kCells = 128;
 
 struct GrowthRules {
   double cell_s = 1;

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "aggregator/analysis/leaks/thresholds.h"
+
 namespace memtrace::analysis {
 namespace {
-
-constexpr double kLeastResident = 8 << 20;
 
 void add_to(Curve& sum, const Curve& more, double factor = 1) {
   sum.resize(kCells);
@@ -58,7 +58,8 @@ class KindJudge {
  private:
   static bool rises_often(const Curve& curve) {
     int rises = 0;
-    for (std::size_t cell = kCells / 8; cell + 1 < kCells; ++cell) rises += curve[cell + 1] > curve[cell] ? 1 : 0;
+    for (std::size_t cell = kThresholds.start_up; cell + 1 < kCells; ++cell)
+      rises += curve[cell + 1] > curve[cell] ? 1 : 0;
     return rises >= 2;
   }
 
@@ -119,7 +120,7 @@ class KindJudge {
   [[nodiscard]] std::optional<SiteGrowth> near_miss(const std::vector<const Part*>& parts) const {
     const Curve sum = sum_of(parts);
     const auto last = static_cast<std::size_t>(sum.rend() - std::max_element(sum.rbegin(), sum.rend())) - 1;
-    Growth growth{kCells / 8, last, 0, 0, false};
+    Growth growth{kThresholds.start_up, last, 0, 0, false};
     growth.rise = change(sum, growth);
     if (last < kCells * 3 / 4 || growth.rise < floor_ / 2 || sum[last] - sum[kCells / 2] < growth.rise / 4)
       return std::nullopt;
@@ -141,11 +142,12 @@ class KindJudge {
     for (const Part* part : parts) {
       for (const Usage* stack : part->stacks) usage.add(*stack);
     }
-    const GrowthRules rules{.cell_s = timeline_.cell_s(),
-                            .floor = floor_,
-                            .error = static_cast<double>(std::max(usage.live().error, usage.at_peak().error)),
-                            .never_freed = static_cast<double>(usage.allocated().value) < 1.3 * std::ranges::max(sum),
-                            .only_steady = only_steady};
+    const GrowthRules rules{
+        .cell_s = timeline_.cell_s(),
+        .floor = floor_,
+        .error = static_cast<double>(std::max(usage.live().error, usage.at_peak().error)),
+        .never_freed = static_cast<double>(usage.allocated().value) < kThresholds.never_freed * std::ranges::max(sum),
+        .only_steady = only_steady};
     const auto growth = find_growth(sum, rules);
     if (!growth || has_moved_here(parts, *growth) || replaces_older_memory(*growth)) return std::nullopt;
     return describe(parts, *growth);
@@ -160,7 +162,7 @@ class KindJudge {
           left_elsewhere -= change(other.curve, growth);
       }
     }
-    return left_elsewhere > 0.6 * growth.rise;
+    return left_elsewhere > kThresholds.moved * growth.rise;
   }
 
   // After an attach or a pause, blocks that take the place of unrecorded ones look like growth. The kernel knows
@@ -170,7 +172,8 @@ class KindJudge {
     if (!missed_the_start || (kind_ != MemoryKind::heap && kind_ != MemoryKind::mapped)) return false;
     return std::ranges::none_of(std::array{Subject::virtual_size, Subject::anonymous}, [&](Subject subject) {
       const auto history = process_.series.find({subject});
-      return history == process_.series.end() || change(timeline_.curve_of(history->second), growth) > growth.rise / 5;
+      return history == process_.series.end() ||
+             change(timeline_.curve_of(history->second), growth) > growth.rise / kThresholds.kernel_one_in;
     });
   }
 
@@ -238,13 +241,12 @@ std::optional<SiteGrowth> unexplained_growth(const Process& process, const Timel
   for (std::size_t cell = 1; cell < kCells; ++cell) asked[cell] = std::max(asked[cell], asked[cell - 1]);
   add_to(excess, asked, -1);
   for (double& level : excess) level = std::max(level, 0.0);
-  const double floor = std::max(kLeastResident, static_cast<double>(criteria.threshold.value_or(0))) +
+  const double floor = std::max(kThresholds.least_resident, static_cast<double>(criteria.threshold.value_or(0))) +
                        static_cast<double>(process.facts.own_bytes);
   const auto growth = find_growth(excess, {.cell_s = timeline.cell_s(),
                                            .floor = floor,
                                            .error = static_cast<double>(peak_of(process, MemoryKind::heap).error)});
-  // Tiny blocks take several times their size.
-  if (!growth || growth->rise < 4 * explained) return std::nullopt;
+  if (!growth || growth->rise < kThresholds.resident_over_explained * explained) return std::nullopt;
   return SiteGrowth{.site = {},
                     .is_leak = true,
                     .rise = growth->rise,
