@@ -11,129 +11,100 @@
 #include "runtime/mpi/wrappers.h"
 #include "runtime/on_demand/on_demand_hooks.h"
 
-#define CALLER __builtin_return_address(0)
-
 namespace memtrace::runtime {
 namespace {
 
 struct Binding {
   const char* name;
+  HookGroup group;
   void* hook;
-  void* real;  // null if it is not to be bound
-  LoadedModule definer;
-  bool for_later_lookups;
+  void** next;           // where the hook looks for the real function
+  void* real = nullptr;  // null if it is not to be bound
+  LoadedModule definer{};
+  bool for_later_lookups = true;
 };
-
-std::array<Binding, 48> bindings;
-std::size_t binding_count = 0;
-bool is_bound = false;
-bool allocator_is_hidden = false;
-
-template <typename Function>
-void* as_pointer(Function function) {
-  return reinterpret_cast<void*>(+function);
-}
-
-// Returns the function that the program is bound to.
-void* plan(const char* name, void* hook) {
-  const LoadedModule definer = first_to_define(name);
-  void* real = definer.name == nullptr ? nullptr : definition_in(definer, name);
-  if (real != nullptr) bindings[binding_count++] = {name, hook, real, definer, true};
-  return real;
-}
-
-template <typename Pointer, typename Hook>
-void plan(Pointer& real, const char* name, Hook hook) {
-  real = reinterpret_cast<Pointer>(plan(name, as_pointer(hook)));
-}
 
 // Each in one cache line, as the preloaded ones are.
 [[gnu::hot, gnu::aligned(64)]] void* attached_malloc(size_t size) { return hooks::malloc(size); }
 [[gnu::hot, gnu::aligned(64)]] void attached_free(void* block) { hooks::free(block); }
 
-void plan_heap(NextFunctions& found) {
-  plan(found.malloc, "malloc", attached_malloc);
-  plan(found.free, "free", attached_free);
-  plan(found.calloc, "calloc", [](size_t count, size_t size) { return hooks::calloc(count, size); });
-  plan(found.realloc, "realloc", [](void* block, size_t size) { return hooks::realloc(block, size); });
-  plan(found.posix_memalign, "posix_memalign", [](void** block, size_t alignment, size_t size) {
-    return hooks::posix_memalign(block, alignment, size, CALLER);
-  });
-  plan(found.aligned_alloc, "aligned_alloc",
-       [](size_t alignment, size_t size) { return hooks::aligned_alloc(alignment, size, CALLER); });
-  plan(found.memalign, "memalign",
-       [](size_t alignment, size_t size) { return hooks::memalign(alignment, size, CALLER); });
-  plan(found.valloc, "valloc", [](size_t size) { return hooks::valloc(size, CALLER); });
-  plan(found.pvalloc, "pvalloc", [](size_t size) { return hooks::pvalloc(size, CALLER); });
-  plan("reallocarray",
-       as_pointer([](void* block, size_t count, size_t size) { return hooks::reallocarray(block, count, size); }));
+template <typename Hook, typename Pointer>
+Binding row(const char* name, HookGroup group, Hook hook, Pointer& real) {
+  return {name, group, reinterpret_cast<void*>(+hook), reinterpret_cast<void**>(&real)};
 }
 
-void plan_operators() {
-#define MEMTRACE_PLAN_NEW(symbol, aligned)                                            \
-  plan(next_operators.symbol, #symbol, [](size_t size, size_t second, size_t third) { \
-    return hooks::operator_new(next_operators.symbol, aligned, size, second, third);  \
-  });
-#define MEMTRACE_PLAN_DELETE(symbol)                                                  \
-  plan(next_operators.symbol, #symbol, [](void* block, size_t second, size_t third) { \
-    hooks::operator_delete(next_operators.symbol, block, second, third);              \
-  });
-  MEMTRACE_NEW_OPERATORS(MEMTRACE_PLAN_NEW)
-  MEMTRACE_DELETE_OPERATORS(MEMTRACE_PLAN_DELETE)
-  next_operators.taken_over = true;
-}
+// NOLINTBEGIN(bugprone-macro-parentheses): they define functions
+#define MEMTRACE_ROW(name, group, Result, parameters, body) \
+  row(                                                      \
+      #name, HookGroup::group, [] parameters { return hooks::body; }, next.name),
+#define MEMTRACE_NEW_ROW(symbol, aligned)                                                \
+  row(                                                                                   \
+      #symbol, HookGroup::heap,                                                          \
+      [](size_t size, size_t second, size_t third) {                                     \
+        return hooks::operator_new(next_operators.symbol, aligned, size, second, third); \
+      },                                                                                 \
+      next_operators.symbol),
+#define MEMTRACE_DELETE_ROW(symbol)                                          \
+  row(                                                                       \
+      #symbol, HookGroup::heap,                                              \
+      [](void* block, size_t second, size_t third) {                         \
+        hooks::operator_delete(next_operators.symbol, block, second, third); \
+      },                                                                     \
+      next_operators.symbol),
+// NOLINTEND(bugprone-macro-parentheses)
 
-void plan_mappings(NextFunctions& found) {
-  const auto map = [](void* address, size_t size, int protection, int flags, int file, off_t offset) {
-    return hooks::mmap(address, size, protection, flags, file, offset, CALLER);
-  };
-  plan(found.mmap, "mmap", map);
-  plan("mmap64", as_pointer(map));
-  plan(found.munmap, "munmap", [](void* address, size_t size) { return hooks::munmap(address, size); });
-  plan(found.mremap, "mremap", [](void* address, size_t size, size_t new_size, int flags, void* target) {
-    return hooks::mremap(address, size, new_size, flags, target, CALLER);
-  });
+std::array functions{row("malloc", HookGroup::heap, attached_malloc, next.malloc),
+                     row("free", HookGroup::heap, attached_free, next.free), MEMTRACE_HOOKS(MEMTRACE_ROW)};
+std::array operators{MEMTRACE_NEW_OPERATORS(MEMTRACE_NEW_ROW) MEMTRACE_DELETE_OPERATORS(MEMTRACE_DELETE_ROW)};
+bool is_bound = false;
+bool allocator_is_hidden = false;
+
+void plan(std::span<Binding> bindings) {
+  for (Binding& each : bindings) {
+    each.definer = first_to_define(each.name);
+    if (each.definer.name == nullptr) continue;
+    void* real = definition_in(each.definer, each.name);
+    std::memcpy(each.next, &real, sizeof real);
+    if (each.group != HookGroup::heap || !allocator_is_hidden) each.real = real;
+  }
 }
 
 void plan_all() {
   prepare_module_lookup();
-  NextFunctions found{};
-  plan_heap(found);
-  // An executable calls an allocator of its own directly. Seeing some of the frees and not all would invent leaks.
+  // An executable calls an allocator of its own directly.
   allocator_is_hidden = first_to_define("malloc").name[0] == '\0';
-  if (allocator_is_hidden) binding_count = 0;
-  plan_mappings(found);
-  plan(found.dlclose, "dlclose", [](void* handle) { return hooks::dlclose(handle); });
-  plan(found._exit, "_exit", [](int status) { hooks::exit_at_once(status); });
-  adopt_next(found);
-  if (!allocator_is_hidden && allocator_has_operators(definition_in(first_to_define("_Znwm"), "_Znwm")))
-    plan_operators();
-  has_started = true;
-  follow_forks_and_exit();
+  plan(functions);
+  adopt_next(next);
+  if (!allocator_is_hidden && allocator_has_operators(definition_in(first_to_define("_Znwm"), "_Znwm"))) {
+    plan(operators);
+    next_operators.taken_over = true;
+  }
+  start_injected();
 }
 
 void swap_all(bool binding) {
-  std::array<Swap, bindings.size()> swaps{};
-  for (std::size_t i = 0; i < binding_count; ++i) {
-    const Binding& each = bindings[i];
-    swaps[i] = binding ? Swap{each.real, each.hook} : Swap{each.hook, each.real};
-    if (each.for_later_lookups || !binding) redefine(each.definer, each.name, swaps[i]);
+  std::array<Swap, functions.size() + operators.size()> swaps{};
+  std::size_t count = 0;
+  for (const auto& table : std::array<std::span<const Binding>, 2>{functions, operators}) {
+    for (const Binding& each : table) {
+      if (each.real == nullptr) continue;
+      const Swap swap = swaps[count++] = binding ? Swap{each.real, each.hook} : Swap{each.hook, each.real};
+      if (each.for_later_lookups || !binding) redefine(each.definer, each.name, swap);
+    }
   }
-  rebind_imports(std::span(swaps).first(binding_count));
+  rebind_imports(std::span(swaps).first(count));
   is_bound = binding;
 }
 
 void attach(const char* folder) {
   const OwnWork own_work;
-  if (!has_started) plan_all();
+  if (!has_started()) plan_all();
   end_recording();
   const LoadedMpi mpi = find_mpi();
   // As it starts, MPI patches whichever mmap and munmap dlsym finds. If those were ours, it would miss libc's own
   // calls.
   const bool mpi_may_start = (is_a_rank() || mpi.module.name != nullptr) && !mpi.is_initialized();
-  for (Binding& each : std::span(bindings).first(binding_count)) {
-    each.for_later_lookups = !mpi_may_start || std::strstr(each.name, "map") == nullptr;
-  }
+  for (Binding& each : functions) each.for_later_lookups = !mpi_may_start || each.group != HookGroup::mapping;
   prepare_stacks();
   record_module_unload();  // any may have come and gone unseen
   // Recording begins last: a block that is recorded before every free is bound could be freed unseen.

@@ -45,10 +45,10 @@ void watch_limits() {
 // Calls the real allocator through `allocate`, for an allocation that the sampler did not skip.
 template <typename Allocate>
 [[gnu::always_inline]] inline void* consider(const Request& request, Allocate allocate) {
-  if (!has_started) [[unlikely]] {
+  if (!has_started()) [[unlikely]] {
     if (!resolve_next()) return early_allocate(request.size);
     if (!this_thread.busy) start_from_allocation(request.caller);
-    if (!has_started) return allocate();
+    if (!has_started()) return allocate();
   }
   if (this_thread.busy) return allocate();
   const float weight = weigh_allocation(request.size, request.caller);

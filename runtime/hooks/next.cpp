@@ -1,6 +1,5 @@
 #include "runtime/hooks/next.h"
 
-#include <cstdarg>
 #include <cstring>
 
 #include "runtime/bind/loaded_modules.h"
@@ -31,11 +30,7 @@ int munmap_before_lookup(void* address, size_t size) noexcept {
   return static_cast<int>(syscall(SYS_munmap, address, size));
 }
 
-void* mremap_before_lookup(void* address, size_t size, size_t new_size, int flags, ...) noexcept {
-  va_list rest;
-  va_start(rest, flags);
-  void* target = va_arg(rest, void*);
-  va_end(rest);
+void* mremap_before_lookup(void* address, size_t size, size_t new_size, int flags, void* target) noexcept {
   return reinterpret_cast<void*>(syscall(SYS_mremap, address, size, new_size, flags, target));
 }
 
@@ -66,8 +61,10 @@ void adopt_next(const NextFunctions& functions) {
   const OwnWork own_work;
   lookup = Lookup::under_way;
   NextFunctions found{};
-#define MEMTRACE_LOOK_UP(name) found.name = reinterpret_cast<decltype(found.name)>(dlsym(RTLD_NEXT, #name));
-  MEMTRACE_HOOKED_FUNCTIONS(MEMTRACE_LOOK_UP)
+#define MEMTRACE_LOOK_UP(name, ...) found.name = reinterpret_cast<decltype(found.name)>(dlsym(RTLD_NEXT, #name));
+  MEMTRACE_LOOK_UP(malloc, )
+  MEMTRACE_LOOK_UP(free, )
+  MEMTRACE_HOOKS(MEMTRACE_LOOK_UP)
 #undef MEMTRACE_LOOK_UP
   adopt_next(found);
   resolve_operators();

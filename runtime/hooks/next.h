@@ -8,28 +8,16 @@
 
 #include <cstdlib>
 
-// A new hook is one more row here, its hook, and its export.
-#define MEMTRACE_HOOKED_FUNCTIONS(X) \
-  X(malloc)                          \
-  X(calloc)                          \
-  X(realloc)                         \
-  X(free)                            \
-  X(posix_memalign)                  \
-  X(aligned_alloc)                   \
-  X(memalign)                        \
-  X(valloc)                          \
-  X(pvalloc)                         \
-  X(mmap)                            \
-  X(munmap)                          \
-  X(mremap)                          \
-  X(dlclose)                         \
-  X(_exit)
+#include "runtime/hooks/hook_table.h"
 
 namespace memtrace::runtime {
 
 struct NextFunctions {
-#define MEMTRACE_POINTER(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses): it declares a member
-  MEMTRACE_HOOKED_FUNCTIONS(MEMTRACE_POINTER)
+  void* (*malloc)(size_t);
+  void (*free)(void*);
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
+#define MEMTRACE_POINTER(name, group, Result, parameters, body) Result(*name) parameters;
+  MEMTRACE_HOOKS(MEMTRACE_POINTER)
 #undef MEMTRACE_POINTER
 };
 
@@ -38,9 +26,9 @@ struct NextFunctions {
 
 // What the fast paths jump to: the same three, or, once memory is limited, wrappers that notice a failure.
 struct FastFunctions {
-  decltype(&::malloc) malloc;
-  decltype(&::calloc) calloc;
-  decltype(&::realloc) realloc;
+  decltype(NextFunctions::malloc) malloc;
+  decltype(NextFunctions::calloc) calloc;
+  decltype(NextFunctions::realloc) realloc;
 };
 [[gnu::visibility("hidden")]] extern FastFunctions fast;
 

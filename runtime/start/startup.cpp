@@ -20,7 +20,7 @@
 
 namespace memtrace::runtime {
 
-bool has_started = false;
+StartState start_state = StartState::not_begun;
 
 namespace {
 
@@ -33,9 +33,6 @@ constexpr const char* kOptInVariable = "MEMTRACE";
 
 std::array<char, 400> folder;
 layout::RecordingSettings orders;
-bool asked_for_agent = false;
-bool is_second_copy = false;
-bool is_dormant = false;
 
 void name_folder(const char* path) { std::snprintf(folder.data(), folder.size(), "%s", path); }
 
@@ -56,8 +53,9 @@ void join_folder() {
 
 void ask_for_agent() {
   const AgentStart outcome = start_agent(folder);
-  asked_for_agent = outcome != AgentStart::not_a_rank;
-  outcome == AgentStart::started ? join_folder() : name_folder(asked_for_agent ? kUnprofiled : "");
+  if (outcome == AgentStart::not_a_rank) return name_folder("");
+  start_state = StartState::asked;
+  outcome == AgentStart::started ? join_folder() : name_folder(kUnprofiled);
 }
 
 // Waking may have to load libraries, and the thread that wakes may have a tiny stack.
@@ -104,18 +102,20 @@ bool is_a_task() {
 }
 
 void start() {
-  if (std::exchange(has_started, true)) return;
+  if (has_started()) return;
+  start_state = StartState::undecided;
   prepare_module_lookup();
-  // Another copy of the runtime may come first. It passes every call on to this one.
-  is_second_copy = module_at(dlsym(RTLD_DEFAULT, "memtrace_runtime")).name != module_at(&has_started).name;
-  if (is_second_copy) return name_folder(kUnprofiled);
+  if (module_at(dlsym(RTLD_DEFAULT, "memtrace_runtime")).name != module_at(&start_state).name) {
+    start_state = StartState::second_copy;
+    return;
+  }
   when_dormant(wake_if_called);
   if (const char* inherited = secure_getenv(layout::kFolderVariable)) {
+    start_state = StartState::joined;
     name_folder(inherited);
     join_folder();
   } else if (is_told_to_sleep()) {
-    name_folder(kUnprofiled);
-    is_dormant = true;
+    start_state = StartState::dormant;
     // Better now than from inside malloc, but it would double the start-up of each short command in a job.
     if (is_a_rank() || is_a_task()) load_libraries();
   } else if (is_a_rank() || is_a_task()) {
@@ -125,7 +125,12 @@ void start() {
 
 // Not from inside an allocation, which may be setenv's own.
 void pass_folder_to_children() {
-  if (asked_for_agent) setenv(layout::kFolderVariable, folder.data(), 1);
+  if (start_state == StartState::asked) setenv(layout::kFolderVariable, folder.data(), 1);
+}
+
+void follow_forks_and_exit() {
+  pthread_atfork(nullptr, nullptr, leave_parents_ledger);
+  on_exit([](int status, void*) { note_exit(status); }, nullptr);
 }
 
 }  // namespace
@@ -143,28 +148,29 @@ void start_at_load() {
   follow_forks_and_exit();
 }
 
-void follow_forks_and_exit() {
-  pthread_atfork(nullptr, nullptr, leave_parents_ledger);
-  on_exit([](int status, void*) { note_exit(status); }, nullptr);
+void start_injected() {
+  start_state = StartState::joined;
+  follow_forks_and_exit();
 }
 
 void start_at_mpi_init() {
   const OwnWork own_work;
-  if (ledger_header() != nullptr || is_dormant) load_libraries();
-  if (folder[0] != '\0') return;
+  if (ledger_header() != nullptr || start_state == StartState::dormant) load_libraries();
+  if (start_state != StartState::undecided) return;
   ask_for_agent();
   pass_folder_to_children();
 }
 
 void start_in_folder(const char* path) {
   end_recording();
+  if (start_state == StartState::undecided) start_state = StartState::joined;
   name_folder(path);
   join_folder();
 }
 
 bool is_a_rank() { return std::ranges::any_of(layout::kRankVariables, secure_getenv); }
 
-bool is_first_copy() { return !is_second_copy; }
+bool is_first_copy() { return start_state != StartState::second_copy; }
 
 const char* rank_folder() { return folder.data(); }
 

@@ -5,7 +5,17 @@
 
 namespace memtrace::runtime {
 
-[[gnu::visibility("hidden")]] extern bool has_started;
+enum class StartState : std::uint8_t {
+  not_begun,
+  undecided,    // nothing marks it as a rank, but it may yet call MPI_Init
+  second_copy,  // another copy of the runtime comes first, and passes every call on to this one
+  dormant,      // until an attach wakes it
+  joined,       // it was given its folder
+  asked,        // it has asked for an agent, and its children are to have the answer
+};
+[[gnu::visibility("hidden")]] extern StartState start_state;
+
+inline bool has_started() { return start_state != StartState::not_begun; }
 
 // Libraries allocate in constructors that run before ours, so the first allocation starts the runtime, if it safely
 // can.
@@ -17,9 +27,11 @@ void start_at_load();
 // A preloaded process that no launcher marked as a rank turns out to be one.
 void start_at_mpi_init();
 
+// The runtime has been injected into a running process.
+void start_injected();
+
 // For an attach, or a runtime that is woken.
 void start_in_folder(const char* path);
-void follow_forks_and_exit();
 
 // Whether an MPI launcher started this process, or one of its ancestors.
 bool is_a_rank();
