@@ -60,7 +60,7 @@ void read_devices(const LedgerReader& ledger, ProcessRecord& record, double now_
                                   sane_level(device.live), sane_level(device.peak)});
   }
   tables.device_shares.clear();
-  for (const auto& share : ledger.records_of<layout::DeviceShare>(header.device_shares, layout::kMaxDeviceSums)) {
+  for (const auto& share : ledger.records_of<layout::DeviceShare>()) {
     if (share.stack >= usage.size()) break;
     tables.device_shares.push_back({id_of(pages->devices.at(share.device)), usage[share.stack].stack,
                                     usage[share.stack].kind, sane_level(share.live), sane_level(share.peak)});
@@ -74,7 +74,7 @@ void read_devices(const LedgerReader& ledger, ProcessRecord& record, double now_
                                         static_cast<Bytes>(part.peak)});
   }
   tables.copies.clear();
-  for (const auto& sum : ledger.records_of<layout::CopySum>(header.copy_sums, layout::kMaxDeviceSums)) {
+  for (const auto& sum : ledger.records_of<layout::CopySum>()) {
     if (sum.stack >= usage.size()) break;
     tables.copies.push_back({usage[sum.stack].stack, name_in(layout::kDirectionNames, sum.direction), sum.count,
                              sum.bytes, seconds(sum.ns)});

@@ -12,11 +12,9 @@ namespace {
 // Far above any real figure, and far below overflow.
 constexpr Bytes kMaxLiveBytes = Bytes{1} << 50;
 
-[[noreturn]] void refuse() { throw std::out_of_range("damaged ledger"); }
-
 // It runs ten times for each stack, so the throw is kept apart.
 [[gnu::always_inline]] inline void require(bool condition) {
-  if (!condition) refuse();
+  if (!condition) refuse_ledger();
 }
 
 // Rounding can leave a sum of weights just below zero.
@@ -26,6 +24,8 @@ double sane(double value) {
 }
 
 }  // namespace
+
+void refuse_ledger() { throw std::out_of_range("damaged ledger"); }
 
 Bytes sane_level(Bytes bytes) {
   require(bytes >= 0 && bytes <= kMaxLiveBytes);
@@ -57,32 +57,6 @@ bool LedgerReader::read_header() {
   return true;
 }
 
-template <typename Record, typename Visit>
-void LedgerReader::read_records(const layout::Section& section, std::uint32_t limit, std::uint32_t first,
-                                Visit visit) const {
-  using Chunks = layout::Chunks<Record>;
-  require(section.count <= limit && section.count >= first);
-  std::array<Record, 65536 / sizeof(Record)> buffer;
-  while (first < section.count) {
-    const std::uint32_t chunk = Chunks::holding(first);
-    const std::uint32_t within = first - Chunks::start(chunk);
-    const auto count = std::min<std::size_t>({section.count - first, Chunks::length(chunk) - within, buffer.size()});
-    require(section.chunk_offset.at(chunk) != 0);
-    read_exactly(buffer.data(), count * sizeof(Record), section.chunk_offset[chunk] + within * sizeof(Record));
-    for (std::size_t i = 0; i < count; ++i) visit(first++, buffer[i]);
-  }
-}
-
-template <typename Record>
-std::vector<Record> LedgerReader::records_of(const layout::Section& section, std::uint32_t limit) const {
-  std::vector<Record> records;
-  read_records<Record>(section, limit, 0, [&](std::uint32_t, const Record& record) { records.push_back(record); });
-  return records;
-}
-template std::vector<layout::DeviceShare> LedgerReader::records_of(const layout::Section&, std::uint32_t) const;
-template std::vector<layout::CopySum> LedgerReader::records_of(const layout::Section&, std::uint32_t) const;
-template std::vector<layout::ThreadCalls> LedgerReader::records_of(const layout::Section&, std::uint32_t) const;
-
 Usage LedgerReader::usage_of(const layout::Stack& stack) const {
   // A later epoch than the header's began after the header was read. Its saved level is the best that is known.
   const bool saved = stack.epoch >= header_.totals.at(index_of(stack.kind)).epoch;
@@ -107,38 +81,34 @@ bool LedgerReader::read(CallTree& tree, std::vector<Usage>& usage, bool settled)
   require(read_header());
   if (!settled && changes_read_ == header_.changes) return false;
   changes_read_ = header_.changes;
-  mark_count_ = header_.marks.count;
+  mark_count_ = count_of<layout::Mark>();
   failure_count_ = header_.failure_count;
   require(read_header());
-  const std::uint32_t stack_count = header_.stacks.count;
+  const std::uint32_t stack_count = count_of<layout::Stack>();
   require(read_header());
-  const std::uint32_t frame_count = header_.frames.count;
+  const std::uint32_t frame_count = count_of<layout::Frame>();
   require(read_header());
-  header_.stacks.count = stack_count;
-  header_.frames.count = frame_count;
   for (const layout::Total& total : header_.totals) sane_level(total.peak);
 
   read_records<layout::Module>(
-      header_.modules, layout::kMaxModules, import_.module_count(), [&](std::uint32_t, const layout::Module& module) {
+      import_.module_count(), count_of<layout::Module>(), [&](std::uint32_t, const layout::Module& module) {
         require(module.id.size <= module.id.bytes.size());
         const auto id =
             fmt::format("{:02x}", fmt::join(module.id.bytes.data(), module.id.bytes.data() + module.id.size, ""));
         import_.add_module(tree, {id, std::string(text_in(module.path)), std::string(text_in(module.function))});
       });
   if (frame_count == 0) return false;  // it had no room even for the root
-  read_records<layout::Frame>(header_.frames, layout::kMaxFrames, import_.frame_count(),
-                              [&](std::uint32_t, const layout::Frame& frame) {
-                                import_.add_frame(tree, frame.parent, frame.module, frame.address);
-                              });
+  read_records<layout::Frame>(import_.frame_count(), frame_count, [&](std::uint32_t, const layout::Frame& frame) {
+    import_.add_frame(tree, frame.parent, frame.module, frame.address);
+  });
   Bytes all_live = 0;
-  read_records<layout::Stack>(header_.stacks, layout::kMaxStacks, 0,
-                              [&](std::uint32_t slot, const layout::Stack& stack) {
-                                const Usage current = usage_of(stack);
-                                all_live = sane_level(all_live + current.live);
-                                if (slot == usage.size()) usage.push_back(current);
-                                require(usage[slot].stack == current.stack && usage[slot].kind == current.kind);
-                                usage[slot] = current;
-                              });
+  read_records<layout::Stack>(0, stack_count, [&](std::uint32_t slot, const layout::Stack& stack) {
+    const Usage current = usage_of(stack);
+    all_live = sane_level(all_live + current.live);
+    if (slot == usage.size()) usage.push_back(current);
+    require(usage[slot].stack == current.stack && usage[slot].kind == current.kind);
+    usage[slot] = current;
+  });
   return true;
 }
 
@@ -148,11 +118,11 @@ void LedgerReader::read_marks(std::size_t stacks, const std::function<void(Mark,
   const auto take_level = [&](std::uint32_t, const layout::MarkedLevel& level) {
     marked_.at(level.stack) = {sane_level(level.live.bytes), sane(level.live.variance)};
   };
-  read_records<layout::Mark>({mark_count_, header_.marks.chunk_offset}, layout::kMaxMarks,
-                             std::exchange(marks_read_, mark_count_), [&](std::uint32_t, const layout::Mark& mark) {
+  read_records<layout::Mark>(std::exchange(marks_read_, mark_count_), mark_count_,
+                             [&](std::uint32_t, const layout::Mark& mark) {
                                read_records<layout::MarkedLevel>(
-                                   {mark.levels_end, header_.marked_levels.chunk_offset}, layout::kMaxMarkedLevels,
-                                   std::exchange(levels_read_, mark.levels_end), take_level);
+
+                                   std::exchange(levels_read_, mark.levels_end), mark.levels_end, take_level);
                                visit({std::string(text_in(mark.name)), seconds(mark.at_ns)}, marked_);
                              });
 }

@@ -17,6 +17,9 @@ struct PlacedBlock {
   MemoryKind kind;
 };
 
+// Throws std::out_of_range.
+[[noreturn]] void refuse_ledger();
+
 class LedgerReader {
  public:
   // Null if the file is not a ledger, or not yet.
@@ -41,7 +44,12 @@ class LedgerReader {
     return pages;
   }
   template <typename Record>
-  [[nodiscard]] std::vector<Record> records_of(const layout::Section& section, std::uint32_t limit) const;
+  [[nodiscard]] std::vector<Record> records_of() const {
+    std::vector<Record> records;
+    read_records<Record>(0, count_of<Record>(),
+                         [&](std::uint32_t, const Record& record) { records.push_back(record); });
+    return records;
+  }
 
   // The switches are all that an agent ever writes.
   void set_paused(bool paused);
@@ -57,8 +65,12 @@ class LedgerReader {
   void write_switch(Value layout::Switches::*member, Value value);
   bool read_header();
   void read_exactly(void* place, std::size_t bytes, std::uint64_t offset) const;
+  template <typename Record>
+  [[nodiscard]] std::uint32_t count_of() const {
+    return header_.section<Record>().count;
+  }
   template <typename Record, typename Visit>
-  void read_records(const layout::Section& section, std::uint32_t limit, std::uint32_t first, Visit visit) const;
+  void read_records(std::uint32_t first, std::uint32_t end, Visit visit) const;
   [[nodiscard]] Usage usage_of(const layout::Stack& stack) const;
 
   os::Descriptor file_;
@@ -72,6 +84,22 @@ class LedgerReader {
   std::uint32_t levels_read_ = 0;
   std::vector<Level> marked_;
 };
+
+template <typename Record, typename Visit>
+void LedgerReader::read_records(std::uint32_t first, std::uint32_t end, Visit visit) const {
+  using Chunks = layout::Chunks<Record>;
+  if (end > layout::kMostRecords<Record> || end < first) refuse_ledger();
+  std::array<Record, 65536 / sizeof(Record)> buffer;
+  while (first < end) {
+    const std::uint32_t chunk = Chunks::holding(first);
+    const std::uint32_t within = first - Chunks::start(chunk);
+    const auto count = std::min<std::size_t>({end - first, Chunks::length(chunk) - within, buffer.size()});
+    const std::uint64_t offset = header_.section<Record>().chunk_offset.at(chunk);
+    if (offset == 0) refuse_ledger();
+    read_exactly(buffer.data(), count * sizeof(Record), offset + within * sizeof(Record));
+    for (std::size_t i = 0; i < count; ++i) visit(first++, buffer[i]);
+  }
+}
 
 // The text in a field of the ledger, which need not end in a null.
 template <std::size_t kSize>

@@ -18,7 +18,7 @@ void OsCallReading::read(const LedgerReader& ledger, ProcessTables& tables, doub
   next_s_ = now_s + kOsCallPeriodS;
 
   tables.os_calls.clear();
-  for (const auto& thread : ledger.records_of<layout::ThreadCalls>(header.thread_calls, layout::kMaxTimedThreads)) {
+  for (const auto& thread : ledger.records_of<layout::ThreadCalls>()) {
     for (std::size_t call = 0; call < layout::kOsCalls; ++call) {
       const auto [count, total_ns, least_ns, greatest_ns] = thread.calls[call];
       if (count > 0)

@@ -16,7 +16,7 @@ void free(void* block);
 }  // namespace slow
 
 [[gnu::always_inline]] inline bool may_be_recorded(void* block) {
-  return __builtin_expect(filters[Table::heap].first_passes(reinterpret_cast<std::uintptr_t>(block)), 0);
+  return __builtin_expect(filters[BlockSet::heap].first_passes(reinterpret_cast<std::uintptr_t>(block)), 0);
 }
 
 [[gnu::always_inline]] inline void* malloc(std::size_t size) {

@@ -78,7 +78,7 @@ void* early_allocate(std::size_t size) {
   std::memcpy(&early_memory[early_used], &size, sizeof size);
   char* block = &early_memory[early_used + kAlignment];
   early_used += kAlignment + size;
-  filters[Table::heap].pin(reinterpret_cast<std::uintptr_t>(block));  // keeps it from the real free
+  filters[BlockSet::heap].pin(reinterpret_cast<std::uintptr_t>(block));  // keeps it from the real free
   return block;
 }
 

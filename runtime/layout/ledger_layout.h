@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <tuple>
 
 #include "runtime/layout/device_layout.h"
 #include "runtime/layout/memory_kind.h"
@@ -138,6 +139,34 @@ struct Chunks {
   static constexpr std::uint32_t length(std::uint32_t chunk) { return kFirst << chunk; }
 };
 
+template <typename Row, std::uint32_t kMost>
+struct SectionOf {
+  using Record = Row;
+  static constexpr std::uint32_t kLimit = kMost;
+};
+
+// The one list of sections, for writer and reader. A section is known by its record.
+using Sections = std::tuple<SectionOf<Stack, kMaxStacks>,              //
+                            SectionOf<Frame, kMaxFrames>,              //
+                            SectionOf<Module, kMaxModules>,            //
+                            SectionOf<Mark, kMaxMarks>,                //
+                            SectionOf<MarkedLevel, kMaxMarkedLevels>,  //
+                            SectionOf<DeviceShare, kMaxDeviceSums>,    //
+                            SectionOf<CopySum, kMaxDeviceSums>,        //
+                            SectionOf<ThreadCalls, kMaxTimedThreads>>;
+
+template <typename Record, std::size_t kFrom = 0>
+consteval std::size_t section_number() {
+  if constexpr (std::is_same_v<Record, typename std::tuple_element_t<kFrom, Sections>::Record>) {
+    return kFrom;
+  } else {
+    return section_number<Record, kFrom + 1>();
+  }
+}
+
+template <typename Record>
+constexpr std::uint32_t kMostRecords = std::tuple_element_t<section_number<Record>(), Sections>::kLimit;
+
 enum class Loss : std::uint8_t {
   no_stack,
   no_room_for_block,
@@ -178,14 +207,7 @@ struct Header {
   std::int64_t started_ns;
   std::array<char, 256> command;
 
-  Section stacks;
-  Section frames;
-  Section modules;
-  Section marks;
-  Section marked_levels;
-  Section device_shares;
-  Section copy_sums;
-  Section thread_calls;
+  std::array<Section, std::tuple_size_v<Sections>> sections;
   // Each is 0 until it is needed.
   std::uint64_t large_blocks_offset;
   std::uint64_t device_pages_offset;
@@ -209,6 +231,15 @@ struct Header {
   std::array<Failure, kFailures> failures;
 
   ExitSnapshot exit_snapshot;
+
+  template <typename Record>
+  Section& section() {
+    return sections[section_number<Record>()];
+  }
+  template <typename Record>
+  [[nodiscard]] const Section& section() const {
+    return sections[section_number<Record>()];
+  }
 
   void count(Loss loss) { ++losses[static_cast<std::size_t>(loss)]; }
 };

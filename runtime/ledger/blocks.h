@@ -32,6 +32,11 @@ class Blocks {
   void remove_within(std::uintptr_t start, std::uintptr_t end);
   void close();
 
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    table_.for_each(visit);
+  }
+
   // The block that holds the address. A small one is found only if it begins within `reach` bytes before it.
   [[nodiscard]] std::optional<Range> holding(std::uintptr_t address, std::uint64_t reach) const;
 

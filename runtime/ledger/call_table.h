@@ -74,9 +74,9 @@ class CallTable {
 
   FlatTable<Entry> by_address_;
   FlatTable<Entry> by_content_;
-  SectionWriter<layout::Stack, &layout::Header::stacks, layout::kMaxStacks> stacks_;
-  SectionWriter<layout::Frame, &layout::Header::frames, layout::kMaxFrames> frames_;
-  SectionWriter<layout::Module, &layout::Header::modules, layout::kMaxModules> modules_;
+  SectionWriter<layout::Stack> stacks_;
+  SectionWriter<layout::Frame> frames_;
+  SectionWriter<layout::Module> modules_;
 };
 
 }  // namespace memtrace::runtime

@@ -16,7 +16,7 @@ layout::DevicePages* DeviceBlocks::pages() {
 }
 
 void DeviceBlocks::account(const DeviceBlock& block, int sign) {
-  if (block.tenure != Tenure::owned && block.tenure != Tenure::registered) return;
+  if (!block.is_counted()) return;
   const std::int64_t bytes = sign * static_cast<std::int64_t>(block.size);
   layout::Stack& stack = calls_[block.stack];
   Accounts accounts(file_.header());

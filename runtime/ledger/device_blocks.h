@@ -32,10 +32,12 @@ struct DeviceBlock {
   std::uint32_t references = 1;  // 0 once it is freed
   std::int16_t device = kNoDevice;
   Tenure tenure = Tenure::owned;
+
+  [[nodiscard]] bool is_counted() const { return tenure == Tenure::owned || tenure == Tenure::registered; }
 };
 
 // Gives each key one record of a section.
-template <typename Record, layout::Section layout::Header::*kSection>
+template <typename Record>
 class SumTable {
  public:
   // The record's index, or -1 if there is no room.
@@ -58,7 +60,7 @@ class SumTable {
     std::int32_t index;
   };
   FlatTable<Entry> index_;
-  SectionWriter<Record, kSection, layout::kMaxDeviceSums> records_;
+  SectionWriter<Record> records_;
 };
 
 class DeviceBlocks {
@@ -79,6 +81,16 @@ class DeviceBlocks {
 
   [[nodiscard]] DeviceBlock* find(BlockName name) const { return tables_[name.is_handle ? 1 : 0].find(name.value); }
 
+  // Those that count as live.
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (const auto& table : tables_) {
+      table.for_each([&](const DeviceBlock& block) {
+        if (block.references != 0 && block.is_counted()) visit(block);
+      });
+    }
+  }
+
   [[nodiscard]] std::size_t bytes() const { return tables_[0].bytes() + tables_[1].bytes(); }
   void close();
 
@@ -91,7 +103,7 @@ class DeviceBlocks {
   const CallTable& calls_;
   layout::DevicePages* pages_ = nullptr;
   std::array<SortedRanges<DeviceBlock>, 2> tables_;
-  SumTable<layout::DeviceShare, &layout::Header::device_shares> shares_;
+  SumTable<layout::DeviceShare> shares_;
   std::size_t freed_ = 0;
 };
 

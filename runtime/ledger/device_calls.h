@@ -55,7 +55,7 @@ class DeviceCalls {
  private:
   LedgerFile& file_;
   DeviceBlocks& blocks_;
-  SumTable<layout::CopySum, &layout::Header::copy_sums> sums_;
+  SumTable<layout::CopySum> sums_;
 };
 
 }  // namespace memtrace::runtime

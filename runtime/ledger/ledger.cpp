@@ -12,9 +12,9 @@ constexpr std::size_t kMaxHandles = 1 << 22;
 
 Ledger::Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit, Random random)
     : file_(file),
-      blocks_{Blocks(MemoryKind::heap, filters[Table::heap], calls_, large_, file.header()),
-              Blocks(MemoryKind::pool, filters[Table::pool], calls_, large_, file.header()),
-              Blocks(MemoryKind::mpi_object, filters[Table::handles], calls_, large_, file.header())},
+      blocks_{Blocks(MemoryKind::heap, filters[BlockSet::heap], calls_, large_, file.header()),
+              Blocks(MemoryKind::pool, filters[BlockSet::pool], calls_, large_, file.header()),
+              Blocks(MemoryKind::mpi_object, filters[BlockSet::handles], calls_, large_, file.header())},
       ranges_(calls_, large_, file.header()),
       random_(random),
       block_limit_(block_limit) {}
@@ -28,7 +28,7 @@ bool Ledger::publish() {
 }
 
 void Ledger::close() {
-  for (Blocks& table : blocks_) table.close();
+  for (Blocks& set : blocks_) set.close();
   ranges_.close();
   marks_.close();
   device_blocks_.close();
@@ -39,28 +39,28 @@ void Ledger::close() {
   file_.close();
 }
 
-void Ledger::allocate_block(const Block& block, Table table) {
-  Blocks& live = blocks(table);
-  if (table == Table::handles && live.size() == kMaxHandles) return header().count(layout::Loss::no_room_for_block);
+void Ledger::allocate_block(const Block& block, BlockSet set) {
+  Blocks& live = blocks(set);
+  if (set == BlockSet::handles && live.size() == kMaxHandles) return header().count(layout::Loss::no_room_for_block);
   Accounts::count_allocation(calls_[block.stack], block.share());
   live.add(block);
-  if (table != Table::handles && live.size() >= block_limit_) {
-    thin_blocks(block_limit_ / 2, table);
+  if (set != BlockSet::handles && live.size() >= block_limit_) {
+    thin_blocks(block_limit_ / 2, set);
     block_limit_ = std::max(block_limit_, live.size() * 3 / 2);  // large blocks cannot be thinned
   }
   note_own_bytes();
 }
 
 void Ledger::restore_block(const Block& block) {
-  if (knows(block.stack)) blocks(Table::heap).add(block);
+  if (knows(block.stack)) blocks(BlockSet::heap).add(block);
 }
 
 void Ledger::restore_range(const Range& range) {
   if (knows(range.stack)) ranges_.add(range);
 }
 
-void Ledger::thin_blocks(std::size_t target, Table table) {
-  set_interval(blocks(table).thin(target, interval_, random_));
+void Ledger::thin_blocks(std::size_t target, BlockSet set) {
+  set_interval(blocks(set).thin(target, interval_, random_));
 }
 
 void Ledger::map_range(const Range& range) {
@@ -76,7 +76,7 @@ void Ledger::set_interval(std::uint64_t interval) {
 
 void Ledger::note_own_bytes() {
   auto bytes = static_cast<std::int64_t>(file_.bytes() + calls_.bytes() + ranges_.bytes() + device_blocks_.bytes());
-  for (const Blocks& table : blocks_) bytes += static_cast<std::int64_t>(table.bytes());
+  for (const Blocks& set : blocks_) bytes += static_cast<std::int64_t>(set.bytes());
   if (bytes > header().own_bytes) header().own_bytes = bytes;
 }
 

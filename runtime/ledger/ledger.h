@@ -11,11 +11,11 @@
 namespace memtrace::runtime {
 
 // Each has its own keys: a pool's first block has the address of the heap block that holds it.
-enum class Table : std::uint8_t { heap, pool, handles };
+enum class BlockSet : std::uint8_t { heap, pool, handles };
 
 struct Filters {
   std::array<FreeFilter, 3> all;
-  FreeFilter& operator[](Table table) { return all[static_cast<std::size_t>(table)]; }
+  FreeFilter& operator[](BlockSet set) { return all[static_cast<std::size_t>(set)]; }
 };
 
 class Ledger {
@@ -38,27 +38,35 @@ class Ledger {
   [[nodiscard]] const layout::Stack& stack(StackId id) const { return calls_[id]; }
 
   // Without the lock, so that the cache misses overlap the work that comes before the change.
-  void prefetch_block(std::uintptr_t address) { blocks(Table::heap).prefetch(address); }
-  void allocate_block(const Block& block, Table table = Table::heap);
-  bool free_block(std::uintptr_t address, Block* freed = nullptr, Table table = Table::heap) {
-    return blocks(table).remove(address, freed);
+  void prefetch_block(std::uintptr_t address) { blocks(BlockSet::heap).prefetch(address); }
+  void allocate_block(const Block& block, BlockSet set = BlockSet::heap);
+  bool free_block(std::uintptr_t address, Block* freed = nullptr, BlockSet set = BlockSet::heap) {
+    return blocks(set).remove(address, freed);
   }
-  void free_pool_blocks(std::uintptr_t start, std::uintptr_t end) { blocks(Table::pool).remove_within(start, end); }
+  void free_pool_blocks(std::uintptr_t start, std::uintptr_t end) { blocks(BlockSet::pool).remove_within(start, end); }
   // Undoes `free_block`, after a realloc that failed.
   void restore_block(const Block& block);
-  [[nodiscard]] std::size_t block_count() { return blocks(Table::heap).size(); }
-  void thin_blocks(std::size_t target, Table table = Table::heap);
+  [[nodiscard]] std::size_t block_count() { return blocks(BlockSet::heap).size(); }
+  void thin_blocks(std::size_t target, BlockSet set = BlockSet::heap);
 
   void map_range(const Range& range);
   std::optional<StackId> unmap_range(std::uintptr_t start, std::uintptr_t end) { return ranges_.remove(start, end); }
   void restore_range(const Range& range);
+
+  // Calls `visit` with each live block of every kind, as a Block. Their shares add up to their stacks' live bytes.
+  template <typename Visit>
+  void for_each_live_block(Visit visit) const {
+    for (const Blocks& set : blocks_) set.for_each(visit);
+    ranges_.for_each([&](const Range& range) { visit(Block{range.start, range.end - range.start, 1, range.stack}); });
+    device_blocks_.for_each([&](const DeviceBlock& block) { visit(Block{block.start, block.size, 1, block.stack}); });
+  }
 
   void mark(const char* name) { marks_.add(file_, calls_, name); }
 
   DeviceBlocks& device_blocks() { return device_blocks_; }
   DeviceCalls& device_calls() { return device_calls_; }
   [[nodiscard]] std::optional<Range> heap_block_at(std::uintptr_t address, std::uint64_t reach) {
-    return blocks(Table::heap).holding(address, reach);
+    return blocks(BlockSet::heap).holding(address, reach);
   }
   OsCallPages& os_calls() { return os_calls_; }
 
@@ -67,7 +75,7 @@ class Ledger {
   void set_interval(std::uint64_t interval);
 
  private:
-  Blocks& blocks(Table table) { return blocks_[static_cast<std::size_t>(table)]; }
+  Blocks& blocks(BlockSet set) { return blocks_[static_cast<std::size_t>(set)]; }
   // A stack's id may be from before a detach.
   [[nodiscard]] bool knows(StackId stack) const { return static_cast<std::uint32_t>(stack) < calls_.size(); }
   void note_own_bytes();

@@ -31,7 +31,7 @@ class LedgerFile {
 };
 
 // The writer's view of one section.
-template <typename Record, layout::Section layout::Header::*kSection, std::uint32_t kLimit>
+template <typename Record>
 class SectionWriter {
   using Chunks = layout::Chunks<Record>;
 
@@ -43,8 +43,8 @@ class SectionWriter {
 
   // The new record's index, or -1 if there is no room.
   std::int32_t append(LedgerFile& file, const Record& record) {
-    layout::Section& section = file.header().*kSection;
-    if (count_ == kLimit) return -1;
+    layout::Section& section = file.header().section<Record>();
+    if (count_ == layout::kMostRecords<Record>) return -1;
     const std::uint32_t chunk = Chunks::holding(count_);
     if (chunks_[chunk] == nullptr) {
       void* pages = file.extend(Chunks::length(chunk) * sizeof(Record), section.chunk_offset[chunk]);

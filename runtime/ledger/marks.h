@@ -14,8 +14,8 @@ class Marks {
  private:
   [[nodiscard]] bool has_room_for(const layout::Mark& mark, std::uint32_t stacks) const;
 
-  SectionWriter<layout::Mark, &layout::Header::marks, layout::kMaxMarks> marks_;
-  SectionWriter<layout::MarkedLevel, &layout::Header::marked_levels, layout::kMaxMarkedLevels> levels_;
+  SectionWriter<layout::Mark> marks_;
+  SectionWriter<layout::MarkedLevel> levels_;
 };
 
 }  // namespace memtrace::runtime

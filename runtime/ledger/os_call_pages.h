@@ -36,7 +36,7 @@ class OsCallPages {
 
  private:
   LedgerFile& file_;
-  SectionWriter<layout::ThreadCalls, &layout::Header::thread_calls, layout::kMaxTimedThreads> threads_;
+  SectionWriter<layout::ThreadCalls> threads_;
   layout::SlowCalls* slow_ = nullptr;
 };
 

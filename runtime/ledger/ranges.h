@@ -25,6 +25,11 @@ class Ranges {
   // Returns the stack of a range that it overlapped, if any.
   std::optional<StackId> remove(std::uintptr_t start, std::uintptr_t end);
 
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    items_.for_each(visit);
+  }
+
   void close() { items_.clear(); }
   [[nodiscard]] std::size_t bytes() const { return items_.bytes(); }
 

@@ -48,6 +48,11 @@ class SortedRanges {
     gap_ = size_ = std::remove_if(items_.begin(), items_.begin() + size_, test) - items_.begin();
   }
 
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (std::size_t index = 0; index < size_; ++index) visit(at(index));
+  }
+
   void clear() {
     PageArray<Item>().swap(items_);
     size_ = gap_ = 0;

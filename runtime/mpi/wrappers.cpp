@@ -105,7 +105,7 @@ int wrapper(Words... words) {
     const auto* first = reinterpret_cast<const Handle*>(all[kRole == MpiRole::ends ? 0 : 1]);
     const int count = first == nullptr ? 0 : kRole == MpiRole::ends ? 1 : static_cast<int>(all[0]);
     for (int i = 0; i < count; ++i) {
-      if (filters[Table::handles].first_passes(key_of(first[i]))) [[unlikely]]
+      if (filters[BlockSet::handles].first_passes(key_of(first[i]))) [[unlikely]]
         return end(kRow, std::span(first, count), words...);
     }
   } else if constexpr (kRole == MpiRole::ends_by_value) {

@@ -12,9 +12,9 @@ constexpr std::int64_t kRequestCreditNs = 2'000'000'000;
 constexpr std::uint32_t kWidestRequestInterval = 1024;
 constexpr std::int32_t kIdleRequests = 64;
 
-void release(std::uintptr_t key, Table table) {
-  if (key == 0 || !filters[table].first_passes(key) || !filters[table].second_passes(key)) return;
-  with_ledger([=](Process&, Ledger& ledger) { ledger.free_block(key, nullptr, table); });
+void release(std::uintptr_t key, BlockSet set) {
+  if (key == 0 || !filters[set].first_passes(key) || !filters[set].second_passes(key)) return;
+  with_ledger([=](Process&, Ledger& ledger) { ledger.free_block(key, nullptr, set); });
 }
 
 }  // namespace
@@ -45,22 +45,22 @@ float weigh_request() {
 void record_handle(std::uintptr_t handle, float weight, void* function, void* caller) {
   if (handle == 0 || this_thread.busy || recording_ledger() == nullptr) return;
   record_with_stack(MemoryKind::mpi_object, caller, function, [=](Ledger& ledger, StackId stack) {
-    ledger.allocate_block({handle, 1, weight, stack}, Table::handles);
+    ledger.allocate_block({handle, 1, weight, stack}, BlockSet::handles);
   });
 }
 
-void record_handle_release(std::uintptr_t handle) { release(handle, Table::handles); }
+void record_handle_release(std::uintptr_t handle) { release(handle, BlockSet::handles); }
 
 void record_pool_block(const void* block, std::size_t size, void* caller) {
   if (block == nullptr || this_thread.sampler.skips(size) || this_thread.busy) return;
   const float weight = weigh_allocation(size, caller);
   if (weight == 0) return;
   record_with_stack(MemoryKind::pool, caller, nullptr, [=](Ledger& ledger, StackId stack) {
-    ledger.allocate_block({reinterpret_cast<std::uintptr_t>(block), size, weight, stack}, Table::pool);
+    ledger.allocate_block({reinterpret_cast<std::uintptr_t>(block), size, weight, stack}, BlockSet::pool);
   });
 }
 
-void record_pool_free(const void* block) { release(reinterpret_cast<std::uintptr_t>(block), Table::pool); }
+void record_pool_free(const void* block) { release(reinterpret_cast<std::uintptr_t>(block), BlockSet::pool); }
 
 void record_pool_reset(const void* start, std::size_t size) {
   const auto address = reinterpret_cast<std::uintptr_t>(start);

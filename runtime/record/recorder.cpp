@@ -53,7 +53,7 @@ bool record_free(void* block, Block* freed) {
   const auto address = reinterpret_cast<std::uintptr_t>(block);
   bool found = false;
   if (address == 0) return false;
-  if (filters[Table::heap].second_passes(address)) {
+  if (filters[BlockSet::heap].second_passes(address)) {
     with_ledger([&](Process&, Ledger& ledger) { found = ledger.free_block(address, freed); });
   }
   if (!found) count_filter_mistake();

@@ -79,6 +79,26 @@ TEST(Ledger, SplitsRangesAsAPageTableWould) {
   }
 }
 
+TEST(Ledger, ListsTheLiveBlocksOfEveryKind) {
+  TestLedger ledger;
+  ledger->allocate_block({64, 100, 3, ledger.stack(1)});
+  ledger->allocate_block({128, 5, 1, ledger.stack(1)});
+  ledger->allocate_block({64, 20, 1, ledger.stack(2, MemoryKind::pool)}, runtime::BlockSet::pool);
+  ledger->map_range({4096, 16384, ledger.stack(3, MemoryKind::mapped)});
+  for (const std::uintptr_t address : {1000, 2000})
+    ledger->device_blocks().add({address}, {.size = 7, .stack = ledger.stack(4, MemoryKind::device)});
+  ledger->free_block(128);
+  ledger->unmap_range(8192, 12288);
+  ledger->device_blocks().release({1000});
+
+  std::vector<Bytes> listed(4);
+  ledger->for_each_live_block([&](const runtime::Block& block) {
+    listed.at(static_cast<std::size_t>(block.stack) - kMemoryKinds) += block.share().bytes();
+  });
+  EXPECT_EQ(listed, (std::vector<Bytes>{300, 20, 8192, 7}));
+  EXPECT_EQ(listed, by_stack(ledger.read(), &Usage::live));
+}
+
 TEST(Ledger, CountsAnAddressThatIsHandedOutTwiceAsAMissedFree) {
   TestLedger ledger;
   ledger->allocate_block({64, 100, 1, ledger.stack(1)});

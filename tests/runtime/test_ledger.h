@@ -26,7 +26,7 @@ class TestLedger {
   ~TestLedger() { os::discard(folder_); }
 
   runtime::Ledger* operator->() { return ledger_.get(); }
-  [[nodiscard]] const runtime::FreeFilter& filter() const { return (*filter_)[runtime::Table::heap]; }
+  [[nodiscard]] const runtime::FreeFilter& filter() const { return (*filter_)[runtime::BlockSet::heap]; }
 
   // A stack of one frame, outside any module.
   runtime::StackId stack(std::uintptr_t address, MemoryKind kind = MemoryKind::heap) {
