@@ -22,6 +22,13 @@ void Blocks::release(const Block& block) {
   large_ranges_.erase_overlapping(block.key, block.key + 1, [](const Range&) {});
 }
 
+// As it leaves the table.
+void Blocks::forget(const Block& block) {
+  release(block);
+  if (block.weight != 1) ++header_.sampled_frees;
+  filter_.remove(block.key);
+}
+
 void Blocks::add(const Block& block) {
   Block* place = table_.place_for(block.key);
   if (place == nullptr) {
@@ -68,20 +75,27 @@ bool Blocks::remove(std::uintptr_t address, Block* removed) {
   Block* block = table_.find(address);
   if (block == nullptr) return false;
   if (removed != nullptr) *removed = *block;
-  release(*block);
-  if (block->weight != 1) ++header_.sampled_frees;
+  forget(*block);
   table_.erase(*block);
-  filter_.remove(address);
   return true;
 }
 
+// It takes time for the range or for the table, whichever is smaller, and cannot fail.
 void Blocks::remove_within(std::uintptr_t start, std::uintptr_t end) {
-  table_.rebuild(table_.size(), [&](const Block& block) {
-    if (block.key < start || block.key >= end) return true;
-    release(block);
-    filter_.remove(block.key);
-    return false;
+  if (table_.size() == 0) return;
+  if (end - start < table_.slots()) {
+    for (std::uintptr_t address = start; address < end; ++address) {
+      if (filter_.first_passes(address)) remove(address, nullptr);
+    }
+    return;
+  }
+  const bool is_oversized = table_.slots() > 16 * (table_.size() + 64);
+  table_.erase_if([&](const Block& block) {
+    if (block.key < start || block.key >= end) return false;
+    forget(block);
+    return true;
   });
+  if (is_oversized) table_.rebuild(table_.size(), [](const Block&) { return true; });
 }
 
 void Blocks::close() {

@@ -51,6 +51,7 @@ class Blocks {
   [[nodiscard]] std::uint64_t interval_that_keeps(std::size_t target, std::uint64_t interval) const;
   void refill_filter();
   void release(const Block& block);
+  void forget(const Block& block);
 
   MemoryKind kind_;
   FlatTable<Block> table_;

@@ -12,6 +12,7 @@ template <typename Entry>
 class FlatTable {
  public:
   [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t slots() const { return slots_.size(); }
   [[nodiscard]] std::size_t bytes() const { return slots_.bytes(); }
 
   [[nodiscard]] Entry* find(std::uint64_t key) const {
@@ -47,6 +48,14 @@ class FlatTable {
     }
     slots_[hole].key = 0;
     --size_;
+  }
+
+  // Needs no memory. `goes` may see an entry that stays twice.
+  template <typename Test>
+  void erase_if(Test goes) {
+    for (Entry& entry : slots_) {
+      while (entry.key != 0 && goes(entry)) erase(entry);
+    }
   }
 
   void clear() {

@@ -64,7 +64,8 @@ void record_pool_free(const void* block) { release(reinterpret_cast<std::uintptr
 
 void record_pool_reset(const void* start, std::size_t size) {
   const auto address = reinterpret_cast<std::uintptr_t>(start);
-  with_ledger([=](Process&, Ledger& ledger) { ledger.free_pool_blocks(address, address + size); });
+  const std::uintptr_t end = address + std::min(size, UINTPTR_MAX - address);
+  with_ledger([=](Process&, Ledger& ledger) { ledger.free_pool_blocks(address, end); });
 }
 
 void record_mark(const char* name) {

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
@@ -97,6 +98,23 @@ TEST(Ledger, ListsTheLiveBlocksOfEveryKind) {
   });
   EXPECT_EQ(listed, (std::vector<Bytes>{300, 20, 8192, 7}));
   EXPECT_EQ(listed, by_stack(ledger.read(), &Usage::live));
+}
+
+TEST(Ledger, ResetsAPoolWhenNoMemoryCanBeMapped) {
+  for (const std::uintptr_t blocks : {1, 10, 9000}) {
+    TestLedger ledger;
+    const StackId stack = ledger.stack(1, MemoryKind::pool);
+    for (std::uintptr_t i = 1; i <= 10000; ++i) ledger->allocate_block({i * 24, 1, 1, stack}, runtime::BlockSet::pool);
+    rlimit before{};
+    getrlimit(RLIMIT_AS, &before);
+    const rlimit none{0, before.rlim_max};
+    setrlimit(RLIMIT_AS, &none);
+    ledger->free_pool_blocks(2400, 2400 + blocks * 24);
+    setrlimit(RLIMIT_AS, &before);
+    EXPECT_EQ(ledger->stack(stack).live.bytes, 10000 - blocks);
+    for (std::uintptr_t i = 1; i <= 10000; ++i)
+      ASSERT_EQ(ledger->free_block(i * 24, nullptr, runtime::BlockSet::pool), i < 100 || i >= 100 + blocks);
+  }
 }
 
 TEST(Ledger, CountsAnAddressThatIsHandedOutTwiceAsAMissedFree) {
