@@ -101,6 +101,21 @@ def test_it_names_lines_covers_later_libraries_restores_the_process_and_can_atta
     job.wait()
 
 
+@pytest.mark.parametrize("mpi_may_start", [False, True])
+def test_every_exported_hook_is_bound_and_only_the_mappings_hide_from_an_mpi_yet_to_start(mpi_may_start):
+    exported = set(re.findall(r" T (\w+)", run("nm", "-D", RUNTIME).stdout))
+    hooks = {name for name in exported if re.search(r"alloc|align|free|map|^_Z|dlclose|_exit", name)}
+    variables = {"LD_PRELOAD": "libtcmalloc_minimal.so.4"} | ({"PMI_RANK": 0} if mpi_may_start else {})
+    job = Running(ATTACHED, "lookups", *hooks, env=variables)
+    command = attach("--pid", ready())
+    ready(1)
+    report_when(lambda report: report.ranks)
+    go()
+    command.wait()
+    hidden = {"mmap", "mmap64", "munmap", "mremap"} if mpi_may_start else set()
+    assert len(hooks) > 30 and set(job.wait().stdout.split()) == hooks - hidden
+
+
 def test_it_ends_with_the_duration_or_with_the_job_and_finds_a_program_under_its_wrapper():
     job = Running("sh", "-c", f"{ATTACHED} leak; exit $?")
     pid = ready()

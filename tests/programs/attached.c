@@ -157,5 +157,18 @@ static void in_malloc(char** arguments) {
   }
 }
 
-SCENARIO_MAIN(SCENARIO(leak), SCENARIO(saved_free), SCENARIO(turnover), SCENARIO(in_read), SCENARIO(in_sleep),
-              SCENARIO(in_epoll), SCENARIO(registers), SCENARIO(in_loader), SCENARIO(in_malloc))
+static void* look_up(const char* name) { return dlsym(RTLD_DEFAULT, name); }
+
+// Writes the names that dlsym finds in the injected library, once it finds malloc there.
+static void lookups(char** names) {
+  const void* real_malloc = look_up("malloc");
+  announce(0);
+  while (look_up("malloc") == real_malloc) usleep(1000);
+  announce_and_wait(1);
+  for (Dl_info found; *names != NULL; ++names) {
+    if (dladdr(look_up(*names), &found) && strstr(found.dli_fname, "libmemtrace-attach")) puts(*names);
+  }
+}
+
+SCENARIO_MAIN(SCENARIO(lookups), SCENARIO(leak), SCENARIO(saved_free), SCENARIO(turnover), SCENARIO(in_read),
+              SCENARIO(in_sleep), SCENARIO(in_epoll), SCENARIO(registers), SCENARIO(in_loader), SCENARIO(in_malloc))
