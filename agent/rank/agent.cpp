@@ -216,10 +216,9 @@ void Agent::announce(const wire::Outcome& outcome) {
   }
   if (!outcome.warning().empty()) os::log_warning(outcome.warning());
   if (!outcome.summarize().empty() && !launch_.settings().quiet()) {
-    os::Child({os::installed("bin/memtrace"),
-               {"report", "--summary", outcome.summarize()},
-               {-1, STDERR_FILENO, STDERR_FILENO}})
-        .wait();
+    std::vector<std::string> words{"report", "--summary", outcome.summarize()};
+    for (const std::string& file : launch_.settings().rules()) words.push_back("--rules=" + file);
+    os::Child({os::installed("bin/memtrace"), words, {-1, STDERR_FILENO, STDERR_FILENO}}).wait();
   }
   dup2(STDOUT_FILENO, STDERR_FILENO);  // the launcher waits until this is closed
 }

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "launcher/commands/reading.h"
+#include "launcher/commands/typed_files.h"
 #include "launcher/remote/session.h"
 #include "share/lib/os/files.h"
 #include "share/lib/os/log.h"
@@ -79,20 +80,23 @@ int attach_command(const AttachArguments& arguments) {
     throw UserError("an attach has its aggregator where it is typed",
                     fmt::format("leave out --aggregator-host, or type this on {}", settings.aggregator_host()));
   }
+  check_rules(settings);
+  ReadArguments showing = arguments.showing;
+  showing.rules_files.assign(settings.rules().begin(), settings.rules().end());
   const Wanted wanted = wanted_by(arguments, settings);
   Nodes nodes(arguments.rsh.empty() ? os::environment_value("MEMTRACE_RSH").value_or("") : arguments.rsh,
               wanted.slurm ? wanted.slurm->id.job : "");
   FoundJob job = find_job(nodes, wanted);
   const bool resumes = !arguments.stacks && refuse_those_in_use(job);
   report_problems(job.targets, "attach to");
-  if (arguments.stacks) return show_stacks(nodes, job, settings, arguments.showing);
+  if (arguments.stacks) return show_stacks(nodes, job, settings, showing);
 
   const std::string file = resumes ? resume_attached(nodes, job, settings) : record_attached(nodes, job, settings);
   // This node may see debug files and servers that the job's nodes do not.
   if (!resumes && (!settings.search_dirs().empty() || os::environment_value("DEBUGINFOD_URLS"))) {
     mend_names(file, {settings.search_dirs().begin(), settings.search_dirs().end()});
   }
-  if (std::error_code ignored; !settings.quiet() && fs::exists(file, ignored)) print_summary(file);
+  if (std::error_code ignored; !settings.quiet() && fs::exists(file, ignored)) print_summary(file, showing.rules_files);
   return 0;
 }
 

@@ -28,6 +28,7 @@ struct ReadArguments {
   Words ranks;
   Words skip_frames;
   Words user_modules;
+  Words rules_files;
   std::string memory_limit;
 };
 
@@ -37,7 +38,7 @@ int peak_command(const ReadArguments& arguments);
 int oom_command(const ReadArguments& arguments);
 
 // To standard error. A failure is only a warning.
-void print_summary(const std::string& file);
+void print_summary(const std::string& file, const Words& rules_files);
 
 struct LeaksArguments : ReadArguments {
   bool check = false;

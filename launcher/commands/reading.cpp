@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "aggregator/store/job_file.h"
+#include "launcher/commands/typed_files.h"
 #include "launcher/output/sink.h"
 #include "launcher/output/terminal.h"
 #include "share/lib/os/log.h"
@@ -27,7 +28,7 @@ std::optional<Bytes> size_option(const char* flag, const std::string& value) try
 
 ReportOptions options_from(const ReadArguments& arguments) {
   return {ranks_in(arguments.ranks),
-          {arguments.skip_frames, arguments.user_modules},
+          site_rules_from(arguments),
           {},
           size_option("--mem-limit", arguments.memory_limit),
           arguments.all};
@@ -69,7 +70,7 @@ bool print_stacks(const std::vector<wire::Answer>& answers, const ReadArguments&
   }
   if (threads.empty()) return false;
   const std::vector<analysis::ThreadGroup> groups =
-      analysis::merge_threads(std::move(threads), {arguments.skip_frames, arguments.user_modules});
+      analysis::merge_threads(std::move(threads), site_rules_from(arguments));
   const std::string faults = report == nullptr ? "" : device_fault_lines(*report, SIZE_MAX, 4);
   print(arguments.json ? stacks_json(groups, report) : stacks_text(groups, arguments.all) + faults);
   return true;

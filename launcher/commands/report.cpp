@@ -3,11 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
-#include <fstream>
 
 #include "aggregator/store/job_file.h"
 #include "launcher/commands/reading.h"
+#include "launcher/commands/typed_files.h"
 #include "launcher/html/page.h"
 #include "launcher/output/terminal.h"
 #include "share/lib/os/files.h"
@@ -17,8 +16,6 @@
 
 namespace memtrace::cli {
 namespace {
-
-constexpr std::size_t kMaxSuppressionBytes = 16 << 20;
 
 fs::path as_user_would_type(const fs::path& file) {
   std::error_code ignored;
@@ -33,23 +30,20 @@ std::string summary_of(const Report& report, const std::string& file) {
   return summary_text(report, as_user_would_type(file), static_cast<Bytes>(fs::file_size(file)));
 }
 
-// As a stream, since it may be a pipe.
-std::string read_suppressions(const std::string& file) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string text(kMaxSuppressionBytes + 1, '\0');
-  text.resize(stream.read(text.data(), std::ssize(text)).gcount());
-  if (!stream.is_open() || stream.bad() || text.size() > kMaxSuppressionBytes) {
-    throw UserError(
-        fmt::format("cannot read {}: {}", text::printable(file), std::strerror(text.empty() ? errno : EFBIG)),
-        "name a text file of leak:PATTERN lines, of at most 16 MiB");
-  }
-  return text;
+// A job's summary is worth more than its rules.
+ReportOptions summary_options(const Words& rules_files) try {
+  ReadArguments arguments;
+  arguments.rules_files = rules_files;
+  return options_from(arguments);
+} catch (const UserError& error) {
+  os::log_warning(os::explain(error));
+  return {};
 }
 
 }  // namespace
 
-void print_summary(const std::string& file) try {
-  const std::string summary = summary_of(Report(aggregator::read_job(file), {}), file);
+void print_summary(const std::string& file, const Words& rules_files) try {
+  const std::string summary = summary_of(Report(aggregator::read_job(file), summary_options(rules_files)), file);
   fmt::print(stderr, "{}", os::wants_colour(STDERR_FILENO) ? with_colour(summary) : summary);
 } catch (const std::exception& error) {
   os::log_warning(os::explain(error));
@@ -73,7 +67,7 @@ int leaks_command(const LeaksArguments& arguments) {
   ReportOptions options = options_from(arguments);
   options.criteria.threshold = size_option("--threshold", arguments.threshold);
   for (const std::string& file : arguments.suppressions)
-    options.criteria.suppressions.add_file(file, read_suppressions(file));
+    options.criteria.suppressions.add_file(file, read_typed_file(file));
   const auto loaded = load_report(arguments.files.at(0), options);
   const Report& report = *loaded;
   const LeakLists lists{arguments.unfreed, arguments.churn};

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "launcher/commands/commands.h"
+#include "launcher/commands/typed_files.h"
 #include "launcher/supervise/supervisor.h"
 #include "share/lib/job/job_folder.h"
 #include "share/lib/os/log.h"
@@ -15,8 +16,11 @@ int run_command(const std::vector<std::string>& program, const protocol::GivenOp
   try {
     const wire::Settings settings = protocol::read_settings(options);
     if (settings.verbose()) os::enable_debug_log();
-    const Supervised result = supervise(program, settings, job::identify(getpid()));
-    if (!result.file_to_summarize.empty() && !settings.quiet()) print_summary(result.file_to_summarize);
+    const job::Identity identity = job::identify(getpid());
+    if (identity.rank == 0) check_rules(settings);
+    const Supervised result = supervise(program, settings, identity);
+    if (!result.file_to_summarize.empty() && !settings.quiet())
+      print_summary(result.file_to_summarize, {settings.rules().begin(), settings.rules().end()});
     return end_like(result.ending);
   } catch (const StartError& error) {
     complain_once(error);

@@ -35,6 +35,7 @@ void add_site_rules(CLI::App& app, ReadArguments& read) {
   add_repeatable(app, "--skip-frame", read.skip_frames, "PATTERN",
                  "Never take this function, file or module as a site");
   add_repeatable(app, "--user-module", read.user_modules, "NAME", "Take this library's code as your own");
+  add_repeatable(app, "--rules", read.rules_files, "FILE", "Frame rules (default: the nearest memtrace.rules)");
 }
 
 // `most` job files, and the options for reading them.
@@ -175,6 +176,7 @@ int attach(CLI::App& app, const Parse& parse) {
       ->type_name("COMMAND");
   CLI::Option* stacks = app.add_flag("--stacks", attach.stacks, "Only show where every thread is, for a hang");
   add_site_rules(app, attach.showing);
+  app.remove_option(app.get_option("--rules"));  // a collection has its own
   app.get_option("--json")->needs(stacks);
   add_collection_options(app, attach.options);
   return parse() ? attach_command(attach) : 0;

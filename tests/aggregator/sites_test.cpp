@@ -2,12 +2,15 @@
 
 #include <gmock/gmock.h>
 
+#include "share/lib/text/user_error.h"
+
 namespace memtrace {
 namespace {
 
 struct Call {
   const char* module;
   const char* function;
+  const char* file = "";
 };
 
 // "function via skipped [component]", for a stack that is given innermost first.
@@ -16,11 +19,12 @@ std::string site_of(const std::vector<Call>& calls, const analysis::SiteRules& r
   FrameId frame = kRootFrame;
   for (std::size_t i = calls.size(); i-- > 0;) {
     const LocationId location = job.tree.add_location({job.tree.add_module({calls[i].module, calls[i].module}), i + 1});
-    job.symbols[location] = {{calls[i].function, "", 0}};
+    job.symbols[location] = {{calls[i].function, calls[i].file, 0}};
     frame = job.tree.add_frame(frame, location);
   }
   job.ranks[0].processes[0].usage.push_back({.stack = frame, .allocations = 1});
-  const analysis::Site site = analysis::Sites(job, rules).all().at(0);
+  const analysis::Sites sites(job, rules);
+  const analysis::Site& site = sites[0];
   return site.at.label() + (site.via ? " via " + site.via->label() : "") + " [" + std::string(site.component) + "]";
 }
 
@@ -56,10 +60,56 @@ TEST(Site, IsNotTheUsersWhenNoFrameIs) {
   EXPECT_EQ(site_of({{"libtasn1.so.6", "init"}, {"ld-linux-x86-64.so.2", "call_init"}}), "init [libtasn1]");
 }
 
-TEST(Site, FollowsTheUsersRules) {
-  const std::vector<Call> calls{{"libpetsc.so.3", "VecCreate"}, {"app", "pool::take"}, {"app", "solve"}};
-  EXPECT_EQ(site_of(calls, {.skipped = {"take"}, .user_modules = {}}), "solve via pool::take [petsc]");
-  EXPECT_EQ(site_of(calls, {.skipped = {}, .user_modules = {"libpetsc"}}), "VecCreate [app]");
+std::string site_under(std::string_view rules, const std::vector<Call>& calls) {
+  return site_of(calls, {.lines = analysis::parse_frame_rules("team.rules", rules)});
+}
+
+const std::vector<Call> kThroughAPool{{"libpetsc.so.3", "VecCreate"},
+                                      {"app", "sim::Pool<float>::take", "/home/a/sim/src/mem/pool.h"},
+                                      {"app", "solve", "/home/a/sim/src/solve.cpp"}};
+
+TEST(Site, SkipsWhatTheUserNamesInAnyUsualWay) {
+  const std::string skipped = "solve via sim::Pool<float>::take [petsc]";
+  EXPECT_EQ(site_of(kThroughAPool, {.skipped = {"take"}}), skipped);
+  for (const char* rules :
+       {"function take skip", "function Pool::* skip", "function sim::Pool<float>::take skip",
+        "function sim::Pool::take(unsigned long, void (*)(int)) skip", "function 'take()' skip", "file pool.h skip",
+        "file src/mem/*.h skip", "file ./src/mem/ skip", "file mem skip", "file /home/a/sim/src/mem/* skip",
+        "\xef\xbb\xbf# ours\r\n\r\n  Function\ttake\tSKIP  # why\r\n", "file x skip\rfunction take skip"})
+    EXPECT_EQ(site_under(rules, kThroughAPool), skipped) << rules;
+  for (const char* rules :
+       {"", "function ake skip", "function Pool skip", "file ool.h skip", "file me skip", "module take skip"})
+    EXPECT_EQ(site_under(rules, kThroughAPool), "sim::Pool<float>::take via VecCreate [petsc]") << rules;
+  EXPECT_EQ(site_under("file src/mem library pools", kThroughAPool), "solve via sim::Pool<float>::take [pools]");
+}
+
+TEST(Site, IsWhereTheUserUndoesABuiltInRule) {
+  EXPECT_EQ(site_under("module libpetsc user", kThroughAPool), "VecCreate [app]");
+  EXPECT_EQ(site_under("function xmalloc user", {{"app", "xmalloc"}, {"app", "main"}}), "xmalloc [app]");
+  const std::vector<Call> received{{"libucp.so.0", "ucp_eager_only_handler"}, {"app", "main"}};
+  EXPECT_EQ(site_under("", received), "ucp_eager_only_handler [mpi]");
+  EXPECT_EQ(site_under("function ucp_eager_* user", received), "ucp_eager_only_handler [app]");
+}
+
+TEST(Site, IsNoWrapperInAModuleThatTheUserClaims) {
+  EXPECT_EQ(site_under("module libpetsc user", {{"libpetsc.so.3", "PetscMalloc"}, {"libpetsc.so.3", "VecCreate"}}),
+            "VecCreate via PetscMalloc [app]");
+}
+
+TEST(Site, FollowsTheNarrowerRuleAndThenTheLater) {
+  EXPECT_EQ(site_under("function solve user\nmodule app skip", kThroughAPool),
+            "solve via sim::Pool<float>::take [petsc]");
+  EXPECT_EQ(site_under("function sim::* skip\nfunction take user", kThroughAPool),
+            "sim::Pool<float>::take via VecCreate [petsc]");
+}
+
+TEST(FrameRules, NameTheLineThatIsNone) {
+  for (const char* line : {"take skip", "function take", "function take hide", "function a b skip",
+                           "module libx library", "function 'take skip", "function take skip now"}) {
+    EXPECT_THAT([&] { analysis::parse_frame_rules("team.rules", std::string("# x\r\n\r\n") + line); },
+                testing::ThrowsMessage<UserError>(testing::StartsWith("team.rules:3: ")))
+        << line;
+  }
 }
 
 }  // namespace

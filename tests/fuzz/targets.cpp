@@ -46,8 +46,9 @@ bool arguments(std::string_view bytes) {
   const bool ranks = accepts([&] { return text::parse_rank_list(bytes).front() >= 0; });
   const bool nodes = accepts([&] { return !text::parse_node_list(bytes).front().starts_with('-'); });
   const bool suppressions = accepts([&] { return analysis::Suppressions().add_file("file", bytes), true; });
+  const bool rules = accepts([&] { return !analysis::parse_frame_rules("file", bytes).empty(); });
   require(text::printable(bytes, 16).size() <= 64);
-  return size || time || ranks || nodes || suppressions;
+  return size || time || ranks || nodes || suppressions || rules;
 }
 
 bool ledger(std::string_view bytes) {

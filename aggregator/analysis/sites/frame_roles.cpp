@@ -54,6 +54,30 @@ Role role_of_python(const NamedFrame& frame) {
   return is_standard ? Role{Role::interpreter, kPythonComponent} : Role{Role::user, kAppComponent};
 }
 
+// The end of a path stands for the whole, and a folder for all that is in it.
+bool matches_path(const std::string& pattern, std::string_view path) {
+  const std::string text(path);
+  return !path.empty() && (fnmatch(pattern.c_str(), text.c_str(), FNM_LEADING_DIR) == 0 ||
+                           fnmatch(("*/" + pattern).c_str(), text.c_str(), FNM_LEADING_DIR) == 0);
+}
+
+// Whether it is one of the names by which a user may know the frame's function, file or module.
+bool fits(const std::string& pattern, FrameRule::Subject subject, const NamedFrame& frame) {
+  const auto is_any_of = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::any_of(names, [&](std::string_view name) { return !name.empty() && matches(pattern, name); });
+  };
+  if (subject == FrameRule::Subject::file) return matches_path(pattern, frame.file);
+  if (subject == FrameRule::Subject::module) {
+    const auto package = python_role(frame.module_path);
+    return is_any_of({frame.module(), frame.library(), frame.module_path, package ? package->component : ""});
+  }
+  const std::string plain = without_template_arguments(frame.function);
+  for (std::size_t scope = plain.find("::"); scope != std::string::npos; scope = plain.find("::", scope + 2)) {
+    if (is_any_of({std::string_view(plain).substr(scope + 2)})) return true;
+  }
+  return is_any_of({frame.function, plain});
+}
+
 bool is_skipped(const NamedFrame& frame, const std::string& function, const SiteRules& rules) {
   const std::array<std::string_view, 6> names{
       frame.function,        function,      std::string_view(function).substr(function.rfind(':') + 1), frame.file,
@@ -63,35 +87,50 @@ bool is_skipped(const NamedFrame& frame, const std::string& function, const Site
   });
 }
 
-bool is_user_module(const NamedFrame& frame, const SiteRules& rules) {
-  return std::ranges::any_of(rules.user_modules, [&](const std::string& pattern) {
-    const auto package = python_role(frame.module_path);
-    return matches(pattern, frame.module()) || matches(pattern, frame.library()) ||
-           matches(pattern, frame.module_path) || (package && matches(pattern, package->component));
-  });
+// The one with the narrowest subject.
+const FrameRule* users_rule(const NamedFrame& frame, const SiteRules& rules) {
+  const FrameRule* found = nullptr;
+  for (const FrameRule& rule : rules.lines) {
+    if (rule.gives_a_role() && (found == nullptr || rule.subject <= found->subject) &&
+        fits(rule.pattern, rule.subject, frame))
+      found = &rule;
+  }
+  return found;
 }
 
 }  // namespace
 
 Role role_of(const NamedFrame& frame, const SiteRules& rules) {
+  using Subject = FrameRule::Subject;
   const std::string function = without_template_arguments(frame.function);
   if (frame.module_path.empty() || is_skipped(frame, function, rules)) return {Role::plumbing, ""};
-  const bool by_rule = is_user_module(frame, rules);
-  if (frame.is_python) return by_rule ? Role{Role::user, kAppComponent, true} : role_of_python(frame);
-  if (!by_rule) {
-    if (const auto role = built_in_role(FrameRule::Subject::module, frame.library())) return *role;
+  const FrameRule* rule = users_rule(frame, rules);
+  if (rule != nullptr &&
+      (rule->action != FrameRule::Action::user || rule->subject == Subject::function || frame.is_python))
+    return role_given_by(*rule);
+  if (frame.is_python) return role_of_python(frame);
+  // In a module or a file that the user claims, `std::` code and wrappers are still no sites.
+  if (rule == nullptr) {
+    if (const auto role = built_in_role(Subject::module, frame.library())) return *role;
     if (const auto role = python_role(frame.module_path)) return *role;
   }
-  if (const auto role = built_in_role(FrameRule::Subject::file, frame.file)) return *role;
-  const auto role = built_in_role(FrameRule::Subject::function, function);
-  if (role && (!by_rule || role->kind == Role::plumbing)) return *role;
-  return {Role::user, kAppComponent, by_rule};
+  if (rule == nullptr || rule->subject == Subject::module) {
+    if (const auto role = built_in_role(Subject::file, frame.file)) return *role;
+  }
+  const auto role = built_in_role(Subject::function, function);
+  if (role && (rule == nullptr || role->kind == Role::plumbing)) return *role;
+  return {Role::user, kAppComponent, rule != nullptr};
 }
 
-bool does(const NamedFrame& frame, FrameRule::Action action) {
-  return std::ranges::any_of(built_in_rules(), [&](const FrameRule& rule) {
+bool does(const NamedFrame& frame, FrameRule::Action action, const SiteRules& rules) {
+  bool found = std::ranges::any_of(built_in_rules(), [&](const FrameRule& rule) {
     return rule.action == action && matches(rule.pattern, frame.function);
   });
+  for (const FrameRule& rule : rules.lines) {
+    const bool undoes = rule.action == FrameRule::Action::user && rule.subject == FrameRule::Subject::function;
+    if ((rule.action == action || undoes) && fits(rule.pattern, rule.subject, frame)) found = !undoes;
+  }
+  return found;
 }
 
 }  // namespace memtrace::analysis

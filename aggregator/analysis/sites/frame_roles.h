@@ -6,10 +6,10 @@
 
 namespace memtrace::analysis {
 
-// Shell patterns, from --skip-frame and --user-module.
+// What the user has said, which goes before the built-in rules.
 struct SiteRules {
-  std::vector<std::string> skipped;
-  std::vector<std::string> user_modules;
+  std::vector<std::string> skipped{};  // shell patterns, from --skip-frame
+  std::vector<FrameRule> lines{};      // of two that fit and have one subject, the later wins
 };
 
 constexpr std::string_view kAppComponent = "app";
@@ -29,9 +29,10 @@ struct Role {
   bool by_rule = false;  // the user has said so
 };
 
+// It refers to the rules and to the frame's texts.
 Role role_of(const NamedFrame& frame, const SiteRules& rules);
 
-// Whether a built-in rule says that the frame's function does that.
-bool does(const NamedFrame& frame, FrameRule::Action action);
+// Whether a rule says that the frame's function does that.
+bool does(const NamedFrame& frame, FrameRule::Action action, const SiteRules& rules);
 
 }  // namespace memtrace::analysis

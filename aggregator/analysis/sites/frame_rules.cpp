@@ -56,6 +56,21 @@ std::string_view take_word(std::string_view& text) {
   return text::unquoted(word);
 }
 
+// Our functions have no parameters, and our paths neither begin with a dot nor end with a slash.
+std::string as_frames_have_it(FrameRule::Subject subject, std::string_view name) {
+  if (subject == FrameRule::Subject::function && name.ends_with(')') && !name.ends_with("operator()")) {
+    int depth = 0;
+    std::size_t at = name.size();
+    while (at-- > 1 && (depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0) > 0) {
+    }
+    if (at > 0) name = name.substr(0, at);
+  }
+  if (subject != FrameRule::Subject::file) return std::string(name);
+  while (name.starts_with("./") || name.starts_with("../")) name.remove_prefix(name.find('/') + 1);
+  while (name.ends_with('/')) name.remove_suffix(1);
+  return std::string(name);
+}
+
 FrameRule parse_rule(std::string_view line) {
   using Action = FrameRule::Action;
   const std::string_view first = take_word(line);
@@ -81,7 +96,7 @@ FrameRule parse_rule(std::string_view line) {
     throw UserError(fmt::format("'{}' follows the end of the rule", text::printable(line, 100)),
                     "remove it, or put # before it");
   }
-  return {*subject, std::string(pattern), *action, std::string(component), {}};
+  return {*subject, as_frames_have_it(*subject, pattern), *action, std::string(component)};
 }
 
 }  // namespace
@@ -89,11 +104,10 @@ FrameRule parse_rule(std::string_view line) {
 std::vector<FrameRule> parse_frame_rules(std::string_view file, std::string_view text) {
   std::vector<FrameRule> rules;
   for (const text::TypedLine& line : text::typed_lines(text)) {
-    const std::string origin = fmt::format("{}:{}", text::printable(file), line.number);
     try {
-      rules.emplace_back(parse_rule(line.text)).origin = origin;
+      rules.push_back(parse_rule(line.text));
     } catch (const UserError& error) {
-      throw UserError(fmt::format("{}: {}", origin, error.what()), error.remedy());
+      throw UserError(fmt::format("{}:{}: {}", text::printable(file), line.number, error.what()), error.remedy());
     }
   }
   return rules;

@@ -9,15 +9,14 @@
 namespace memtrace::analysis {
 
 struct FrameRule {
-  enum class Subject : std::uint8_t { function, file, module };
+  enum class Subject : std::uint8_t { function, file, module };  // the narrowest first
   // Those after `interpreter` give a function no role, and only say what it does.
   enum class Action : std::uint8_t { skip, user, library, interpreter, receives_messages, imports, maps_for_caller };
 
   Subject subject;
   std::string pattern;  // a shell pattern
   Action action;
-  std::string component;  // of a library or an interpreter
-  std::string origin;     // file:line
+  std::string component{};  // of a library or an interpreter
 
   [[nodiscard]] bool gives_a_role() const { return action <= Action::interpreter; }
 };

@@ -34,10 +34,11 @@ std::string_view component_of(std::span<const Role> skipped) {
 }
 
 // The interpreter maps memory itself for nothing else of any size.
-bool is_python_arena(const std::vector<NamedFrame>& frames, const std::vector<Role>& roles, MemoryKind kind) {
+bool is_python_arena(const std::vector<NamedFrame>& frames, const std::vector<Role>& roles, MemoryKind kind,
+                     const SiteRules& rules) {
   return kind == MemoryKind::mapped && roles[0].kind == Role::interpreter &&
          frames[0].module_path.find("/lib-dynload/") == std::string_view::npos &&
-         !does(frames[0], FrameRule::Action::maps_for_caller);
+         !does(frames[0], FrameRule::Action::maps_for_caller, rules);
 }
 
 }  // namespace
@@ -45,8 +46,8 @@ bool is_python_arena(const std::vector<NamedFrame>& frames, const std::vector<Ro
 const SiteChooser::Known& SiteChooser::about(const NamedFrame& frame) {
   const auto [entry, is_new] = known_.try_emplace({frame.function.data(), frame.module_path.data()});
   if (is_new) {
-    entry->second = {role_of(frame, rules_), does(frame, FrameRule::Action::receives_messages),
-                     frame.is_python && does(frame, FrameRule::Action::imports)};
+    entry->second = {role_of(frame, rules_), does(frame, FrameRule::Action::receives_messages, rules_),
+                     frame.is_python && does(frame, FrameRule::Action::imports, rules_)};
   }
   return entry->second;
 }
@@ -93,7 +94,7 @@ Place SiteChooser::choose(FrameId stack, MemoryKind kind) {
   return {frames[index],
           index == 0 ? std::nullopt : std::optional(frames[index - 1]),
           component,
-          is_python_arena(frames, roles, kind) ? LibraryCache::python_arenas : LibraryCache::none,
+          is_python_arena(frames, roles, kind, rules_) ? LibraryCache::python_arenas : LibraryCache::none,
           kind == MemoryKind::pool ||
               (kind == MemoryKind::pinned && frames[0].function.find("Register") != std::string_view::npos),
           std::ranges::any_of(std::span(frames).first(has_user ? index : frames.size()),

@@ -90,6 +90,11 @@ void apply_search_dir(wire::Settings& settings, std::string_view value) {
   settings.add_search_dirs(fs::absolute(folder));
 }
 
+void apply_rules(wire::Settings& settings, std::string_view value) {
+  if (text::trimmed(value).empty()) throw UserError("the name is empty", "name a file, or leave the option out");
+  settings.add_rules(fs::absolute(text::trimmed(value)));
+}
+
 template <void (wire::Settings::*kSet)(double)>
 void apply_time(wire::Settings& settings, std::string_view value) {
   const double seconds = text::parse_time(value);
@@ -139,6 +144,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"--interval", "MEMTRACE_INTERVAL", "TIME", 0, "Time between readings (default: 20ms, widening)", apply_interval},
     {"--tag", "MEMTRACE_TAG", "NAME=VALUE", ',', "Label the job file; may be repeated", apply_tag},
     {"--search-dir", "MEMTRACE_SEARCH_DIR", "DIR", ':', "Look here for debug files; may be repeated", apply_search_dir},
+    {"--rules", "MEMTRACE_RULES", "FILE", ':', "Frame rules for the summary (default: the nearest memtrace.rules)",
+     apply_rules},
     {"--ranks", "MEMTRACE_RANKS", "LIST", 0, "Only these ranks, such as 0,4-7", apply_ranks},
     {"--nodes", "MEMTRACE_NODES", "LIST", 0, "Only these nodes, such as 'cn[01-04]'", apply_nodes},
     {"--start-paused", "MEMTRACE_START_PAUSED", "", 0, "Record no allocation until resumed",
