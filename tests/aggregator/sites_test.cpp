@@ -36,8 +36,14 @@ TEST(Site, SkipsWrappersAndRuntimes) {
       "grow<std::string> via std::vector<a::b>::resize [app]");
 }
 
+TEST(Site, SkipsTheAllocatorsOfLammps) {
+  EXPECT_EQ(site_of({{"lmp", "LAMMPS_NS::Memory::grow<double>"}, {"lmp", "LAMMPS_NS::AtomVec::grow"}}),
+            "LAMMPS_NS::AtomVec::grow via LAMMPS_NS::Memory::grow<double> [app]");
+}
+
 TEST(Site, KeepsFunctionsThatOnlySoundLikeWrappers) {
-  for (const char* name : {"allocate_grid", "alloc_halo", "malloc_test", "MemoryHog::run"}) {
+  for (const char* name : {"allocate_grid", "alloc_halo", "malloc_test", "MemoryHog::run", "Memory::remember",
+                           "agent::Memory::add", "web::MyPage::load"}) {
     EXPECT_EQ(site_of({{"app", name}, {"app", "main"}}), std::string(name) + " [app]");
   }
 }
