@@ -72,6 +72,9 @@ int leaks_command(const LeaksArguments& arguments) {
   const Report& report = *loaded;
   const LeakLists lists{arguments.unfreed, arguments.churn};
   print(arguments.json ? leaks_json(report, lists) : leaks_text(report, lists));
+  for (const std::string& suppression : report.leaks.unmatched_suppressions)
+    os::log_warning(suppression +
+                    " matches nothing in this job. `leaks --all` shows the names and lines that it can match");
   if (!arguments.check) return 0;
   if (report.leaks.verdict == analysis::Leaks::Verdict::leak) return kExitFound;
   const bool lacks_ranks = std::ranges::any_of(report.overview.missing_ranks, [&](int rank) {

@@ -255,6 +255,7 @@ std::string leaks_json(const Report& report, const LeakLists& lists) {
               {"window_s", or_null(leaks.window_s)},
               {"leaks", leaks_of(report)},
               {"suppressed", leaks.suppressed},
+              {"unmatched_suppressions", leaks.unmatched_suppressions},
               {"imbalance", imbalance_of(report)},
               {"warnings", report.overview.warnings}};
   if (lists.unfreed) fields["unfreed"] = list_of(report, analysis::unfreed_sites(report.sites, leaks));

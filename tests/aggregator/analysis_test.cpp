@@ -50,6 +50,14 @@ TEST(Suppressions, MatchAsLeakSanitizersDo) {
     EXPECT_FALSE(covers(text)) << text;
 }
 
+TEST(Suppressions, MatchOneLineOfOneFile) {
+  for (const char* text : {"leak:grid.cpp:3", "leak:src/grid.cpp:3", "leak:/src/grid.cpp:3", "leak:./grid.cpp:3:14",
+                           "leak:*.cpp:3$", "leak: \"grid.cpp:3\""})
+    EXPECT_TRUE(covers(text)) << text;
+  for (const char* text : {"leak:grid.cpp:30", "leak:grid.cpp:4:3", "leak:rid.cpp:3", "leak:grid.c:3", "leak:main:0"})
+    EXPECT_FALSE(covers(text)) << text;
+}
+
 TEST(Suppressions, AreReadAsPeopleTypeThem) {
   for (const char* text :
        {"\xef\xbb\xbfleak:Grid", "# why\r\n\r\n  leak : Grid \r\n", "\tleak:Grid # known\n\n", "leak:a\rLeak:Grid"})

@@ -44,6 +44,10 @@ def test_a_leak_has_its_figures_and_leads_every_view_and_can_be_checked_and_supp
     assert "No leak" in show("leaks", OUTPUT, "--check", "--ranks", "1,3")
     Path("lsan.supp").write_bytes(b"# known\r\n\r\n  leak: even_ranks.c \r\n")
     assert "No leak, and 1 suppressed" in show("leaks", OUTPUT, "--check", "--suppressions", "lsan.supp")
+    Path("lsan.supp").write_text(f"leak:even_ranks.c:{leak['line']}\nleak:even_ranks.c:{leak['line']}0\n")
+    unmatched = f"lsan.supp:2: leak:even_ranks.c:{leak['line']}0"
+    assert f"{unmatched} matches nothing" in show("leaks", OUTPUT, "--check", "--suppressions", "lsan.supp")
+    assert ask("leaks", OUTPUT, "--suppressions", "lsan.supp")["unmatched_suppressions"] == [unmatched]
     Path("lsan.supp").write_text("leak:a\nrace:b\n")
     assert "lsan.supp:2: 'race:b'" in show("leaks", OUTPUT, "--suppressions", "lsan.supp", status=2)
     assert "cannot read gone.supp" in show("leaks", OUTPUT, "--suppressions", "gone.supp", status=2)

@@ -205,6 +205,7 @@ Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, c
     }
   }
   leaks.suppressed = static_cast<int>(suppressed.size());
+  leaks.unmatched_suppressions = criteria.suppressions.unmatched_in(job);
   if (judged.empty()) return leaks;
   const Joiner joiner(job, sites, std::move(judged));
   for (auto& [site, ranks] : by_site) joiner.add_site(site, std::move(ranks), leaks.found);

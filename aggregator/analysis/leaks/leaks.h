@@ -38,6 +38,7 @@ struct Leaks {
   double longest_s = 0;     // that any process could be judged for
   std::vector<Leak> found;  // worst first
   int suppressed = 0;
+  std::vector<std::string> unmatched_suppressions;
 };
 
 Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, const LeakCriteria& criteria);

@@ -7,6 +7,8 @@
 #include <algorithm>
 
 #include "share/lib/text/printable.h"
+#include "share/lib/text/typed_lines.h"
+#include "share/lib/text/units.h"
 #include "share/lib/text/user_error.h"
 
 namespace memtrace::analysis {
@@ -22,44 +24,66 @@ std::string as_shell_pattern(std::string_view pattern) {
   return anchored ? text : text + "*";
 }
 
-std::string_view without_comment(std::string_view line) {
-  return line.starts_with('#') ? "" : text::trimmed(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+// Takes `:12` off the end, or `:12:5` as compilers print it.
+std::optional<std::int64_t> take_line(std::string_view& pattern) {
+  std::optional<std::int64_t> line;
+  std::string_view rest = pattern.substr(0, pattern.size() - (pattern.ends_with('$') ? 1 : 0));
+  for (std::size_t colon = 0; (colon = rest.rfind(':')) != std::string_view::npos && colon > 0;) {
+    const auto number = text::to_integer(text::trimmed(rest.substr(colon + 1)));
+    if (!number) break;
+    line = number;
+    pattern = rest = text::trimmed(rest.substr(0, colon));
+  }
+  return line;
 }
 
 }  // namespace
 
 void Suppressions::add_file(std::string_view name, std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  for (int number = 1; !text.empty(); ++number) {
-    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string_view line = without_comment(text::trimmed(text.substr(0, end)));
-    text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
-    if (line.empty()) continue;
+  for (const auto& [number, line] : text::typed_lines(text)) {
     const std::size_t colon = line.find(':');
     const std::string type(text::trimmed(line.substr(0, colon)));
-    if (colon == std::string_view::npos || strcasecmp(type.c_str(), "leak") != 0 ||
-        text::trimmed(line.substr(colon + 1)).empty()) {
-      throw UserError(
-          fmt::format("{}:{}: '{}' is not a suppression", text::printable(name), number, text::printable(line, 200)),
-          "write each as leak:PATTERN, in UTF-8, or begin the line with #");
+    std::string_view pattern =
+        colon == std::string_view::npos ? "" : text::unquoted(text::trimmed(line.substr(colon + 1)));
+    const std::string place = fmt::format("{}:{}", text::printable(name), number);
+    if (strcasecmp(type.c_str(), "leak") != 0 || pattern.empty()) {
+      throw UserError(fmt::format("{}: '{}' is not a suppression", place, text::printable(line, 200)),
+                      "write each as leak:PATTERN, in UTF-8, or begin the line with #");
     }
-    patterns_.push_back(as_shell_pattern(text::trimmed(line.substr(colon + 1))));
+    const auto source_line = take_line(pattern);
+    if (pattern.starts_with("./")) pattern.remove_prefix(2);
+    // With a line, it names a whole file: late.c is not template.c.
+    const std::string whole =
+        fmt::format("{}{}$", pattern.starts_with('^') || pattern.starts_with('/') ? "" : "/", pattern);
+    entries_.push_back({as_shell_pattern(source_line ? whole : pattern), source_line,
+                        fmt::format("{}: {}", place, text::printable(line, 200))});
   }
 }
 
-bool Suppressions::cover(const std::vector<NamedFrame>& frames) const {
-  const auto is_found_in = [this](std::string_view view) {
-    const std::string text(view);
-    return !text.empty() && std::ranges::any_of(patterns_, [&](const std::string& pattern) {
-      return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
-    });
+bool Suppressions::Entry::fits(const NamedFrame& frame) const {
+  const auto is_found_in = [this](std::string_view text) {
+    return !text.empty() && fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
   };
-  return std::ranges::any_of(frames, [&](const NamedFrame& frame) {
-    // LeakSanitizer's C++ names have their parameters, and ours do not.
-    return is_found_in(frame.function) || is_found_in(std::string(frame.function) + "(") || is_found_in(frame.file) ||
-           is_found_in(frame.module_path) || is_found_in(frame.module());
+  if (line) return frame.line == line && (is_found_in(frame.file) || is_found_in("/" + std::string(frame.file)));
+  // LeakSanitizer's C++ names have their parameters, and ours do not.
+  return is_found_in(frame.label()) || is_found_in(std::string(frame.function) + "(") || is_found_in(frame.file) ||
+         is_found_in(frame.module_path) || is_found_in(frame.module());
+}
+
+bool Suppressions::cover(const std::vector<NamedFrame>& frames) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return std::ranges::any_of(frames, [&](const NamedFrame& frame) { return entry.fits(frame); });
   });
+}
+
+std::vector<std::string> Suppressions::unmatched_in(const Job& job) const {
+  std::vector<std::string> unmatched;
+  const std::vector<NamedFrame> frames = empty() ? std::vector<NamedFrame>() : name_all_locations(job);
+  for (const Entry& entry : entries_) {
+    if (std::ranges::none_of(frames, [&](const NamedFrame& frame) { return entry.fits(frame); }))
+      unmatched.push_back(entry.as_typed);
+  }
+  return unmatched;
 }
 
 }  // namespace memtrace::analysis

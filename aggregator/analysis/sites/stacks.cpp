@@ -13,6 +13,26 @@ bool is_libc(const NamedFrame& frame) {
   return frame.module().starts_with("libc.so") || frame.module().starts_with("libc-2.");
 }
 
+// One for each function that is inlined there, and none for memtrace's own code.
+void add_frames_at(const Job& job, LocationId id, std::vector<NamedFrame>& frames) {
+  const Location& location = job.tree.locations()[id];
+  const std::string_view path = location.module < 0 ? std::string_view() : job.tree.modules()[location.module].path;
+  if (location.module >= 0 && !job.tree.is_native(id)) {
+    frames.push_back({job.tree.modules()[location.module].function, path, static_cast<std::int64_t>(location.address),
+                      path, 0, true});
+    return;
+  }
+  if (file_name(path).starts_with("libmemtrace") || file_name(path).starts_with("libcupti.")) return;
+  const auto symbols = job.symbols.find(id);
+  if (symbols == job.symbols.end() || symbols->second.empty()) {
+    frames.push_back({{}, {}, 0, path, location.address});
+    return;
+  }
+  for (const Symbol& symbol : symbols->second) {
+    frames.push_back({symbol.function, symbol.file, symbol.line, path, location.address});
+  }
+}
+
 }  // namespace
 
 void drop_start_frames(std::vector<NamedFrame>& frames) {
@@ -40,27 +60,18 @@ NamedStack name_stack(const Job& job, FrameId stack) {
   for (; stack != kRootFrame && named.frames.size() < 64 * layout::kMaxStackDepth;
        stack = job.tree.frames()[stack].parent) {
     const LocationId id = job.tree.frames()[stack].location;
-    const Location& location = job.tree.locations()[id];
-    named.cut = location.module == kCutHere;
+    named.cut = job.tree.locations()[id].module == kCutHere;
     if (named.cut) break;
-    const std::string_view path = location.module < 0 ? std::string_view() : job.tree.modules()[location.module].path;
-    if (location.module >= 0 && !job.tree.is_native(id)) {
-      named.frames.push_back({job.tree.modules()[location.module].function, path,
-                              static_cast<std::int64_t>(location.address), path, 0, true});
-      continue;
-    }
-    if (file_name(path).starts_with("libmemtrace") || file_name(path).starts_with("libcupti.")) continue;
-    const auto symbols = job.symbols.find(id);
-    if (symbols == job.symbols.end() || symbols->second.empty()) {
-      named.frames.push_back({{}, {}, 0, path, location.address});
-      continue;
-    }
-    for (const Symbol& symbol : symbols->second) {
-      named.frames.push_back({symbol.function, symbol.file, symbol.line, path, location.address});
-    }
+    add_frames_at(job, id, named.frames);
   }
   if (!named.cut) drop_start_frames(named.frames);
   return named;
+}
+
+std::vector<NamedFrame> name_all_locations(const Job& job) {
+  std::vector<NamedFrame> frames;
+  for (LocationId id = 0; id < job.tree.locations().size(); ++id) add_frames_at(job, id, frames);
+  return frames;
 }
 
 }  // namespace memtrace::analysis

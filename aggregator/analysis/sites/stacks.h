@@ -37,6 +37,9 @@ struct NamedStack {
 // Leaves out memtrace's own frames, and those that start a process or a thread.
 NamedStack name_stack(const Job& job, FrameId stack);
 
+// The frames of all of the job's stacks, each once.
+std::vector<NamedFrame> name_all_locations(const Job& job);
+
 void drop_start_frames(std::vector<NamedFrame>& frames);
 
 std::string_view file_name(std::string_view path);
