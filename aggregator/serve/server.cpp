@@ -32,7 +32,8 @@ Server::Server(wire::Launch launch, os::Descriptor starter, job::JobFolder folde
       folder_(std::move(folder)),
       listener_(launch_, folder_),
       ingest_(job_),
-      publisher_(launch_.settings().output(), job::beside_output(launch_, "draft"), launch_.settings().force()),
+      publisher_(launch_.settings().output(), job::beside_output(launch_, "draft"),
+                 launch_.settings().force() ? Publisher::Replaces::earlier_jobs : Publisher::Replaces::nothing),
       shutdown_(launch_.job().size(), static_cast<int>(protocol::decode(launch_.job()).chosen.size())),
       schedule_(launch_.job().size()) {
   job_.facts = protocol::decode(launch_.job());

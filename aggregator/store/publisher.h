@@ -2,7 +2,9 @@
 // HDF5 has no journal, so each commit writes a fresh hidden file, syncs it and renames it.
 #pragma once
 
+#include <array>
 #include <filesystem>
+#include <optional>
 
 #include "aggregator/model/job.h"
 
@@ -11,11 +13,18 @@ namespace memtrace::aggregator {
 // job.h5, job.1.h5, job.2.h5 and so on.
 std::filesystem::path numbered_name(const std::filesystem::path& path, int number);
 
+// It replaces only its own last commit, and what it was told that it may. Any other file keeps the name, and the
+// result takes a numbered one.
 class Publisher {
  public:
-  // `draft` is in the same folder as `wanted`. Unless it may `overwrite`, it takes a numbered name beside an earlier
-  // file.
-  Publisher(std::filesystem::path wanted, std::filesystem::path draft, bool overwrite);
+  enum class Replaces : std::uint8_t {
+    nothing,
+    present_file,  // the one that has the name now
+    earlier_jobs,  // that, and the file of any job that started before this one, which may still be writing
+  };
+
+  // `draft` is in the same folder as `wanted`.
+  Publisher(std::filesystem::path wanted, std::filesystem::path draft, Replaces replaces);
 
   // Throws, and leaves the last commit as it was, if it cannot write.
   void commit(const Job& job);
@@ -26,12 +35,20 @@ class Publisher {
   [[nodiscard]] std::string notice() const;
 
  private:
+  // Tells one version of a file from the next. An inode's number alone would not, as it is soon used again.
+  using Stamp = std::array<std::int64_t, 4>;
+
+  static std::optional<Stamp> stamp_of(const std::filesystem::path& file);
+  [[nodiscard]] bool may_replace(const Job& job) const;
   void take_free_name();
 
   std::filesystem::path wanted_;
   std::filesystem::path path_;
   std::filesystem::path draft_;
-  bool owns_name_;
+  Replaces replaces_;
+  std::optional<Stamp> replaceable_;
+  bool has_committed_ = false;
+  bool lost_name_ = false;
 };
 
 }  // namespace memtrace::aggregator

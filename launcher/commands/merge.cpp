@@ -42,13 +42,24 @@ Job read_part(const fs::path& file) {
   return job;
 }
 
-// The job's own file is completed in place, wherever a taken name has put it.
-std::optional<std::pair<fs::path, Job>> find_own_file(const fs::path& output, const std::string& key) {
+using Replaces = aggregator::Publisher::Replaces;
+
+aggregator::Publisher publisher_of(const fs::path& file, Replaces replaces) {
+  return {file, file.parent_path() / fmt::format(".memtrace.merge-{}.draft", getpid()), replaces};
+}
+
+// The job's own file is completed in place, wherever a taken name has put it: `job` takes in what that holds.
+std::optional<aggregator::Publisher> take_in_own_file(const fs::path& output, Job& job) {
   std::error_code ignored;
-  for (int number = 0; fs::exists(aggregator::numbered_name(output, number), ignored); ++number) {
+  for (int number = 0; number == 0 || fs::exists(aggregator::numbered_name(output, number), ignored); ++number) {
+    // Made first, so that it replaces only the version that is read.
+    aggregator::Publisher publisher = publisher_of(aggregator::numbered_name(output, number), Replaces::present_file);
     try {
-      Job job = aggregator::read_job(aggregator::numbered_name(output, number));
-      if (job.facts.key == key) return std::pair(aggregator::numbered_name(output, number), std::move(job));
+      Job own = aggregator::read_job(publisher.path());
+      if (own.facts.key != job.facts.key) continue;
+      merge_into(own, std::move(job));
+      job = std::move(own);
+      return publisher;
     } catch (const UserError&) {
       continue;  // not ours to complete
     }
@@ -68,13 +79,10 @@ int merge_command(const MergeArguments& arguments) {
     }
     merge_into(job, std::move(part));
   }
-  fs::path output = fs::absolute(arguments.output);
-  auto own = find_own_file(output, job.facts.key);
-  if (own) {
-    output = own->first;
-    merge_into(own->second, std::move(job));
-    job = std::move(own->second);
-  }
+  const fs::path output = fs::absolute(arguments.output);
+  aggregator::Publisher publisher =
+      take_in_own_file(output, job)
+          .value_or(publisher_of(output, arguments.force ? Replaces::present_file : Replaces::nothing));
   job.finished = true;
   for (auto& [number, rank] : job.ranks) {
     if (!rank.end_delivered) rank.facts.end = {EndKind::lost, std::nullopt};
@@ -83,8 +91,6 @@ int merge_command(const MergeArguments& arguments) {
   for (const std::string& folder : arguments.search_dirs) request.add_search_dirs(fs::absolute(folder));
   aggregator::apply_names(job::Naming(request).result(), job);
 
-  aggregator::Publisher publisher(output, output.parent_path() / fmt::format(".memtrace.merge-{}.draft", getpid()),
-                                  own || arguments.force);
   publisher.commit(job);
   if (!publisher.notice().empty()) os::log_warning(publisher.notice());
   ReadArguments summary;

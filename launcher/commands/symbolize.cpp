@@ -9,6 +9,7 @@
 #include "runtime/layout/rank_folder.h"
 #include "share/lib/job/naming.h"
 #include "share/lib/job/rendezvous.h"
+#include "share/lib/os/log.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/units.h"
 #include "share/lib/text/user_error.h"
@@ -21,8 +22,12 @@ auto quality(const std::vector<Symbol>& symbols) { return symbols.empty() ? 0 : 
 }  // namespace
 
 std::size_t mend_names(const std::string& file, const Words& search_dirs) {
+  // Before the file is read, so that a job that takes its name meanwhile keeps it.
+  std::error_code ignored;
+  const fs::path path = fs::canonical(file, ignored);
+  aggregator::Publisher publisher(path, path.parent_path() / fmt::format(".memtrace.symbolize-{}.draft", getpid()),
+                                  aggregator::Publisher::Replaces::present_file);
   Job job = aggregator::read_job(file);
-  const fs::path path = fs::canonical(file);
   if (!job.finished &&
       job::read_rendezvous(job::beside_output(path, job.facts.key, layout::kRendezvousFile), job.facts.key)) {
     throw UserError(text::printable(file) + " is still being written",
@@ -49,9 +54,9 @@ std::size_t mend_names(const std::string& file, const Words& search_dirs) {
   }
   if (gained == 0) return 0;
   const fs::perms permissions = fs::status(path).permissions();
-  aggregator::Publisher(path, path.parent_path() / fmt::format(".memtrace.symbolize-{}.draft", getpid()), true)
-      .commit(job);
-  fs::permissions(path, permissions);
+  publisher.commit(job);
+  fs::permissions(publisher.path(), permissions);
+  if (!publisher.notice().empty()) os::log_warning(publisher.notice());
   return gained;
 }
 
