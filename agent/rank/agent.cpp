@@ -183,6 +183,7 @@ wire::Outcome Agent::deliver() {
   outcome.set_state(wire::Outcome::WAITING);
   const double give_up_s = os::now_s() + 6 * protocol::silence_timeout_s(launch_.job().size());
   double next_repeat_s = 0;
+  std::optional<wire::Outcome> stored;  // while its summary is awaited
   for (double now = os::now_s(); aggregator_is_storing(now) && now < give_up_s; now = os::now_s()) {
     if (now >= next_repeat_s) {
       // Repeated, since an update may be dropped and a leader may leave.
@@ -199,9 +200,13 @@ wire::Outcome Agent::deliver() {
         break;
       }
       spool_.remove();
-      return *word;
+      if (!word->summary_follows()) return *word;
+      stored = *word;
+      outcome.set_summary_follows(true);
+      next_repeat_s = 0;
     }
   }
+  if (stored) return *stored;
   spool_.write(stream_.full_state_update());
   const std::string advice = spool_.advice();
   outcome.set_warning(advice.empty() || outcome.warning().empty() ? advice : outcome.warning() + ", so " + advice);
@@ -215,11 +220,7 @@ void Agent::announce(const wire::Outcome& outcome) {
     return;
   }
   if (!outcome.warning().empty()) os::log_warning(outcome.warning());
-  if (!outcome.summarize().empty() && !launch_.settings().quiet()) {
-    std::vector<std::string> words{"report", "--summary", outcome.summarize()};
-    for (const std::string& file : launch_.settings().rules()) words.push_back("--rules=" + file);
-    os::Child({os::installed("bin/memtrace"), words, {-1, STDERR_FILENO, STDERR_FILENO}}).wait();
-  }
+  std::ignore = write(STDERR_FILENO, outcome.summary().data(), outcome.summary().size());
   dup2(STDOUT_FILENO, STDERR_FILENO);  // the launcher waits until this is closed
 }
 

@@ -1,6 +1,7 @@
 #include "aggregator/serve/server.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,6 +19,7 @@ namespace memtrace::aggregator {
 namespace {
 
 constexpr double kTickS = 1;
+constexpr double kSummaryPollS = 0.005;
 constexpr int kMessagesPerTurn = 256;
 constexpr int kPidsPerRequest = 4;
 constexpr double kRequestNamingS = 3;
@@ -43,7 +45,10 @@ Server::Server(wire::Launch launch, os::Descriptor starter, job::JobFolder folde
 
 void Server::run() {
   for (double last_s = os::now_s(); !job_.finished;) {
-    listener_.wait(last_s + std::max(0.0, std::min(next_tick_s_, commit_due_s()) - awake_s_), starter_);
+    listener_.wait(last_s + std::max(0.0, std::min({next_tick_s_, commit_due_s(),
+                                                    summary_rank_ ? awake_s_ + kSummaryPollS : INFINITY}) -
+                                              awake_s_),
+                   starter_);
     hear_starter();
     for (int turn = 0; turn < kMessagesPerTurn; ++turn) {
       const auto received = listener_.receive();
@@ -55,8 +60,40 @@ void Server::run() {
     if (awake_s_ >= next_tick_s_) tick();
     if (requests_.begin_next(job_, awake_s_) != nullptr) pass_on_request();
     if (awake_s_ >= commit_due_s()) commit();
+    if (!job_.finished) pass_on_summary();
   }
   job::withdraw_rendezvous(launch_);
+  if (summary_rank_) wait_for_summary();
+}
+
+void Server::pass_on_summary() {
+  if (!summary_rank_) return;
+  if (!summary_) summary_.emplace(launch_, publisher_.path());
+  const auto text = summary_->text();
+  if (!text) return;
+  const int rank = *std::exchange(summary_rank_, std::nullopt);
+  summary_.reset();
+  outcomes_[rank].set_summary_follows(false);
+  outcomes_[rank].set_summary(*text);
+  answer(rank);
+  flush(links_[job_.ranks.at(rank).host]);
+}
+
+// The job is in its file now, so the summary's process can have its memory.
+void Server::wait_for_summary() {
+  for (auto& [number, rank] : job_.ranks) rank.processes.clear();
+  job_.tree = {};
+  job_.symbols.clear();
+  malloc_trim(0);
+  Link& link = links_[job_.ranks.at(*summary_rank_).host];
+  for (double sign_of_life_s = os::now_s(); pass_on_summary(), summary_rank_;) {
+    listener_.wait(os::now_s() + kSummaryPollS);
+    while (listener_.receive()) {
+    }
+    if (os::now_s() < sign_of_life_s + kTickS) continue;
+    sign_of_life_s = os::now_s();
+    flush(link);
+  }
 }
 
 void Server::take(const transport::Received& received) {
@@ -263,7 +300,9 @@ void Server::commit() {
     wire::Outcome& outcome = outcomes_[rank];
     outcome.set_state(stored ? wire::Outcome::STORED : wire::Outcome::NOT_STORED);
     outcome.set_warning(stored && summarizes ? publisher_.notice() : commit_error_);
-    if (stored && summarizes) outcome.set_summarize(publisher_.path());
+    // `memtrace attach` prints its own.
+    outcome.set_summary_follows(stored && summarizes && !launch_.settings().quiet() && !launch_.attached());
+    if (outcome.summary_follows()) summary_rank_ = rank;
     answer(rank);
   }
   for (auto& [host, link] : links_) flush(link);

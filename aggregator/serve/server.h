@@ -7,6 +7,7 @@
 #include "aggregator/serve/control_queue.h"
 #include "aggregator/serve/listener.h"
 #include "aggregator/serve/shutdown.h"
+#include "aggregator/serve/summary_process.h"
 #include "aggregator/store/publisher.h"
 
 namespace memtrace::aggregator {
@@ -46,6 +47,8 @@ class Server {
   [[nodiscard]] double commit_due_s() const;
   void commit();
   void answer(int rank);
+  void pass_on_summary();
+  void wait_for_summary();
   void name_leftovers();
   void ask_for_names(Link& link, bool urgent) const;
   void flush(Link& link);
@@ -63,6 +66,8 @@ class Server {
   std::map<std::string, Link> links_;  // by host
   std::set<std::string> greeted_hosts_;
   std::map<int, wire::Outcome> outcomes_;
+  std::optional<SummaryProcess> summary_;
+  std::optional<int> summary_rank_;  // until it has its summary
   std::map<int, double> resend_asked_s_;
   std::map<int, Bytes> known_peaks_;
 

@@ -96,7 +96,7 @@ int attach_command(const AttachArguments& arguments) {
   if (!resumes && (!settings.search_dirs().empty() || os::environment_value("DEBUGINFOD_URLS"))) {
     mend_names(file, {settings.search_dirs().begin(), settings.search_dirs().end()});
   }
-  if (std::error_code ignored; !settings.quiet() && fs::exists(file, ignored)) print_summary(file, showing.rules_files);
+  if (std::error_code ignored; !settings.quiet() && fs::exists(file, ignored)) summarize(file, showing.rules_files);
   return 0;
 }
 

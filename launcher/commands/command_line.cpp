@@ -5,6 +5,7 @@
 
 #include "launcher/commands/help.h"
 #include "launcher/commands/reading.h"
+#include "share/lib/job/launch.h"
 #include "share/lib/text/printable.h"
 
 namespace memtrace::cli {
@@ -33,6 +34,12 @@ bool parse_arguments(CLI::App& app, Words arguments) {
 }  // namespace
 
 int dispatch(Words arguments) {
+  if (arguments.size() >= 3 && arguments[0] == job::kForSummary) {
+    std::error_code ignored;  // the aggregator's host may lack it
+    fs::current_path(arguments[2], ignored);
+    summarize(arguments[1], {arguments.begin() + 3, arguments.end()});
+    return 0;
+  }
   const Subcommand* command = arguments.empty() ? nullptr : command_named(arguments.front());
   if (command != nullptr) {
     arguments.erase(arguments.begin());

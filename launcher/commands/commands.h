@@ -37,8 +37,9 @@ int top_command(const ReadArguments& arguments);
 int peak_command(const ReadArguments& arguments);
 int oom_command(const ReadArguments& arguments);
 
-// To standard error. A failure is only a warning.
-void print_summary(const std::string& file, const Words& rules_files);
+// Both print to standard error. A failure is only a warning.
+void print_summary(const std::string& summary);
+void summarize(const std::string& file, const Words& rules_files);
 
 struct LeaksArguments : ReadArguments {
   bool check = false;

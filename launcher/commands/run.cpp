@@ -19,8 +19,7 @@ int run_command(const std::vector<std::string>& program, const protocol::GivenOp
     const job::Identity identity = job::identify(getpid());
     if (identity.rank == 0) check_rules(settings);
     const Supervised result = supervise(program, settings, identity);
-    if (!result.file_to_summarize.empty() && !settings.quiet())
-      print_summary(result.file_to_summarize, {settings.rules().begin(), settings.rules().end()});
+    print_summary(result.summary);
     return end_like(result.ending);
   } catch (const StartError& error) {
     complain_once(error);

@@ -81,8 +81,7 @@ int record_node(const protocol::GivenOptions& options) {
   if (identity.rank == 0 && settings.duration_s() == 0 && !settings.quiet())
     fmt::print(stderr, "memtrace: recording until Ctrl-C\n");
   const wire::Outcome outcome = wait_for_outcome(agent, interrupts);
-  if (!outcome.summarize().empty() && !settings.quiet())
-    print_summary(outcome.summarize(), {settings.rules().begin(), settings.rules().end()});
+  print_summary(outcome.summary());
   return outcome.state() == wire::Outcome::STORED ? 0 : os::kExitFailure;
 }
 

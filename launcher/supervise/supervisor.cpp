@@ -30,7 +30,7 @@ wire::Outcome hand_over(const os::Descriptor& agent, const Ending& ending, const
   const double ended_s = os::now_s();
   bool failed = ending.wait_status != 0;
   while (outcome.state() == wire::Outcome::UNKNOWN || outcome.state() == wire::Outcome::WAITING) {
-    const bool hurries = failed && protocol::failure_is_urgent(identity.size);
+    const bool hurries = failed && protocol::failure_is_urgent(identity.size) && !outcome.summary_follows();
     if (!agent.readable_by(hurries ? ended_s + kWaitAfterFailureS
                                    : os::now_s() + protocol::silence_timeout_s(identity.size))) {
       return hurries ? outcome : wire::Outcome();
@@ -95,7 +95,7 @@ Supervised supervise(const std::vector<std::string>& command, const wire::Settin
   if (!agent) return {ending, ""};
   const wire::Outcome outcome = hand_over(agent, ending, identity, early);
   report(outcome, launch, identity);
-  return {ending, outcome.summarize()};
+  return {ending, outcome.summary()};
 }
 
 }  // namespace memtrace::cli

@@ -9,7 +9,7 @@ namespace memtrace::cli {
 
 struct Supervised {
   Ending ending;
-  std::string file_to_summarize;  // set on one rank of the job
+  std::string summary;  // set on one rank of the job
 };
 
 // Throws only before the program has started. After that, a fault of ours is a warning.

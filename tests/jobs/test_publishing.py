@@ -96,3 +96,9 @@ def test_a_job_keeps_its_name_when_its_file_is_copied_back_or_removed():
     go()
     job.wait()
     assert tags_by_file() == {OUTPUT: "first"} and Report().job["complete"]
+
+
+def test_the_supervisor_prints_the_summary_without_opening_the_file():
+    job = run("strace", "-o", "calls", "-e", "trace=open,openat", *memtrace(KNOWN, "totals"))
+    assert job.stderr == run(MEMTRACE, "report", "--summary", OUTPUT).stdout and "Wrote job.h5" in job.stderr
+    assert "openat" in Path("calls").read_text() and OUTPUT not in Path("calls").read_text()

@@ -11,6 +11,9 @@ constexpr int kControlDescriptor = 0;
 constexpr int kJobLockDescriptor = 3;
 constexpr int kRankLockDescriptor = 4;
 
+// `memtrace --for-summary FILE DIRECTORY [RULES...]` prints a job's summary as its rank would, in that directory.
+constexpr std::string_view kForSummary = "--for-summary";
+
 // In the job's folder: a link to the output, for whoever comes upon the collection later.
 constexpr const char* kOutputLink = "output";
 
