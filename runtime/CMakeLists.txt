@@ -17,7 +17,7 @@ target_include_directories(runtime_layout SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR}
 memtrace_room(machine SOURCES machine.cpp)
 memtrace_room(include)
 memtrace_room(ledger SOURCES blocks.cpp call_table.cpp device_blocks.cpp ledger.cpp ledger_file.cpp marks.cpp
-                             page_loan.cpp ranges.cpp
+                             loaded_id.cpp page_loan.cpp ranges.cpp
               USES runtime_layout m)
 memtrace_room(bind SOURCES dynamic.cpp got.cpp loaded_modules.cpp rebind.cpp USES runtime_layout ${CMAKE_DL_LIBS})
 memtrace_room(unwind SOURCES eh_frame.cpp frame_program.cpp python.cpp side_stack.cpp stacks.cpp table_reader.cpp

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/layout/module_id.h"
+#include "runtime/ledger/loaded_id.h"
 
 namespace memtrace::runtime {
 namespace {
@@ -14,10 +15,7 @@ std::uint64_t key_of(const T& value) {
 }
 
 void describe_loaded(const LoadedModule& loaded, layout::Module& module) {
-  module.id = layout::module_id(loaded.segments, [&](const layout::Segment& segment) {
-    const std::uintptr_t start = loaded.bias + segment.p_vaddr;
-    return std::span(reinterpret_cast<const std::uint8_t*>(start), loaded.segment_at(start) ? segment.p_filesz : 0);
-  });
+  module.id = id_of(loaded);
   char* path = module.path.data();
   const std::size_t room = module.path.size() - 1;
   if (loaded.name[0] == '\0') {

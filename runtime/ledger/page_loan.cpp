@@ -25,11 +25,20 @@ void PageLoan::allow(Range never_written) {
   if (allowed_.end == 0) allowed_ = {kernel::whole_pages(never_written.start), never_written.end};
 }
 
-void PageLoan::borrow(std::uintptr_t address) {
-  const auto holds = [address](const Range& range) { return address >= range.start && address < range.end; };
-  if (!holds(segment_) || std::ranges::any_of(std::span(windows_).first(window_count_), holds, &Window::range)) return;
-  if (window_count_ == windows_.size()) give_back();
+void PageLoan::borrow(Range bytes) {
+  if (covers(bytes.start) && covers(bytes.end - 1)) return;
+  if (window_count_ + 2 > windows_.size()) give_back();
+  for (const std::uintptr_t address : {bytes.start, bytes.end - 1}) {
+    if (!covers(address)) open_window(address);
+  }
+}
 
+bool PageLoan::covers(std::uintptr_t address) const {
+  const auto holds = [address](const Range& range) { return address >= range.start && address < range.end; };
+  return !holds(segment_) || std::ranges::any_of(std::span(windows_).first(window_count_), holds, &Window::range);
+}
+
+void PageLoan::open_window(std::uintptr_t address) {
   const std::size_t page = kernel::whole_pages(1);
   const std::uintptr_t start = address & ~(kWindowPages * page - 1);
   Window& window = windows_[window_count_++];

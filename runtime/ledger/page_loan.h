@@ -26,8 +26,8 @@ class PageLoan {
   PageLoan& operator=(const PageLoan&) = delete;
   ~PageLoan() { give_back(); }
 
-  // Call before reading the byte at `address`, and once for each page.
-  void borrow(std::uintptr_t address);
+  // Call just before reading these bytes, which are a page's worth at most.
+  void borrow(Range bytes);
 
   // Code and symbol tables get patched, by MPI and by us, and a patch that came just then would go with its page.
   // So from a segment that has those, only a range that is named here is given back.
@@ -41,6 +41,8 @@ class PageLoan {
     std::bitset<kWindowPages> was_absent;
   };
 
+  [[nodiscard]] bool covers(std::uintptr_t address) const;
+  void open_window(std::uintptr_t address);
   void give_back();
 
   Range segment_{};

@@ -32,7 +32,7 @@ void TableReader::take(std::span<std::uint8_t> into) {
     if (!copies_.read(key, offset, piece)) {
       const auto* segment = module_.segment_at(position_);
       if (segment == nullptr || (segment->p_flags & PF_R) == 0) return fail();
-      loan_.borrow(position_);
+      loan_.borrow({position_, position_ + piece.size()});
       const auto* bytes = reinterpret_cast<const std::uint8_t*>(position_);
       std::memcpy(piece.data(), bytes, piece.size());
       copies_.keep(key, bytes - offset);

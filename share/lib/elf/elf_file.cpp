@@ -14,21 +14,24 @@ auto plainness(std::string_view name) {
   return std::tuple(name.starts_with("_Z") ? 0 : name.find_first_not_of('_'), name.size(), name);
 }
 
-}  // namespace
-
-std::string module_id_of(Elf* elf) {
+std::string module_id_of(Elf* elf, std::uint64_t most_code) {
   std::size_t count = 0;
   std::size_t size = 0;
   const Elf64_Phdr* segments = elf64_getphdr(elf);
   const char* bytes = elf_rawfile(elf, &size);
   if (segments == nullptr || bytes == nullptr || elf_getphdrnum(elf, &count) != 0) return "";
   const std::span file(reinterpret_cast<const std::uint8_t*>(bytes), size);
-  const layout::ModuleId id = layout::module_id({segments, count}, [&](const layout::Segment& segment) {
+  const auto read = [&](const layout::Segment& segment, std::size_t offset, std::size_t length) {
     const bool whole = segment.p_offset <= size && segment.p_filesz <= size - segment.p_offset;
-    return whole ? file.subspan(segment.p_offset, segment.p_filesz) : file.first(0);
-  });
+    return whole ? file.subspan(segment.p_offset + offset, length) : file.first(0);
+  };
+  const layout::ModuleId id = layout::module_id({segments, count}, read, most_code);
   return fmt::format("{:02x}", fmt::join(std::span(id.bytes).first(id.size), ""));
 }
+
+}  // namespace
+
+std::string module_id_of(Elf* elf) { return module_id_of(elf, layout::kMostHashedCode); }
 
 std::unique_ptr<ElfFile> ElfFile::open(const fs::path& path, const std::string& id,
                                        const std::vector<std::string>& search_dirs) {
@@ -42,7 +45,7 @@ std::unique_ptr<ElfFile> ElfFile::open(const fs::path& path, const std::string& 
   file->module_ = dwfl_report_elf(file->session_.get(), path.c_str(), path.c_str(), -1, 0, true);
   dwfl_report_end(file->session_.get(), nullptr, nullptr);
   Elf* elf = file->module_ == nullptr ? nullptr : dwfl_module_getelf(file->module_, &file->bias_);
-  if (elf == nullptr || module_id_of(elf) != id) return nullptr;
+  if (elf == nullptr || (module_id_of(elf) != id && module_id_of(elf, UINT64_MAX) != id)) return nullptr;
   file->read_symbols();
   return file;
 }
