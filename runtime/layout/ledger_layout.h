@@ -14,7 +14,7 @@
 namespace memtrace::layout {
 
 constexpr std::uint64_t kLedgerMagic = 0x7265'6764'656c'746d;  // "mtledger"
-constexpr std::uint32_t kLedgerVersion = 3;
+constexpr std::uint32_t kLedgerVersion = 4;
 constexpr const char* kLedgerSuffix = ".ledger";
 
 constexpr std::uint32_t kMaxStackDepth = 256;
@@ -196,6 +196,13 @@ struct ExitSnapshot {
   std::array<char, 256> proc_io;
 };
 
+// What the runtime has made resident in the process, as of now. The agent takes it off the job's need, so it errs low.
+struct OwnMemory {
+  std::int64_t tables;  // these two are anonymous
+  std::int64_t unwinding;
+  std::int64_t file;
+};
+
 // Times are CLOCK_MONOTONIC.
 struct Header {
   std::uint64_t magic;  // stored last
@@ -219,7 +226,8 @@ struct Header {
   std::array<Total, kMemoryKinds> totals;
   std::uint64_t largest_interval;  // 0 while every block has been recorded
   std::uint64_t sampled_frees;
-  std::int64_t own_bytes;
+  std::int64_t own_bytes;  // the most that it has reserved
+  OwnMemory own_now;
   std::int64_t own_ns;  // measured under --sample auto only
   std::array<std::uint64_t, kLosses> losses;
 

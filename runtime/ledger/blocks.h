@@ -45,7 +45,10 @@ class Blocks {
   std::uint64_t thin(std::size_t target, std::uint64_t interval, Random& random);
 
   [[nodiscard]] std::size_t size() const { return table_.size(); }
-  [[nodiscard]] std::size_t bytes() const { return table_.bytes() + (filter_.was_used() ? sizeof(FreeFilter) : 0); }
+  // Few blocks touch little of the filter.
+  [[nodiscard]] std::size_t bytes() const {
+    return table_.bytes() + (filter_.was_used() ? std::min(sizeof(FreeFilter), table_.bytes()) : 0);
+  }
 
  private:
   [[nodiscard]] std::uint64_t interval_that_keeps(std::size_t target, std::uint64_t interval) const;

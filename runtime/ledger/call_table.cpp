@@ -59,7 +59,7 @@ std::int32_t CallTable::intern(FlatTable<Entry>& table, std::uint64_t key, Appen
 }
 
 bool CallTable::start(LedgerFile& file) {
-  if (frames_.append(file, {.parent = 0, .module = layout::kNoModule, .address = 0}) < 0) return false;
+  if (frames_.hand_over(file, {.parent = 0, .module = layout::kNoModule, .address = 0}) < 0) return false;
   for (std::size_t kind = 0; kind < kMemoryKinds; ++kind) {
     if (stack_index(file, 0, static_cast<MemoryKind>(kind)) < 0) return false;
   }
@@ -73,12 +73,12 @@ std::int32_t CallTable::module_index(LedgerFile& file, const Call& call) {
                                 : XXH3_64bits_withSeed(module.name, std::strlen(module.name), module.bias);
   return intern(by_address_, key | 1, [&] {
     const layout::Module record = describe(call);
-    return intern(by_content_, key_of(record), [&] { return modules_.append(file, record); });
+    return intern(by_content_, key_of(record), [&] { return modules_.hand_over(file, record); });
   });
 }
 
 std::int32_t CallTable::frame_index(LedgerFile& file, const layout::Frame& frame) {
-  return intern(by_content_, key_of(frame), [&] { return frames_.append(file, frame); });
+  return intern(by_content_, key_of(frame), [&] { return frames_.hand_over(file, frame); });
 }
 
 std::int32_t CallTable::stack_index(LedgerFile& file, std::uint32_t frame, MemoryKind kind) {

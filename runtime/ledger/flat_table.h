@@ -87,7 +87,7 @@ class FlatTable {
 
  private:
   // Sparse while that is cheap, since long probes mispredict. Beyond kSparseSlots, up to three quarters full.
-  static constexpr std::size_t kSparseSlots = 1 << 17;
+  static constexpr std::size_t kSparseSlots = 1 << 16;
   static std::size_t slots_for(std::size_t entries) {
     return std::max(std::min(entries * 3 + 256, kSparseSlots), entries * 4 / 3 + 1);
   }

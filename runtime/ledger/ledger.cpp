@@ -36,6 +36,7 @@ void Ledger::close() {
   os_calls_.close();
   large_.close();
   calls_.close();
+  header().own_now.tables = header().own_now.file = 0;
   file_.close();
 }
 
@@ -75,8 +76,11 @@ void Ledger::set_interval(std::uint64_t interval) {
 }
 
 void Ledger::note_own_bytes() {
-  auto bytes = static_cast<std::int64_t>(file_.bytes() + calls_.bytes() + ranges_.bytes() + device_blocks_.bytes());
-  for (const Blocks& set : blocks_) bytes += static_cast<std::int64_t>(set.bytes());
+  std::size_t tables = calls_.bytes() + ranges_.bytes() + device_blocks_.bytes();
+  for (const Blocks& set : blocks_) tables += set.bytes();
+  layout::OwnMemory& own = header().own_now;
+  own.tables = static_cast<std::int64_t>(tables);
+  const auto bytes = static_cast<std::int64_t>(tables + file_.bytes() + own.unwinding);
   if (bytes > header().own_bytes) header().own_bytes = bytes;
 }
 

@@ -52,8 +52,20 @@ class SectionWriter {
       chunks_[chunk] = static_cast<Record*>(pages);
     }
     (*this)[count_] = record;
+    file.header().own_now.file += sizeof record;
     __atomic_store_n(&section.count, count_ + 1, __ATOMIC_RELEASE);
     return static_cast<std::int32_t>(count_++);
+  }
+
+  // For records that only the agent reads. Their pages stay in the file, and leave the program's RSS.
+  std::int32_t hand_over(LedgerFile& file, const Record& record) {
+    constexpr std::uint32_t kAtOnce = (128 << 10) / sizeof(Record);
+    const std::int32_t index = append(file, record);
+    if (index < 0 || count_ % kAtOnce != 0) return index;
+    for (std::uint32_t chunk = Chunks::holding(count_ - kAtOnce); chunk <= Chunks::holding(index); ++chunk)
+      syscall(SYS_madvise, chunks_[chunk], Chunks::length(chunk) * sizeof(Record), MADV_DONTNEED);
+    file.header().own_now.file -= kAtOnce * sizeof(Record);
+    return index;
   }
 
   [[nodiscard]] std::uint32_t size() const { return count_; }

@@ -35,7 +35,11 @@ void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns) {
   const std::span<const Call> calls = unwind::calls_of(stack, room);
   lock.emplace(process);
   Ledger* ledger = process.ledger;
-  return ledger == nullptr ? std::nullopt : std::optional(ledger->add_stack(stack, kind, calls));
+  if (ledger == nullptr) return std::nullopt;
+  layout::Header& header = ledger->header();
+  // A forked child shares most of the unwinder's pages, and its parent counts them.
+  if (header.forked == 0) header.own_now.unwinding = static_cast<std::int64_t>(unwind::unwinder.bytes());
+  return ledger->add_stack(stack, kind, calls);
 }
 
 }  // namespace memtrace::runtime

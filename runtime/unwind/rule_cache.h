@@ -32,7 +32,7 @@ class RuleCache {
   }
 
   [[nodiscard]] std::size_t bytes() const {
-    return std::min<std::size_t>(filled_ * std::size_t{4096}, sizeof slots_) + count_ * sizeof(FrameRule);
+    return std::min<std::size_t>(filled_ * std::size_t{2048}, sizeof slots_) + count_ * sizeof(FrameRule);
   }
 
  private:

@@ -26,8 +26,12 @@ struct Unwinder::Shared {
 };
 
 bool Unwinder::load() {
-  if (shared_ == nullptr) shared_ = static_cast<Shared*>(kernel::map(sizeof(Shared), MAP_PRIVATE | MAP_ANONYMOUS));
-  return shared_ != nullptr;
+  if (shared_ != nullptr) return true;
+  void* pages = kernel::map(sizeof(Shared), MAP_PRIVATE | MAP_ANONYMOUS);
+  if (pages == nullptr) return false;
+  syscall(SYS_madvise, pages, sizeof(Shared), MADV_DONTDUMP);  // which also tells the agent that they are ours
+  shared_ = static_cast<Shared*>(pages);
+  return true;
 }
 
 std::size_t Unwinder::bytes() const {
