@@ -24,7 +24,7 @@ memtrace_room(unwind SOURCES eh_frame.cpp frame_program.cpp python.cpp side_stac
                              unwinder.cpp
               USES runtime_ledger runtime_bind runtime_machine Threads::Threads)
 memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp objects.cpp os_call_timer.cpp recorder.cpp
-                             recording.cpp session.cpp
+                             recording.cpp session.cpp signals.cpp
               USES runtime_unwind)
 memtrace_room(start SOURCES agent_start.cpp late_math.cpp startup.cpp USES runtime_record)
 target_link_options(runtime_start INTERFACE LINKER:--wrap=log,--wrap=log1p,--wrap=expm1)

@@ -51,7 +51,7 @@ routine() {
 
 programs() {
   build release
-  "$python" -B -m pytest -m full tests/jobs/test_real_programs.py
+  "$python" -B -m pytest -m full tests/jobs/test_{real_programs,signals}.py
 }
 
 soak() {

@@ -8,6 +8,7 @@
 #include "runtime/hooks/mapping_hooks.h"
 #include "runtime/hooks/operator_hooks.h"
 #include "runtime/hooks/process_hooks.h"
+#include "runtime/hooks/signal_hooks.h"
 #include "runtime/mpi/wrappers.h"
 #include "runtime/on_demand/on_demand_hooks.h"
 
@@ -61,6 +62,7 @@ bool allocator_is_hidden = false;
 
 void plan(std::span<Binding> bindings) {
   for (Binding& each : bindings) {
+    if (each.group == HookGroup::signals) continue;
     each.definer = first_to_define(each.name);
     if (each.definer.name == nullptr) continue;
     void* real = definition_in(each.definer, each.name);
@@ -97,6 +99,7 @@ void swap_all(bool binding) {
 }
 
 void attach(const char* folder) {
+  signals::always_mask();
   const OwnWork own_work;
   if (!has_started()) plan_all();
   end_recording();

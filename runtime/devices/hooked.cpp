@@ -7,11 +7,13 @@ namespace memtrace::runtime::devices {
 Word call_through(const Backend& backend, const DriverCall& call, void* real, void* caller, Arguments& arguments) {
   const auto invoke = [real](auto... words) { return reinterpret_cast<Word (*)(decltype(words)...)>(real)(words...); };
   ThreadState& thread = this_thread;
+  thread.notice_jump(__builtin_frame_address(0));
   // A driver may build one call out of others.
-  if (thread.in_device_call || thread.busy || (given_orders().drivers_off & layout::bit_of(backend.driver)) != 0)
+  if (thread.device_call_frame != nullptr || thread.busy ||
+      (given_orders().drivers_off & layout::bit_of(backend.driver)) != 0)
     return std::apply(invoke, arguments);
 
-  thread.in_device_call = true;
+  thread.device_call_frame = __builtin_frame_address(0);
   Effect effect = call.read(arguments.data());
   std::int32_t own_status = 0;
   Word& status_at = arguments[effect.status_argument];
@@ -29,7 +31,7 @@ Word call_through(const Backend& backend, const DriverCall& call, void* real, vo
   thread.busy = false;
 
   end_device_call(backend, effect, site, ticket, status);
-  thread.in_device_call = false;
+  thread.device_call_frame = nullptr;
   return result;
 }
 

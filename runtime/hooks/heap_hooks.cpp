@@ -50,14 +50,15 @@ template <typename Allocate>
     if (!this_thread.busy) start_from_allocation(request.caller);
     if (!has_started()) return allocate();
   }
-  if (this_thread.busy) return allocate();
+  this_thread.notice_jump(__builtin_frame_address(0));
+  if (this_thread.busy || (this_thread.in_allocator && is_nested_call(request.caller))) return allocate();
   const float weight = weigh_allocation(request.size, request.caller);
   if (weight == 0) return noting_failure(request, allocate());
 
   if (weight != 1 || given_orders().sampling != layout::Sampling::exact) watch_limits();  // or no call is fast
-  this_thread.busy = true;  // the allocator may build this call out of others that we hook
+  this_thread.in_allocator = true;
   void* block = allocate();
-  this_thread.busy = false;
+  this_thread.in_allocator = false;
   if (block != nullptr) record_allocation(block, request.size, weight, request.caller);
   return noting_failure(request, block);
 }

@@ -1,5 +1,7 @@
 #include "runtime/hooks/next.h"
 
+#include <gnu/libc-version.h>
+
 #include <cstring>
 
 #include "runtime/bind/loaded_modules.h"
@@ -16,6 +18,7 @@ std::size_t early_used = 0;
 enum class Lookup { not_begun, under_way, done };
 Lookup lookup = Lookup::not_begun;
 LoadedModule allocator;
+LoadedModule runtime;
 
 void free_before_lookup(void* block) noexcept {
   if (resolve_next()) next.free(block);
@@ -52,6 +55,7 @@ void adopt_next(const NextFunctions& functions) {
   next = functions;
   fast = {next.malloc, next.calloc, next.realloc};
   allocator = module_at(reinterpret_cast<void*>(next.malloc));
+  runtime = module_at(&lookup);
   lookup = Lookup::done;
 }
 
@@ -91,6 +95,11 @@ std::size_t early_size(const void* block) {
 
 bool is_in_allocator(const void* address) {
   return allocator.segment_at(reinterpret_cast<std::uintptr_t>(address)) != nullptr;
+}
+
+[[gnu::noinline]] bool is_nested_call(const void* caller) {
+  if (is_in_allocator(gnu_get_libc_version())) return false;
+  return is_in_allocator(caller) || runtime.segment_at(reinterpret_cast<std::uintptr_t>(caller)) != nullptr;  // a jump
 }
 
 }  // namespace memtrace::runtime

@@ -46,4 +46,8 @@ std::size_t early_size(const void* block);
 // Whether the address is in the allocator's own library, whose mappings are the heap and must not count twice.
 bool is_in_allocator(const void* address);
 
+// Whether a call from here could be the allocator's, as it builds one call out of others that we hook. glibc's never
+// do.
+bool is_nested_call(const void* caller);
+
 }  // namespace memtrace::runtime

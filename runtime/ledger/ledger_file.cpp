@@ -43,7 +43,7 @@ bool LedgerFile::create(const char* folder) {
   if (length < 0 || static_cast<std::size_t>(length) >= path_.size()) return false;
 
   std::uint64_t offset = 0;
-  header_ = static_cast<layout::Header*>(extend(sizeof(layout::Header), offset));
+  header_ = static_cast<layout::Header*>(extend(sizeof(layout::Header), offset, Access::unlocked));
   if (header_ == nullptr) {
     unlink(path_.data());
     return false;
@@ -59,13 +59,14 @@ bool LedgerFile::create(const char* folder) {
 
 void LedgerFile::close() { kernel::blank(header_, sizeof *header_); }
 
-void* LedgerFile::extend(std::size_t bytes, std::uint64_t& offset) {
+void* LedgerFile::extend(std::size_t bytes, std::uint64_t& offset, Access access) {
   if (retry_at_ns_ != 0 && kernel::clock_ns() < retry_at_ns_) return nullptr;
   bytes = kernel::whole_pages(bytes);
   void* pages = nullptr;
   if (within_file_limit(size_ + bytes)) {
     const kernel::Descriptor file(path_.data(), size_ == 0 ? O_RDWR | O_CREAT | O_EXCL : O_RDWR);
-    if (reserve(file.get(), size_, bytes)) pages = kernel::map_unforked(bytes, MAP_SHARED, file.get(), size_);
+    const auto map = access == Access::locked ? kernel::map_unforked : kernel::map;
+    if (reserve(file.get(), size_, bytes)) pages = map(bytes, MAP_SHARED, file.get(), size_);
   }
   if (pages == nullptr) {
     retry_at_ns_ = kernel::clock_ns() + kRetryAfterNs;

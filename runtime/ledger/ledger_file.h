@@ -10,12 +10,16 @@
 
 namespace memtrace::runtime {
 
+// Pages that threads use without the lock stay mapped in a forked child, since a signal handler may fork at any point
+// of that use. They are never unmapped, for the same reason: empty ones take their place.
+enum class Access : std::uint8_t { locked, unlocked };
+
 class LedgerFile {
  public:
   [[nodiscard]] bool create(const char* folder);
 
   // New zeroed pages at the end of the file, or null.
-  [[nodiscard]] void* extend(std::size_t bytes, std::uint64_t& offset);
+  [[nodiscard]] void* extend(std::size_t bytes, std::uint64_t& offset, Access access = Access::locked);
 
   // Lets go of the file. Threads read the header without the lock, so empty pages take its place.
   void close();
@@ -31,7 +35,7 @@ class LedgerFile {
 };
 
 // The writer's view of one section.
-template <typename Record>
+template <typename Record, Access kAccess = Access::locked>
 class SectionWriter {
   using Chunks = layout::Chunks<Record>;
 
@@ -47,7 +51,7 @@ class SectionWriter {
     if (count_ == layout::kMostRecords<Record>) return -1;
     const std::uint32_t chunk = Chunks::holding(count_);
     if (chunks_[chunk] == nullptr) {
-      void* pages = file.extend(Chunks::length(chunk) * sizeof(Record), section.chunk_offset[chunk]);
+      void* pages = file.extend(Chunks::length(chunk) * sizeof(Record), section.chunk_offset[chunk], kAccess);
       if (pages == nullptr) return -1;
       chunks_[chunk] = static_cast<Record*>(pages);
     }
@@ -70,7 +74,8 @@ class SectionWriter {
 
   [[nodiscard]] std::uint32_t size() const { return count_; }
 
-  void close(void (*let_go)(void*, std::size_t) = kernel::unmap) {
+  void close() {
+    const auto let_go = kAccess == Access::locked ? kernel::unmap : kernel::blank;
     for (std::uint32_t chunk = 0; chunk < chunks_.size() && chunks_[chunk] != nullptr; ++chunk) {
       let_go(chunks_[chunk], Chunks::length(chunk) * sizeof(Record));
     }

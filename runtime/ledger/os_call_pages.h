@@ -1,5 +1,4 @@
-// The pages in which threads time their calls. Each thread writes its own record without the lock,
-// so closing puts empty pages in their place, and never takes them away.
+// The pages in which threads time their calls. Each thread writes its own record without the lock.
 #pragma once
 
 #include <utility>
@@ -30,13 +29,13 @@ class OsCallPages {
   }
 
   void close() {
-    threads_.close(kernel::blank);
+    threads_.close();
     if (slow_ != nullptr) kernel::unmap(std::exchange(slow_, nullptr), sizeof *slow_);
   }
 
  private:
   LedgerFile& file_;
-  SectionWriter<layout::ThreadCalls> threads_;
+  SectionWriter<layout::ThreadCalls, Access::unlocked> threads_;
   layout::SlowCalls* slow_ = nullptr;
 };
 

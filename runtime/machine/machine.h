@@ -46,13 +46,6 @@ constexpr SignalReturn kSignalReturn{};  // glibc's has a table
 
 inline std::uintptr_t without_signature(std::uintptr_t return_address) { return return_address; }
 
-// Returns whether it wrapped. One instruction, where the compiler would load, compare, subtract and store.
-[[gnu::always_inline]] inline bool subtract(std::uint64_t& from, std::uint64_t amount) {
-  bool wrapped = false;
-  asm("subq %2, %0" : "+m"(from), "=@ccb"(wrapped) : "r"(amount));
-  return wrapped;
-}
-
 inline void relax() { __builtin_ia32_pause(); }
 
 #else
@@ -78,10 +71,6 @@ constexpr SignalReturn kSignalReturn{
 }
 
 inline std::uintptr_t without_signature(std::uintptr_t return_address) { return return_address % kAddressSpace; }
-
-[[gnu::always_inline]] inline bool subtract(std::uint64_t& from, std::uint64_t amount) {
-  return __builtin_sub_overflow(from, amount, &from);
-}
 
 inline void relax() { asm volatile("yield"); }
 

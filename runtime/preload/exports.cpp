@@ -4,12 +4,14 @@
 #include "runtime/hooks/mapping_hooks.h"
 #include "runtime/hooks/operator_hooks.h"
 #include "runtime/hooks/process_hooks.h"
+#include "runtime/hooks/signal_hooks.h"
 #include "runtime/mpi/lifecycle.h"
 #include "runtime/on_demand/on_demand_hooks.h"
 #include "runtime/start/startup.h"
 
 namespace runtime = memtrace::runtime;
 namespace hooks = runtime::hooks;
+using runtime::next;
 
 [[gnu::constructor]] static void on_load() {
   runtime::resolve_next();
@@ -35,6 +37,7 @@ const char* __asan_default_options() { return "verify_asan_link_order=0"; }  // 
 #define MEMTRACE_NAME_mapping(name, Result, parameters) asm(".symver hook_" #name ", " #name "@" MEMTRACE_LIBC_VERSION);
 #define MEMTRACE_NAME_heap(name, Result, parameters) Result hook_##name parameters asm(#name);
 #define MEMTRACE_NAME_process MEMTRACE_NAME_heap
+#define MEMTRACE_NAME_signals MEMTRACE_NAME_heap
 #define MEMTRACE_EXPORT(name, group, Result, parameters, body) \
   MEMTRACE_NAME_##group(name, Result, parameters) Result hook_##name parameters { return hooks::body; }
 // NOLINTEND(bugprone-macro-parentheses)

@@ -94,10 +94,14 @@ void record_module_unload() {
 
 SingleCharge::SingleCharge(void* function, void* caller) : outer_(this_thread.charge_to) {
   if (outer_ != nullptr || ledger_header() == nullptr) return;
+  // Not in this frame, which a signal handler may jump out of.
+  static unwind::StackBuffer buffer;
+  static RawStack stack;
   const OwnWork own_work;
   the_process.load()->side_stacks.run([&](unwind::UnwindCache& cache) {
-    stack_ = unwind::capture(cache, buffer_, caller, function);
-    this_thread.charge_to = &stack_;
+    stack = unwind::capture(cache, buffer, caller, function);
+    this_thread.charge_frame = this;
+    this_thread.charge_to = &stack;
   });
 }
 

@@ -29,6 +29,7 @@ void undo_unmapping(void* start, std::size_t size, StackId stack);
 void record_module_unload();
 
 // While it lives, all that this thread allocates is charged to one call of `function`, with no unwinding.
+// It must lie on the stack, and one thread at a time may have one.
 class SingleCharge {
  public:
   SingleCharge(void* function, void* caller);
@@ -37,8 +38,6 @@ class SingleCharge {
   ~SingleCharge() { this_thread.charge_to = outer_; }
 
  private:
-  unwind::StackBuffer buffer_{};
-  RawStack stack_;
   const RawStack* outer_;
 };
 

@@ -13,7 +13,8 @@ namespace memtrace::runtime {
 struct Process {
   SpinLock lock;
   std::atomic<Ledger*> ledger;
-  std::atomic<bool> closed;  // or it could not be opened
+  std::atomic<layout::Header*> header;  // the ledger's, in one word, as a signal handler may fork between two reads
+  std::atomic<bool> closed;             // or it could not be opened
   std::int32_t pid;
   alignas(Ledger) std::array<std::byte, sizeof(Ledger)> ledger_storage;
   Budget budget;
@@ -52,8 +53,8 @@ Ledger* open_ledger();
 // The same, and null during a pause.
 inline Ledger* recording_ledger() {
   Ledger* ledger = open_ledger();
-  return ledger == nullptr || __atomic_load_n(&ledger->header().switches.paused, __ATOMIC_RELAXED) != 0 ? nullptr
-                                                                                                        : ledger;
+  const layout::Header* header = ledger_header();
+  return header == nullptr || __atomic_load_n(&header->switches.paused, __ATOMIC_RELAXED) != 0 ? nullptr : ledger;
 }
 
 // Only once there has been a ledger.
@@ -64,7 +65,7 @@ inline std::int32_t thread_id() {
   return this_thread.id;
 }
 
-// Changes the ledger, if there is one, unless a signal handler has interrupted such a change.
+// Changes the ledger, if there is one, unless the handler of a fault has interrupted such a change.
 template <typename Change>
 [[gnu::always_inline]] inline void with_ledger(Change change) {
   Process* process = the_process.load(std::memory_order_acquire);

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "runtime/ledger/chance.h"
-#include "runtime/machine/machine.h"
 
 namespace memtrace::runtime {
 
@@ -13,10 +12,12 @@ class Sampler {
  public:
   // The whole cost of an allocation that is not recorded.
   [[nodiscard]] bool skips(std::uint64_t size) {
-    const bool ran_out = machine::subtract(countdown_, footprint(size));
-    if (ran_out) [[unlikely]]
-      countdown_ += footprint(size);
-    return !ran_out;
+    // One store, so that the countdown is sound wherever a signal handler jumps away.
+    std::uint64_t left = 0;
+    if (__builtin_sub_overflow(countdown_, footprint(size), &left)) [[unlikely]]
+      return false;
+    countdown_ = left;
+    return true;
   }
 
   // For an allocation that `skips` refused: its weight, or 0 if it is not recorded after all.

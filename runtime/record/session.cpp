@@ -41,7 +41,9 @@ void create_ledger(Process& process) {
   ledger->set_interval(orders.interval);
   process.budget = Budget(kernel::clock_ns(CLOCK_PROCESS_CPUTIME_ID));
   process.closed = !ledger->publish();
-  if (!process.closed) process.ledger = ledger;
+  if (process.closed) return;
+  process.header = &header;
+  process.ledger = ledger;
 }
 
 [[gnu::noinline]] Ledger* create_ledger_aside(Process& process) {
@@ -63,7 +65,9 @@ Ledger* open_ledger() {
   if (process == nullptr) return nullptr;
   Ledger* ledger = process->ledger;
   if (ledger == nullptr) return process->closed || this_thread.holds_lock ? nullptr : create_ledger_aside(*process);
-  if (!must_stop(ledger->header().switches)) [[likely]]
+  const layout::Header* header = process->header;
+  if (header == nullptr) return nullptr;
+  if (!must_stop(header->switches)) [[likely]]
     return ledger;
   end_recording();
   return nullptr;
@@ -104,12 +108,14 @@ void when_recording_begins(void (*call)()) { beginning_call = call; }
     ledger_folder = nullptr;
     process.closed = true;
     process.ledger = nullptr;
+    process.header = nullptr;
     ledger.header().switches.stopped = 1;
     ledger.close();
   });
 }
 
 void set_paused(bool paused) {
+  const OwnWork own_work;
   Ledger* ledger = open_ledger();
   if (ledger == nullptr) return;
   orders.paused = paused ? 1 : 0;
@@ -122,6 +128,7 @@ void set_paused(bool paused) {
 void when_dormant(void (*call)(const void*)) { dormant_call = call; }
 
 void leave_parents_ledger() {
+  signals::note_own_process();
   Process* process = the_process.load();
   if (process == nullptr) return;
   if (process->pid != 0 && process->pid != getpid()) std::memset(static_cast<void*>(process), 0, sizeof(Process));
@@ -131,8 +138,7 @@ void leave_parents_ledger() {
 
 layout::Header* ledger_header() {
   const Process* process = the_process.load(std::memory_order_acquire);
-  const Ledger* ledger = process == nullptr ? nullptr : process->ledger.load();
-  return ledger == nullptr ? nullptr : &ledger->header();
+  return process == nullptr ? nullptr : process->header.load();
 }
 
 void count_loss(layout::Loss loss) {

@@ -5,6 +5,7 @@
 
 #include "runtime/layout/ledger_layout.h"
 #include "runtime/record/sampler.h"
+#include "runtime/record/signals.h"
 
 namespace memtrace::runtime {
 
@@ -21,6 +22,8 @@ struct Ticket {
 struct ThreadState {
   Sampler sampler;
   const RawStack* charge_to = nullptr;  // set inside a call whose allocations all count as that one call
+  const void* charge_frame = nullptr;   // of that call
+  const void* device_call_frame = nullptr;
   std::int32_t seeded_for_pid = 0;
   std::uint32_t idle_bytes = 0;
   std::uint32_t idle_at_ms = 0;
@@ -33,16 +36,26 @@ struct ThreadState {
   std::int32_t id = 0;  // the kernel's, while the process is `id_for_pid`
   std::int32_t id_for_pid = 0;
   std::uint16_t filter_mistakes = 0;
-  bool in_device_call = false;
+  bool in_allocator = false;    // unless a signal handler has jumped out of it
   bool is_subscribing = false;  // to CUPTI
   std::uint8_t records = 0;
   bool busy = false;  // what the thread allocates now is ours, or is already being recorded
   bool holds_lock = false;
+
+  // A signal handler may jump out of a call that we wrap. A later call that lies no deeper on the stack shows that.
+  void notice_jump(const void* frame) {
+    if (signals::this_thread.is_held.load(std::memory_order_relaxed)) return;
+    if (charge_to != nullptr && frame >= charge_frame) charge_to = nullptr;
+    if (device_call_frame == nullptr || frame < device_call_frame) return;
+    busy = false;
+    device_call_frame = nullptr;
+  }
 };
 
 [[gnu::visibility("hidden")]] extern constinit thread_local ThreadState this_thread;
 
-// Marks the thread as busy with our own work, and hides that work's errno from the program.
+// Marks the thread as busy with our own work, keeps signal handlers out of it, and hides its errno from the program.
+// It must not span a call that the program made, which may wait for a handler to run.
 class OwnWork {
  public:
   OwnWork() : was_busy_(this_thread.busy), errno_(errno) { this_thread.busy = true; }
@@ -54,6 +67,7 @@ class OwnWork {
   }
 
  private:
+  signals::Hold hold_;
   bool was_busy_;
   int errno_;
 };

@@ -37,7 +37,11 @@ int spawn_agent(int output, pid_t& child) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  const int error = posix_spawn(&child, path.data(), &actions, nullptr, arguments.data(), environment.data());
+  posix_spawnattr_t unmasked;  // its mask begins empty
+  posix_spawnattr_init(&unmasked);
+  posix_spawnattr_setflags(&unmasked, POSIX_SPAWN_SETSIGMASK);
+  const int error = posix_spawn(&child, path.data(), &actions, &unmasked, arguments.data(), environment.data());
+  posix_spawnattr_destroy(&unmasked);
   posix_spawn_file_actions_destroy(&actions);
   return error;
 }

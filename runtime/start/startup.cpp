@@ -144,6 +144,8 @@ void follow_forks_and_exit() {
 void start_at_load() {
   const OwnWork own_work;
   start();
+  signals::note_own_process();
+  if (ledger_header() == nullptr) signals::always_mask();  // a process that may never record keeps its handlers bare
   pass_folder_to_children();
   follow_forks_and_exit();
 }

@@ -7,8 +7,8 @@
 namespace memtrace::runtime::unwind {
 
 void* SideStacks::make_stack() {
-  // Far more than we need, as a signal handler of the program's may run on it. Untouched pages cost nothing.
-  constexpr std::size_t kBytes = 256 << 10;
+  // We need half. The rest is for the frames of signals that are put off.
+  constexpr std::size_t kBytes = 96 << 10;
   auto* base = static_cast<char*>(kernel::map(kBytes, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK));
   if (base == nullptr) return nullptr;
   syscall(SYS_mprotect, base, getpagesize(), PROT_NONE);
@@ -16,7 +16,8 @@ void* SideStacks::make_stack() {
 }
 
 void SideStacks::try_next(std::uint8_t& slot) {
-  if (++slot == 0) sched_yield();
+  slot = (slot + 1) % kStacks;
+  if (slot == 0) sched_yield();
 }
 
 }  // namespace memtrace::runtime::unwind

@@ -30,6 +30,8 @@ class SideStacks {
   }
 
  private:
+  static constexpr std::size_t kStacks = 64;
+
   struct alignas(64) Slot {
     std::atomic<bool> busy;
     void* top;
@@ -39,7 +41,7 @@ class SideStacks {
   static void* make_stack();
   static void try_next(std::uint8_t& slot);
 
-  std::array<Slot, 256> slots_{};
+  std::array<Slot, kStacks> slots_{};
 };
 
 }  // namespace memtrace::runtime::unwind
