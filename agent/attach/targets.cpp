@@ -13,6 +13,7 @@
 #include "agent/inject/refusal.h"
 #include "agent/inject/remote_process.h"
 #include "runtime/layout/ledger_layout.h"
+#include "runtime/layout/mpi_libraries.h"
 #include "share/lib/job/attacher_link.h"
 #include "share/lib/job/launch.h"
 #include "share/lib/proc/areas.h"
@@ -41,8 +42,9 @@ std::string executable_name(int pid) {
 }
 
 bool has_mpi(int pid) {
-  const std::string maps = proc_file(pid, "maps");
-  return maps.find("/libmpi.so") != std::string::npos || maps.find("/libmpich") != std::string::npos;
+  return std::ranges::any_of(proc::parse_areas(proc_file(pid, "maps")), [](const proc::Area& area) {
+    return layout::mpi_of_file(fs::path(area.path).filename().native()) != nullptr;
+  });
 }
 
 bool is_wrapper(int pid) { return std::ranges::count(kWrappers, executable_name(pid)) != 0; }

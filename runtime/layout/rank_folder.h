@@ -1,15 +1,12 @@
 // What the runtime and the shim know of the private folder that holds one rank's ledgers.
 #pragma once
 
-#include <array>
+#include <cstddef>
 #include <cstdint>
 
 namespace memtrace::layout {
 
 constexpr const char* kFolderVariable = "MEMTRACE_RANK_FOLDER";
-
-// One of these marks a process as a rank that an MPI launcher started.
-inline constexpr std::array kRankVariables{"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"};
 
 enum class Sampling : std::uint32_t { automatic, fixed, exact };
 

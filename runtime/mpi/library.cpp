@@ -25,8 +25,8 @@ LoadedMpi find_mpi() {
   if (mpi.module.name == nullptr) return mpi;
   // The handle is never closed: MPI cannot be unloaded anyway.
   mpi.handle = dlopen(mpi.module.name, RTLD_LAZY | RTLD_NOLOAD);
-  for (const MpiLibrary& library : kMpiLibraries) {
-    if (mpi.handle != nullptr && mpi.known == nullptr && mpi.variable(library.telltale) != nullptr)
+  for (const layout::MpiLibrary& library : layout::kMpiLibraries) {
+    if (mpi.handle != nullptr && mpi.known == nullptr && mpi.variable(library.marker_symbol) != nullptr)
       mpi.known = &library;
   }
   return mpi;

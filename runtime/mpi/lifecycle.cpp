@@ -59,7 +59,7 @@ void call_shim(const LoadedMpi& mpi) {
   forget_failed_lookup();
   if (entry == nullptr) return;
   std::snprintf(path.data(), path.size(), "%s/..", rank_folder());
-  shim::Context context{mpi.handle, mpi.variable(mpi.known->telltale),
+  shim::Context context{mpi.handle, mpi.variable(mpi.known->marker_symbol),
                         rank_orders().spans_nodes != 0 ? path.data() : nullptr, 0, 0};
   reinterpret_cast<decltype(&memtrace_mpi_initialized)>(entry)(&context);
   header->mpi_rank = context.rank;

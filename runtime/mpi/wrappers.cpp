@@ -37,15 +37,17 @@ Word key_of(std::uint32_t handle) { return Word{handle} << 5; }
 Word key_of(Word handle) { return handle; }
 
 bool takes_integer_handle(Row row) {
-  return wrapped.known->has_integer_handles && row != File_open && row != File_close && row != Alloc_mem;
+  return wrapped.known->handles.are_integers && row != File_open && row != File_close && row != Alloc_mem;
 }
 
 // 0 for a handle that nobody owns.
 Word key_at(Row row, Word place) {
+  const Word least_owned = wrapped.known->handles.least_owned;
   if (takes_integer_handle(row)) {
     const std::uint32_t handle = *reinterpret_cast<std::uint32_t*>(place);
-    return is_owned_integer_handle(handle) ? key_of(handle) : 0;
+    return handle >= least_owned ? key_of(handle) : 0;
   }
+  if (!wrapped.known->handles.are_integers && *reinterpret_cast<Word*>(place) < least_owned) return 0;
   void* const handle = *reinterpret_cast<void**>(place);
   return std::ranges::count(predefined, handle) != 0 ? 0 : reinterpret_cast<Word>(handle);
 }
@@ -56,8 +58,7 @@ bool is_mpi_itself(void* caller) {
   if (path == nullptr) return false;
   const char* slash = std::strrchr(path, '/');
   const char* name = slash == nullptr ? path : slash + 1;
-  return std::ranges::any_of(wrapped.known->own_modules,
-                             [name](const char* start) { return std::strncmp(name, start, std::strlen(start)) == 0; });
+  return wrapped.known->files.has_start_of(name) || wrapped.known->own_modules.has_start_of(name);
 }
 
 [[gnu::noinline]] void note_made(Row row, Word place, float weight, void* caller) {
@@ -169,7 +170,7 @@ void wrap_mpi(const LoadedMpi& mpi, bool finalize) {
   if (mpi.known == nullptr || wrapped_rows != 0) return;
   wrapped = mpi;
   wrapped_rows = finalize ? kRows : Finalize;
-  std::ranges::transform(mpi.known->predefined, predefined.begin(),
+  std::ranges::transform(mpi.known->handles.predefined, predefined.begin(),
                          [&](const char* name) { return name == nullptr ? nullptr : mpi.variable(name); });
   swap_all(true);
 }

@@ -12,6 +12,7 @@
 #include <cstdlib>
 
 #include "runtime/bind/loaded_modules.h"
+#include "runtime/layout/launchers.h"
 #include "runtime/ledger/page_array.h"
 #include "runtime/machine/machine.h"
 #include "runtime/record/session.h"
@@ -170,7 +171,7 @@ void start_in_folder(const char* path) {
   join_folder();
 }
 
-bool is_a_rank() { return std::ranges::any_of(layout::kRankVariables, secure_getenv); }
+bool is_a_rank() { return std::ranges::any_of(layout::kLaunchers, secure_getenv, &layout::Launcher::starts_runtime); }
 
 bool is_first_copy() { return start_state != StartState::second_copy; }
 

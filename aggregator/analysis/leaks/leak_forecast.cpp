@@ -4,17 +4,15 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/layout/mpi_libraries.h"
+
 namespace memtrace::analysis {
 namespace {
 
-// Open MPI's usual messaging layer has 16 bits for one. Others have fewer.
-constexpr std::int64_t kCommunicators = 65'535;
-constexpr std::int64_t kMpichCommunicators = 2'048;
-
-// The first frame is the call that made them, in MPI's library.
-bool is_from_mpich(const Leak& leak) {
-  const std::string_view library = leak.stack.frames.front().module();
-  return library.starts_with("libmpich") || library.starts_with("libmpi.so.12");
+// 0 if it is unknown. The first frame is the call that made them, in MPI's library.
+std::int64_t most_communicators(const Leak& leak) {
+  const layout::MpiLibrary* library = layout::mpi_of_file(leak.stack.frames.front().module());
+  return library == nullptr ? 0 : library->communicators;
 }
 
 bool makes_communicators(const Leak& leak, const Site& site) {
@@ -74,8 +72,8 @@ class Forecaster {
                std::max(rate, rates.by_rank[number]), "rlimit", rank.host);
     }
     if (leak.site && makes_communicators(leak, sites_[*leak.site])) {
-      consider(is_from_mpich(leak) ? kMpichCommunicators : kCommunicators, leak.count / std::ssize(leak.ranks),
-               leak.count_per_s, "communicators", leak.hosts.front());
+      consider(most_communicators(leak), leak.count / std::ssize(leak.ranks), leak.count_per_s, "communicators",
+               leak.hosts.front());
     }
     return best;
   }
