@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "agent/monitors/monitor.h"
+#include "runtime/layout/drivers.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/daemon.h"
 #include "share/lib/os/descriptor.h"
@@ -18,10 +19,19 @@ constexpr double kShortestPeriodS = 0.05;
 constexpr double kLongestPeriodS = 1;
 constexpr double kMonitorPacing = 100;
 
+struct Opener {
+  layout::Driver driver;
+  Monitor (*open)() = nullptr;
+};
+
+constexpr std::array kOpeners{Opener{layout::Driver::cuda, open_nvml}, Opener{layout::Driver::ascend, open_dcmi},
+                              Opener{layout::Driver::hip, open_rocm_smi}, Opener{layout::Driver::opencl}};
+static_assert(layout::follows_drivers(kOpeners), "each row of kDrivers needs its monitor here");
+
 Monitor open_monitor(std::string_view driver) {
-  if (driver == "cuda") return open_nvml();
-  if (driver == "ascend") return open_dcmi();
-  if (driver == "hip") return open_rocm_smi();
+  for (const Opener& opener : kOpeners) {
+    if (opener.open != nullptr && driver == layout::facts_of(opener.driver).name) return opener.open();
+  }
   throw UserError("this helper is not for running by hand", "use the memtrace command");
 }
 

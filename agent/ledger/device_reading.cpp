@@ -54,7 +54,7 @@ void read_devices(const LedgerReader& ledger, ProcessRecord& record, double now_
   tables.device_uses.clear();
   for (const layout::Device& device : pages->devices) {
     if (device.id[0] == '\0') continue;
-    tables.device_uses.push_back({id_of(device), name_in(layout::kDriverNames, device.driver),
+    tables.device_uses.push_back({id_of(device), layout::kDrivers.at(static_cast<std::size_t>(device.driver)).name,
                                   std::string(text_in(device.name)),
                                   device.total > 0 ? std::optional(sane_level(device.total)) : std::nullopt,
                                   sane_level(device.live), sane_level(device.peak)});

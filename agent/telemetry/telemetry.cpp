@@ -37,8 +37,7 @@ void Telemetry::follow_node(double now_s, std::uint32_t drivers) {
   const wire::Settings& settings = launch_.settings();
   const bool watches_all =
       launch_.job().mode() == kSystemMode || settings.drivers_named() || !settings.devices().empty();
-  const std::uint32_t wanted =
-      (watches_all ? (1U << layout::kDriverNames.size()) - 1 : drivers) & ~settings.drivers_off();
+  const std::uint32_t wanted = (watches_all ? layout::kAllDrivers : drivers) & ~settings.drivers_off();
   if (!node_ && (wanted != 0 || asks_for_node(settings)) && now_s >= next_try_s_) {
     next_try_s_ = now_s + kTakeOverS;
     auto lock = os::Descriptor::open(lock_path_, O_RDWR | O_CREAT);

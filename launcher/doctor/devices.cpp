@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "launcher/doctor/checks.h"
+#include "runtime/layout/drivers.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/descriptor.h"
 #include "share/lib/os/process.h"
@@ -13,18 +14,18 @@
 namespace memtrace::cli {
 namespace {
 
-wire::DeviceReadings read_devices(const char* driver) {
+wire::DeviceReadings read_devices(const layout::DriverFacts& driver) {
   constexpr double kTimeoutS = 20;
   auto [ours, theirs] = os::Descriptor::packet_pair();
-  const os::Child monitor({os::installed("libexec/memtrace/memtrace-devices"), {driver}, {theirs.get(), -1, -1}});
+  const os::Child monitor({os::installed("libexec/memtrace/memtrace-devices"), {driver.name}, {theirs.get(), -1, -1}});
   theirs = {};
   const auto readings =
       ours.readable_by(os::now_s() + kTimeoutS) ? protocol::parse<wire::DeviceReadings>(ours.receive()) : std::nullopt;
   if (readings && (readings->is_absent() || readings->problem().empty())) return *readings;
   throw UserError(
-      fmt::format("the {} driver's totals cannot be read: {}", driver,
+      fmt::format("the {} driver's totals cannot be read: {}", driver.name,
                   readings ? readings->problem() : "its library crashed or did not answer"),
-      "try the vendor's own tool (nvidia-smi, npu-smi or rocm-smi), and tell an administrator if that fails too");
+      fmt::format("try the vendor's own tool, {}, and tell an administrator if that fails too", driver.tool));
 }
 
 // Where the runtime looks for it.
@@ -52,11 +53,12 @@ void require_cupti() {
 
 Diagnosis check_devices() {
   std::vector<std::string> found;
-  for (const char* driver : {"cuda", "ascend", "hip"}) {
+  for (const layout::DriverFacts& driver : layout::kDrivers) {
+    if (driver.monitor == nullptr) continue;
     const wire::DeviceReadings readings = read_devices(driver);
     if (readings.devices().empty()) continue;
-    if (driver == std::string_view("cuda")) require_cupti();
-    found.push_back(fmt::format("{}: {} ({})", driver, text::counted(readings.devices_size(), "device"),
+    if (driver.driver == layout::Driver::cuda) require_cupti();
+    found.push_back(fmt::format("{}: {} ({})", driver.name, text::counted(readings.devices_size(), "device"),
                                 readings.devices(0).name()));
   }
   if (found.empty())

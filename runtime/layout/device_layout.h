@@ -4,11 +4,9 @@
 #include <array>
 #include <cstdint>
 
-namespace memtrace::layout {
+#include "runtime/layout/drivers.h"
 
-enum class Driver : std::uint8_t { cuda, ascend, hip, opencl };
-inline constexpr std::array kDriverNames{"cuda", "ascend", "hip", "opencl"};
-constexpr std::uint32_t bit_of(Driver driver) { return 1U << static_cast<unsigned>(driver); }
+namespace memtrace::layout {
 
 enum class Direction : std::uint8_t { host_to_host, host_to_device, device_to_host, device_to_device, unknown };
 inline constexpr std::array kDirectionNames{"host_to_host", "host_to_device", "device_to_host", "device_to_device",

@@ -21,28 +21,25 @@ using layout::Driver;
 
 struct Binding {
   Driver driver;
-  std::array<const char*, 3> telltales;  // a library that defines one of these is the driver's
-  void (*bind)();
-  void (*unbind)();
+  void (*bind)() = nullptr;  // null if the build left the back end out
+  void (*unbind)() = nullptr;
 };
 
-constexpr std::array<Binding, 4> kBindings{{
+constexpr std::array kBindings{
 #ifdef MEMTRACE_CUDA_HOME
-    {Driver::cuda, {"cuInit", "cuptiSubscribe"}, devices::bind_cuda, devices::unbind_cuda},
+    Binding{Driver::cuda, devices::bind_cuda, devices::unbind_cuda},
 #else
-    {Driver::cuda, {"cuInit"}, nullptr, nullptr},
+    Binding{Driver::cuda},
 #endif
-    {Driver::ascend,
-     {"aclrtMalloc", "acldvppMalloc", "hi_mpi_dvpp_malloc"},
-     devices::bind_ascend,
-     devices::unbind_ascend},
-    {Driver::hip, {"hipMalloc"}, devices::bind_hip, devices::unbind_hip},
+    Binding{Driver::ascend, devices::bind_ascend, devices::unbind_ascend},
+    Binding{Driver::hip, devices::bind_hip, devices::unbind_hip},
 #ifdef MEMTRACE_OPENCL
-    {Driver::opencl, {"clCreateBuffer"}, devices::bind_opencl, devices::unbind_opencl},
+    Binding{Driver::opencl, devices::bind_opencl, devices::unbind_opencl},
 #else
-    {Driver::opencl, {"clCreateBuffer"}, nullptr, nullptr},
+    Binding{Driver::opencl},
 #endif
-}};
+};
+static_assert(layout::follows_drivers(kBindings), "each row of kDrivers needs its back end here");
 
 std::atomic<bool> is_following;
 
@@ -51,7 +48,8 @@ bool is_wanted(Driver driver) { return (given_orders().drivers_off & layout::bit
 template <typename Defines>
 bool is_present(const Binding& binding, Defines defines) {
   return is_wanted(binding.driver) &&
-         std::ranges::any_of(binding.telltales, [&](const char* name) { return name != nullptr && defines(name); });
+         std::ranges::any_of(layout::facts_of(binding.driver).marker_symbols,
+                             [&](const char* name) { return name != nullptr && defines(name); });
 }
 
 bool is_loaded(const char* function) { return first_to_define(function).name != nullptr; }
@@ -92,7 +90,13 @@ void run_aside() {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-bool has_cuda() { return kBindings[0].bind != nullptr && is_wanted(Driver::cuda) && is_loaded("cuInit"); }
+bool has_cuda() {
+#ifdef MEMTRACE_CUDA_HOME
+  return is_wanted(Driver::cuda) && is_loaded("cuInit");
+#else
+  return false;
+#endif
+}
 
 void join_cuda() {
 #ifdef MEMTRACE_CUDA_HOME

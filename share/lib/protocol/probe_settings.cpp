@@ -7,7 +7,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "runtime/layout/device_layout.h"
+#include "runtime/layout/drivers.h"
 #include "share/lib/protocol/settings.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/rank_list.h"
@@ -19,7 +19,6 @@ namespace {
 
 constexpr std::array kHostProbes{"cpu", "mem", "disk", "network", "osrt"};
 constexpr std::array kNodeProbes{"cpu", "mem"};
-constexpr std::uint32_t kAllDrivers = (1U << layout::kDriverNames.size()) - 1;
 
 std::vector<std::string> words_in(std::string_view list) {
   std::string text(list);
@@ -49,22 +48,23 @@ bool asks_for(const wire::Settings& settings, Probe probe) {
 
 void apply_devices(wire::Settings& settings, std::string_view value) {
   for (const std::string& word : words_in(value)) {
-    const auto* driver = std::ranges::find(layout::kDriverNames, word == "cann"   ? "ascend"
-                                                                 : word == "rocm" ? "hip"
-                                                                                  : word);
+    const auto* driver = std::ranges::find_if(layout::kDrivers, [&](const layout::DriverFacts& facts) {
+      return word == facts.name || facts.aliases.contains(word);
+    });
     if (word == "auto" || word == "all" || word == "none") {
-      settings.set_drivers_off(word == "none" ? kAllDrivers : 0);
+      settings.set_drivers_off(word == "none" ? layout::kAllDrivers : 0);
       settings.set_drivers_named(false);
-    } else if (driver != layout::kDriverNames.end()) {
-      const std::uint32_t off = settings.drivers_named() ? settings.drivers_off() : kAllDrivers;
-      settings.set_drivers_off(off & ~(1U << (driver - layout::kDriverNames.begin())));
+    } else if (driver != layout::kDrivers.end()) {
+      const std::uint32_t off = settings.drivers_named() ? settings.drivers_off() : layout::kAllDrivers;
+      settings.set_drivers_off(off & ~layout::bit_of(driver->driver));
       settings.set_drivers_named(true);
     } else if (word.size() < 10 && word.find_first_not_of("0123456789-") == std::string::npos) {
       for (const int index : text::parse_rank_list(word)) settings.add_devices(index);
     } else {
-      throw UserError(
-          fmt::format("'{}' is neither a driver nor a device's number", text::printable(word)),
-          fmt::format("write auto, none, numbers such as 0,1, or some of {}", fmt::join(layout::kDriverNames, ", ")));
+      std::array<const char*, layout::kDrivers.size()> names{};
+      std::ranges::transform(layout::kDrivers, names.begin(), &layout::DriverFacts::name);
+      throw UserError(fmt::format("'{}' is neither a driver nor a device's number", text::printable(word)),
+                      fmt::format("write auto, none, numbers such as 0,1, or some of {}", fmt::join(names, ", ")));
     }
   }
 }
