@@ -24,17 +24,16 @@ std::optional<Bytes> if_given(bool is_given, Bytes bytes) { return is_given ? st
 }  // namespace
 
 void DeviceWatch::follow(std::uint32_t drivers, std::uint32_t in_use, double now_s) {
-  for (std::size_t index = 0; index < layout::kDrivers.size() && layout::kDrivers[index].monitor != nullptr; ++index) {
-    const auto driver = static_cast<Driver>(index);
-    if ((drivers & layout::bit_of(driver)) == 0) continue;
+  for (const layout::DriverFacts& facts : known_) {
+    const Driver driver = facts.driver;
+    if (facts.monitor == nullptr || (drivers & layout::bit_of(driver)) == 0) continue;
     const auto [entry, is_new] = monitors_.try_emplace(driver);
     Monitor& monitor = entry->second;
     if (is_new) try {
         auto [ours, theirs] = os::Descriptor::packet_pair();
         monitor = {std::move(ours), now_s, false, settings_.drivers_named() || (in_use & layout::bit_of(driver)) != 0};
-        os::start_detached({os::installed("libexec/memtrace/memtrace-devices"),
-                            {layout::kDrivers[index].name},
-                            {theirs.get(), -1, -1, -1, -1}});
+        os::start_detached(
+            {os::installed("libexec/memtrace/memtrace-devices"), {facts.name}, {theirs.get(), -1, -1, -1, -1}});
       } catch (const std::system_error& error) {
         give_up(driver, monitor, error.what());
       }
@@ -69,15 +68,16 @@ void DeviceWatch::hear(Driver driver, Monitor& monitor, double now_s) {
 void DeviceWatch::give_up(Driver driver, Monitor& monitor, const std::string& problem) {
   monitor.socket = os::Descriptor();
   record_.warn(fmt::format("the devices' totals from {} {}: {}. The job's own calls are recorded all the same",
-                           layout::facts_of(driver).monitor, monitor.has_answered ? "stop early" : "are missing",
-                           problem));
+                           known_[static_cast<std::size_t>(driver)].monitor,
+                           monitor.has_answered ? "stop early" : "are missing", problem));
 }
 
 void DeviceWatch::take(Driver driver, const wire::DeviceReadings::Device& reading, double time_s) {
   std::vector<NodeDevice>& devices = record_.tables.devices;
   auto device = std::ranges::find(devices, reading.id(), &NodeDevice::device);
   if (device == devices.end())
-    device = devices.insert(device, {reading.id(), reading.index(), layout::facts_of(driver).name, reading.name()});
+    device = devices.insert(
+        device, {reading.id(), reading.index(), known_[static_cast<std::size_t>(driver)].name, reading.name()});
   device->total = if_given(reading.has_total(), reading.total());
   device->used = if_given(reading.has_used(), reading.used());
   device->peak = std::max(device->peak, device->used);

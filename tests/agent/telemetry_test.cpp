@@ -4,6 +4,7 @@
 #include <fstream>
 #include <random>
 
+#include "agent/telemetry/device_watch.h"
 #include "agent/telemetry/node_load.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/proc/load.h"
@@ -75,6 +76,20 @@ TEST(Stat, IsReadPastAnyNameAndIsNullWhenCutShort) {
   }
   EXPECT_FALSE(proc::parse_stat(""));
   EXPECT_FALSE(proc::parse_stat("12 (a)" + rest.substr(0, 40)));
+}
+
+TEST(DeviceWatch, StartsAMonitorForADriverThatComesAfterOneWithout) {
+  std::vector known(layout::kDrivers.begin(), layout::kDrivers.end());
+  const auto later = static_cast<layout::Driver>(known.size());
+  known.push_back({.driver = later, .name = "later", .component = "", .marker_symbols = {}, .monitor = "Later SMI"});
+  const wire::Settings settings;
+  RankRecord record;
+  DeviceWatch watch(settings, record, known);
+  const std::uint32_t in_use = layout::bit_of(layout::Driver::opencl) | layout::bit_of(later);
+  watch.follow(in_use, in_use, os::now_s());
+  watch.wait(os::now_s() + 60);
+  // The helper knows no such driver, and ends.
+  EXPECT_THAT(record.facts.warnings, testing::ElementsAre(testing::HasSubstr("totals from Later SMI are missing")));
 }
 
 }  // namespace
