@@ -80,6 +80,17 @@ bool Blocks::remove(std::uintptr_t address, Block* removed) {
   return true;
 }
 
+void Blocks::move(std::uintptr_t from, std::uintptr_t to) {
+  Block* block = table_.find(from);
+  if (block == nullptr) return;
+  Block moved = *block;
+  moved.key = to;
+  release(*block);
+  table_.erase(*block);
+  filter_.remove(from);
+  add(moved);
+}
+
 // It takes time for the range or for the table, whichever is smaller, and cannot fail.
 void Blocks::remove_within(std::uintptr_t start, std::uintptr_t end) {
   if (table_.size() == 0) return;

@@ -29,6 +29,7 @@ class Blocks {
   }
   void add(const Block& block);
   bool remove(std::uintptr_t address, Block* removed);
+  void move(std::uintptr_t from, std::uintptr_t to);
   void remove_within(std::uintptr_t start, std::uintptr_t end);
   void close();
 

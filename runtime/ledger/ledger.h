@@ -43,6 +43,7 @@ class Ledger {
   bool free_block(std::uintptr_t address, Block* freed = nullptr, BlockSet set = BlockSet::heap) {
     return blocks(set).remove(address, freed);
   }
+  void move_handle(std::uintptr_t from, std::uintptr_t to) { blocks(BlockSet::handles).move(from, to); }
   void free_pool_blocks(std::uintptr_t start, std::uintptr_t end) { blocks(BlockSet::pool).remove_within(start, end); }
   // Undoes `free_block`, after a realloc that failed.
   void restore_block(const Block& block);

@@ -6,6 +6,15 @@
 #include "runtime/bind/rebind.h"
 
 namespace memtrace::runtime {
+namespace {
+
+bool says_yes(const LoadedModule& module, const char* function) {
+  const auto ask = reinterpret_cast<int (*)(int*)>(definition_in(module, function));
+  int answer = 0;
+  return ask != nullptr && ask(&answer) == 0 && answer != 0;
+}
+
+}  // namespace
 
 void* LoadedMpi::variable(const char* name) const {
   void* found = dlsym(RTLD_DEFAULT, name);
@@ -14,10 +23,15 @@ void* LoadedMpi::variable(const char* name) const {
   return found;
 }
 
-bool LoadedMpi::is_initialized() const {
-  const auto ask = reinterpret_cast<int (*)(int*)>(definition_in(module, "PMPI_Initialized"));
-  int answer = 0;
-  return ask != nullptr && ask(&answer) == 0 && answer != 0;
+bool LoadedMpi::is_initialized() const { return says_yes(module, "PMPI_Initialized"); }
+
+bool LoadedMpi::may_run_in_several_threads() const {
+  constexpr int kThreadMultiple = 3;  // or more, in any MPI
+  const auto ask = reinterpret_cast<int (*)(int*)>(definition_in(module, "PMPI_Query_thread"));
+  int level = 0;
+  // It may be asked only between MPI_Init and MPI_Finalize.
+  if (ask == nullptr || !is_initialized() || says_yes(module, "PMPI_Finalized")) return true;
+  return ask(&level) != 0 || level >= kThreadMultiple;
 }
 
 LoadedMpi find_mpi() {

@@ -14,6 +14,7 @@ struct LoadedMpi {
   // An executable that names a variable of the library holds the copy that is in use.
   [[nodiscard]] void* variable(const char* name) const;
   [[nodiscard]] bool is_initialized() const;
+  [[nodiscard]] bool may_run_in_several_threads() const;
 };
 
 LoadedMpi find_mpi();

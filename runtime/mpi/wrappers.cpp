@@ -31,10 +31,14 @@ std::array<void*, kRows> real;
 LoadedMpi wrapped;
 std::size_t wrapped_rows = 0;
 std::array<void*, 4> predefined;
+bool threads_share_mpi = false;
 
 // Integer handles are consecutive, and are spread as addresses are, for the filter's sake.
 Word key_of(std::uint32_t handle) { return Word{handle} << 5; }
 Word key_of(Word handle) { return handle; }
+
+// Of the variable that holds a handle. It is odd, as no handle's key is.
+Word key_aside(const void* variable) { return reinterpret_cast<Word>(variable) << 3 | 1; }
 
 bool takes_integer_handle(Row row) {
   return wrapped.known->handles.are_integers && row != File_open && row != File_close && row != Alloc_mem;
@@ -80,6 +84,8 @@ template <typename... Words>
   return result;
 }
 
+// Only the call tells which handles end, and by then another thread may have been given one of them anew. So their
+// records wait aside meanwhile.
 template <typename Handle, typename... Words>
 [[gnu::noinline]] int end(Row row, std::span<const Handle> handles, Words... words) {
   std::array<Handle, 64> few;
@@ -87,9 +93,17 @@ template <typename Handle, typename... Words>
   Handle* before = many.size() != 0 ? many.begin() : few.data();
   if (many.size() == 0) handles = handles.first(std::min(handles.size(), few.size()));
   std::ranges::copy(handles, before);
+  const bool sets_aside = threads_share_mpi;
+  if (sets_aside) {
+    for (const Handle& handle : handles) move_handle_record(key_of(handle), key_aside(&handle));
+  }
   const int result = reinterpret_cast<int (*)(Words...)>(real[row])(words...);
   for (std::size_t i = 0; i < handles.size(); ++i) {
-    if (handles[i] != before[i]) record_handle_release(key_of(before[i]));
+    if (handles[i] != before[i]) {
+      record_handle_release(sets_aside ? key_aside(&handles[i]) : key_of(before[i]));
+    } else if (sets_aside) {
+      move_handle_record(key_aside(&handles[i]), key_of(before[i]));
+    }
   }
   return result;
 }
@@ -169,6 +183,7 @@ void wrap_mpi(const LoadedMpi& mpi, bool finalize) {
   if (mpi.known == nullptr && mpi.module.name != nullptr) count_loss(layout::Loss::unknown_mpi);
   if (mpi.known == nullptr || wrapped_rows != 0) return;
   wrapped = mpi;
+  threads_share_mpi = mpi.may_run_in_several_threads();
   wrapped_rows = finalize ? kRows : Finalize;
   std::ranges::transform(mpi.known->handles.predefined, predefined.begin(),
                          [&](const char* name) { return name == nullptr ? nullptr : mpi.variable(name); });

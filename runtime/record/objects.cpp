@@ -51,6 +51,12 @@ void record_handle(std::uintptr_t handle, float weight, void* function, void* ca
 
 void record_handle_release(std::uintptr_t handle) { release(handle, BlockSet::handles); }
 
+void move_handle_record(std::uintptr_t from, std::uintptr_t to) {
+  const FreeFilter& filter = filters[BlockSet::handles];
+  if (from == 0 || !filter.first_passes(from) || !filter.second_passes(from)) return;
+  with_ledger([=](Process&, Ledger& ledger) { ledger.move_handle(from, to); });
+}
+
 void record_pool_block(const void* block, std::size_t size, void* caller) {
   if (block == nullptr || this_thread.sampler.skips(size) || this_thread.busy) return;
   const float weight = weigh_allocation(size, caller);

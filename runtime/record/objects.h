@@ -13,6 +13,8 @@ float weigh_request();
 // `function` is the call that made it.
 void record_handle(std::uintptr_t handle, float weight, void* function, void* caller);
 void record_handle_release(std::uintptr_t handle);
+// Keeps a handle's record, if it has one, under another key.
+void move_handle_record(std::uintptr_t from, std::uintptr_t to);
 
 void record_pool_block(const void* block, std::size_t size, void* caller);
 void record_pool_free(const void* block);

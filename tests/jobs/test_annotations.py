@@ -29,6 +29,11 @@ def test_requests_end_however_they_are_completed_and_are_sampled_when_many(mode)
     assert (site["allocations_error"] == 0) == (mode == "--exact")
 
 
+def test_a_handle_that_another_thread_is_given_during_the_call_that_ends_it_stays_recorded():
+    report = profile("--exact", PROGRAMS / "mpi_threads", ranks=1)
+    assert objects(report) == {"Recv_init": (100, 100), "Irecv": (100, 0), "Grequest_start": (100, 0)}
+
+
 def test_mpi_pcontrol_pauses_and_resumes():
     assert objects(profile(OBJECTS, "pcontrol", ranks=2))["Type_contiguous"] == (10, 2)
 
