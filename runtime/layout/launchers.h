@@ -18,7 +18,7 @@ struct Launcher {
   const char* node_count = nullptr;
   Words id{};                          // joined by dots, what its users call the job
   Words key{};                         // with `id`, what tells the job from any other
-  const char* address_flag = nullptr;  // for want of those: its daemon's option that has the launcher's host:port
+  const char* address_flag = nullptr;  // better than those: its daemon's option that has the launcher's host:port
   bool is_scheduler = false;           // its `id` holds the scheduler's, which otherwise names the job
 };
 
@@ -41,6 +41,7 @@ inline constexpr std::array kLaunchers{
              .marker = "MPI_LOCALRANKID",
              .starts_runtime = "PMI_RANK",
              .local_size = "MPI_LOCALNRANKS",
+             .key = "I_MPI_HYDRA_UUID",
              .address_flag = "--control-port"},
     Launcher{.name = "Slurm",
              .programs = "srun",

@@ -119,15 +119,16 @@ TEST(Identity, PrefersMpirunsRankToTheBatchScripts) {
                                                 {"SLURM_STEP_ID", "0"},
                                                 {"SLURM_STEP_NUM_TASKS", "2"},
                                                 {"OMPI_COMM_WORLD_RANK", "5"},
+                                                {"PMIX_NAMESPACE", "1"},
                                                 {"OMPI_COMM_WORLD_SIZE", "8"},
                                                 {"OMPI_COMM_WORLD_LOCAL_RANK", "1"},
                                                 {"OMPI_COMM_WORLD_LOCAL_SIZE", "4"}});
-  EXPECT_THAT(identity, testing::FieldsAre(testing::_, "77", 5, 8, true, true));
+  EXPECT_THAT(identity, testing::FieldsAre(testing::_, "77", 5, 8, true, true, false));
 }
 
 TEST(Identity, TakesABatchScriptAsAJobOfItsOwn) {
   EXPECT_THAT(identify_with({{"SLURM_JOB_ID", "../7"}, {"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "8"}}),
-              testing::FieldsAre(testing::_, "..-7", 0, 1, false, false));
+              testing::FieldsAre(testing::_, "..-7", 0, 1, false, false, false));
 }
 
 }  // namespace

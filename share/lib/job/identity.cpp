@@ -9,6 +9,7 @@
 #include "share/lib/os/clock.h"
 #include "share/lib/os/files.h"
 #include "share/lib/os/process.h"
+#include "share/lib/proc/load.h"
 #include "share/lib/proc/proc.h"
 #include "share/lib/text/rank_list.h"
 #include "share/lib/text/units.h"
@@ -60,12 +61,33 @@ std::string address_given_to_daemon(int pid, std::string_view flag) {
   return "";
 }
 
-JobName name_of_job(const layout::Launcher& launcher, int pid, const Variables& set) {
-  if (launcher.address_flag != nullptr) {
-    const std::string address = address_given_to_daemon(pid, launcher.address_flag);
-    return {address.substr(address.rfind(':') + 1), address};
+// Nothing, if the launcher does not say.
+std::optional<JobName> name_of_job(const layout::Launcher& launcher, int pid, const Variables& set) {
+  if (const std::string given = set.text(kJobIdVariable); !given.empty()) return JobName{given, given};
+  const std::string id = set.joined(launcher.id);
+  const std::string key = set.joined(launcher.key);
+  const std::string address =
+      launcher.address_flag == nullptr ? "" : address_given_to_daemon(pid, launcher.address_flag);
+  if (!address.empty()) return JobName{address.substr(address.rfind(':') + 1), address};
+  if (id.empty() && key.empty()) return std::nullopt;
+  return JobName{id.empty() ? digest(key).substr(0, 8) : id, id + " " + key};
+}
+
+// By the process that started this node's ranks: the nearest ancestor that does not have this one's rank.
+JobName name_on_this_node(const layout::Launcher& launcher, int pid, const Variables& set) {
+  const auto has_rank = [&](int process) {
+    const os::Environment variables = os::parse_environment(proc::ProcessProbe(process).read("environ"));
+    return Variables(variables).number(launcher.rank) == set.number(launcher.rank) &&
+           !starts_ranks(os::command_of(process));
+  };
+  int starter = pid;
+  for (int parent = parent_of(pid); parent > 0; parent = parent_of(starter)) {
+    starter = parent;
+    if (!has_rank(starter)) break;
   }
-  return {set.joined(launcher.id), set.joined(launcher.id) + " " + set.joined(launcher.key)};
+  const auto stat = proc::parse_stat(proc::ProcessProbe(starter).read("stat"));
+  return {std::to_string(starter),
+          fmt::format("{} {} {} {}", os::host_name(), proc::own_pid_namespace(), starter, stat ? stat->start_tick : 0)};
 }
 
 constexpr std::array kShells{"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"};
@@ -90,12 +112,14 @@ Identity identify(int pid, const os::Environment& environment) {
     const auto size = set.number(launcher.size);
     if (!rank || !size || !set.number(launcher.marker) || *rank < 0 || *rank >= *size || *size > text::kMaxRanks)
       continue;
-    const JobName job = name_of_job(launcher, pid, set);
+    const std::optional<JobName> named = name_of_job(launcher, pid, set);
+    const JobName job = named ? *named : name_on_this_node(launcher, pid, set);
     identity.launched = true;
     identity.rank = static_cast<int>(*rank);
     identity.size = static_cast<int>(*size);
     identity.spans_nodes = *size > 1 && set.number(launcher.local_size) != size && set.number(launcher.node_count) != 1;
     if (*size > 1) identity.key = digest(job.unique);
+    identity.key_is_local = !named && identity.spans_nodes;
     if (id.empty() || launcher.is_scheduler) id = job.id;
     break;
   }

@@ -13,8 +13,12 @@ struct Identity {
   int rank = 0;
   int size = 1;
   bool spans_nodes = false;
-  bool launched = false;  // by mpirun or srun
+  bool launched = false;      // by mpirun or srun
+  bool key_is_local = false;  // the launcher names no job, so any ranks on other nodes have another
 };
+
+// The user's name for a job, which wins over its launcher's.
+constexpr const char* kJobIdVariable = "MEMTRACE_JOB_ID";
 
 // `pid` is the process that stands for the rank. Without a launcher, it is rank 0 of a job of its own.
 Identity identify(int pid, const os::Environment& environment = os::own_environment());

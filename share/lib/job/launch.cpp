@@ -70,6 +70,12 @@ wire::Launch plan_launch(const wire::Settings& settings, const Identity& identit
   launch.mutable_settings()->set_output(
       output_path(settings.output(), identity, variables, command.empty() ? "unknown" : command[0]));
   if (identity.rank == 0) require_writable(launch.settings().output());
+  if (identity.rank == 0 && identity.key_is_local) {
+    os::log_warning(
+        fmt::format("the launcher does not name this job, so any ranks on other nodes will be missing.\n"
+                    "  To mend it: give every rank the same {}, such as run-17",
+                    kJobIdVariable));
+  }
   launch.set_rank(identity.rank);
   launch.set_spans_nodes(identity.spans_nodes);
   // Under a batch system, `memtrace ctl` is typed on another node.
