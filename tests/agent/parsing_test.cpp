@@ -26,10 +26,17 @@ TEST(Sizes, AreReadAsPeopleTypeThem) {
                                                        {"12 GB", 12'000'000'000},
                                                        {" 2 mib\r\n", 2097152},
                                                        {"1e6", 1'000'000},
+                                                       {"16Mi", 16777216},
+                                                       {"2Gi", 2147483648},
+                                                       {"1 PiB", 1LL << 50},
+                                                       {"3 Megabytes", 3'000'000},
+                                                       {"100 bytes", 100},
+                                                       {"1G512M", 1610612736},
                                                        {"7B", 7}}) {
     EXPECT_EQ(text::parse_size(text), bytes) << text;
   }
-  for (const char* text : {"", "K", "-1", "1,5G", "12 parsecs", "1e99", "nan", "inf", "0x10", "1 2"}) {
+  for (const char* text :
+       {"", "K", "-1", "1,5G", "12 parsecs", "1e99", "nan", "inf", "0x10", "1 2", "1G5", "1M1G", "1 b byte", "1Mii"}) {
     EXPECT_THROW(text::parse_size(text), UserError) << text;
   }
 }
@@ -42,10 +49,21 @@ TEST(Times, AreReadAsPeopleTypeThem) {
                                                    {"01:30:00", 5400},
                                                    {"90:05", 5405},
                                                    {"48:00:00", 172800},
-                                                   {"2-12:00:00", 216000}}) {
+                                                   {"2-12:00:00", 216000},
+                                                   {"2-12", 216000},
+                                                   {"1-2:3", 93780},
+                                                   {"1:30.5", 90.5},
+                                                   {"1h30m", 5400},
+                                                   {"1d 2h 3m 4.5s", 93784.5},
+                                                   {"1 hour 30 Minutes", 5400},
+                                                   {"2 weeks", 1209600},
+                                                   {"1e-3", 0.001},
+                                                   {"500us", 0.0005},
+                                                   {"500µs", 0.0005}}) {
     EXPECT_DOUBLE_EQ(text::parse_time(text), seconds) << text;
   }
-  for (const char* text : {"", "soon", "-5", "1:75", "1:2:3:4", "1-2:3", ":", "1:"})
+  for (const char* text : {"", "soon", "-5", "1:75", "1:2:3:4", "1-24", "1:2-3", "1-2-3", ":", "1:", "1:nan", "1h30",
+                           "30m1h", "1h1h", "1h-5m", "1h.5m", "h"})
     EXPECT_THROW(text::parse_time(text), UserError) << text;
 }
 
@@ -58,6 +76,7 @@ TEST(Sizes, AreShownInThreeOrFourDigits) {
 
 TEST(RankLists, AreReadAsPeopleTypeThem) {
   EXPECT_THAT(text::parse_rank_list(" [7, 0,4 - 6,5,] "), testing::ElementsAre(0, 4, 5, 6, 7));
+  EXPECT_THAT(text::parse_rank_list("0 2\n4-5  7"), testing::ElementsAre(0, 2, 4, 5, 7));
   for (const char* text : {"", "a", "3-1", "-1", "1--2", "1,,2", "0-99999999999"})
     EXPECT_THROW(text::parse_rank_list(text), UserError) << text;
 }

@@ -9,6 +9,20 @@
 #include "share/lib/text/user_error.h"
 
 namespace memtrace::text {
+namespace {
+
+// At a comma, or at blanks between two numbers, as `seq` prints them.
+std::size_t end_of_item(std::string_view text) {
+  constexpr const char* kBlanks = " \t\r\n";
+  const auto is_digit = [text](std::size_t at) { return at < text.size() && text[at] >= '0' && text[at] <= '9'; };
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == ',') return at;
+    if (at > 0 && is_digit(at - 1) && !is_digit(at) && is_digit(text.find_first_not_of(kBlanks, at))) return at;
+  }
+  return text.size();
+}
+
+}  // namespace
 
 std::vector<int> parse_rank_list(std::string_view text) {
   const auto refuse = [text] {
@@ -20,7 +34,7 @@ std::vector<int> parse_rank_list(std::string_view text) {
 
   std::vector<std::pair<int, int>> spans;
   while (!rest.empty()) {
-    const std::string_view item = rest.substr(0, rest.find(','));
+    const std::string_view item = rest.substr(0, end_of_item(rest));
     rest.remove_prefix(std::min(rest.size(), item.size() + 1));
     const std::size_t dash = item.find('-');
     const auto first = to_integer(item.substr(0, dash));

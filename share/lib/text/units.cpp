@@ -15,65 +15,95 @@ namespace memtrace::text {
 namespace {
 
 struct Unit {
-  std::string_view name;
+  std::string_view names;  // in lower case, each between spaces
   double factor;
 };
 
-constexpr std::array<Unit, 14> kSizeUnits{{
-    {"", 1},
-    {"b", 1},
-    {"k", 0x1p10},
-    {"kib", 0x1p10},
-    {"kb", 1e3},
-    {"m", 0x1p20},
-    {"mib", 0x1p20},
-    {"mb", 1e6},
-    {"g", 0x1p30},
-    {"gib", 0x1p30},
-    {"gb", 1e9},
-    {"t", 0x1p40},
-    {"tib", 0x1p40},
-    {"tb", 1e12},
-}};
-constexpr std::array<Unit, 8> kTimeUnits{
-    {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}}};
+constexpr auto kSizeUnits = std::to_array<Unit>({
+    {" b byte bytes ", 1},
+    {" k ki kib kibibyte kibibytes ", 0x1p10},
+    {" m mi mib mebibyte mebibytes ", 0x1p20},
+    {" g gi gib gibibyte gibibytes ", 0x1p30},
+    {" t ti tib tebibyte tebibytes ", 0x1p40},
+    {" p pi pib pebibyte pebibytes ", 0x1p50},
+    {" kb kbyte kbytes kilobyte kilobytes ", 1e3},
+    {" mb mbyte mbytes megabyte megabytes ", 1e6},
+    {" gb gbyte gbytes gigabyte gigabytes ", 1e9},
+    {" tb tbyte tbytes terabyte terabytes ", 1e12},
+    {" pb pbyte pbytes petabyte petabytes ", 1e15},
+});
+constexpr auto kTimeUnits = std::to_array<Unit>({
+    {" us µs μs usec usecs microsecond microseconds ", 1e-6},
+    {" ms msec msecs millisecond milliseconds ", 1e-3},
+    {" s sec secs second seconds ", 1},
+    {" m min mins minute minutes ", 60},
+    {" h hr hrs hour hours ", 3600},
+    {" d day days ", 86400},
+    {" w week weeks ", 604800},
+});
 
 constexpr double kLargest = 0x1p62;
 
-std::optional<double> quantity(std::string_view text, std::span<const Unit> units) {
-  text = trimmed(text);
+struct Quantity {
   double number = 0;
-  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  double factor = 0;  // 0 if it has no unit
+};
+
+// Takes a number and its unit off the front of the text.
+std::optional<Quantity> take_quantity(std::string_view& text, std::span<const Unit> units) {
+  text = trimmed(text);
+  Quantity quantity;
+  const auto [after, error] = std::from_chars(text.begin(), text.end(), quantity.number);
   if (error != std::errc() || text.front() == '-') return std::nullopt;
-  std::string name(trimmed({rest, text.end()}));
+  const auto* next = std::find_if(after, text.end(), [](unsigned char c) { return std::isdigit(c) != 0; });
+  std::string name(trimmed({after, next}));
+  text = {next, text.end()};
+  if (name.empty()) return quantity;
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  const auto unit = std::ranges::find(units, name, &Unit::name);
-  if (unit == units.end() || !(number * unit->factor < kLargest)) return std::nullopt;
-  return number * unit->factor;
+  for (const Unit& unit : units) {
+    if (unit.names.find(" " + name + " ") != std::string_view::npos) quantity.factor = unit.factor;
+  }
+  return quantity.factor == 0 || name.find(' ') != std::string::npos ? std::nullopt : std::optional(quantity);
 }
 
-// Slurm's [days-]hours:minutes:seconds, or minutes:seconds.
-std::optional<double> clock_time(std::string_view text) {
-  double seconds = 0;
-  const std::size_t dash = text.find('-');
-  const auto colons = std::ranges::count(text, ':');
-  if (colons > 2 || (dash != std::string_view::npos && colons != 2)) return std::nullopt;
-  for (const double factor : {1, 60, 3600, 86400}) {
-    const std::size_t split = text.rfind(factor == 3600 ? '-' : ':');
-    const auto field = to_integer(text.substr(split + 1));
-    const bool is_first = split == std::string_view::npos;
-    if (!field || *field < 0 || (!is_first && *field >= (factor == 3600 ? 24 : 60))) return std::nullopt;
-    seconds += factor * static_cast<double>(*field);
-    if (is_first) return seconds < kLargest ? std::optional(seconds) : std::nullopt;
-    text = text.substr(0, split);
+// A bare number, or parts with ever smaller units, such as 1h30m.
+std::optional<double> sum_of_parts(std::string_view text, std::span<const Unit> units) {
+  double sum = 0;
+  for (double last_factor = kLargest;;) {
+    const auto part = take_quantity(text, units);
+    const bool is_only_part = last_factor == kLargest && text.empty();
+    if (!part || part->factor >= last_factor || (part->factor == 0 && !is_only_part)) return std::nullopt;
+    sum += part->number * (part->factor == 0 ? 1 : part->factor);
+    if (text.empty()) return sum < kLargest ? std::optional(sum) : std::nullopt;
+    last_factor = part->factor;
   }
-  return std::nullopt;
+}
+
+// Slurm's minutes:seconds, hours:minutes:seconds and days-hours[:minutes[:seconds]].
+std::optional<double> clock_time(std::string_view text) {
+  constexpr std::array kFactors{86400, 3600, 60, 1};
+  const bool has_days = text.find('-') != std::string_view::npos;
+  const auto colons = static_cast<std::size_t>(std::ranges::count(text, ':'));
+  if (colons > 2 || (colons == 0 && !has_days)) return std::nullopt;
+  const std::size_t first = has_days ? 0 : 3 - colons;
+  double seconds = 0;
+  for (std::size_t index = first;; ++index) {
+    const std::size_t split = text.find(index == 0 ? '-' : ':');
+    const std::string_view field = trimmed(text.substr(0, split));
+    double number = 0;
+    const auto [rest, error] = std::from_chars(field.begin(), field.end(), number, std::chars_format::fixed);
+    if (error != std::errc() || rest != field.end() || field.front() == '-') return std::nullopt;
+    if (index > first && number * kFactors.at(index) >= kFactors.at(index - 1)) return std::nullopt;
+    seconds += number * kFactors.at(index);
+    if (split == std::string_view::npos) return seconds < kLargest ? std::optional(seconds) : std::nullopt;
+    text.remove_prefix(split + 1);
+  }
 }
 
 }  // namespace
 
 std::int64_t parse_size(std::string_view text) {
-  const auto bytes = quantity(text, kSizeUnits);
+  const auto bytes = sum_of_parts(text, kSizeUnits);
   if (!bytes) {
     throw UserError(fmt::format("'{}' is not a size", printable(text)), "write it like 512K, 1.5GiB, 12GB or 4096");
   }
@@ -88,9 +118,10 @@ std::int64_t parse_memory_limit(std::string_view text) {
 }
 
 double parse_time(std::string_view text) {
-  const auto seconds = text.find(':') == std::string_view::npos ? quantity(text, kTimeUnits) : clock_time(text);
+  auto seconds = sum_of_parts(text, kTimeUnits);
+  if (!seconds) seconds = clock_time(text);
   if (!seconds) {
-    throw UserError(fmt::format("'{}' is not a time", printable(text)), "write it like 20ms, 90, 5m or 01:30:00");
+    throw UserError(fmt::format("'{}' is not a time", printable(text)), "write it like 20ms, 90, 1h30m or 01:30:00");
   }
   return *seconds;
 }
