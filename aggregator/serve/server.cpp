@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "aggregator/serve/chosen_nodes.h"
+#include "share/lib/job/launch.h"
 #include "share/lib/job/naming.h"
 #include "share/lib/job/rendezvous.h"
 #include "share/lib/os/clock.h"
@@ -278,15 +280,11 @@ double Server::commit_due_s() const {
 void Server::commit() {
   job_.finished = may_finish();
   if (job_.finished) name_leftovers();
-  // Which ranks --nodes chooses is known only by who turns up.
-  if (!launch_.attached() && !launch_.settings().nodes().empty()) {
-    job_.facts.chosen.clear();
-    for (const auto& [number, rank] : job_.ranks) job_.facts.chosen.push_back(number);
-  }
+  settle_chosen_nodes(launch_, job_);
   const double began_s = os::now_s();
   try {
-    const bool attached_to_none = launch_.attached() && job_.ranks.empty();
-    if ((schedule_.has_news() || job_.finished || !commit_error_.empty()) && !attached_to_none) publisher_.commit(job_);
+    const bool has_none = job_.ranks.empty() && (launch_.attached() || job::may_choose_no_rank(launch_));
+    if ((schedule_.has_news() || job_.finished || !commit_error_.empty()) && !has_none) publisher_.commit(job_);
     commit_error_.clear();
   } catch (const std::exception& error) {
     commit_error_ = error.what();

@@ -7,7 +7,7 @@
 #include "runtime/layout/rank_folder.h"
 #include "share/lib/job/rendezvous.h"
 #include "share/lib/os/log.h"
-#include "share/lib/text/node_list.h"
+#include "share/lib/protocol/settings.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/rank_list.h"
 #include "share/lib/text/units.h"
@@ -46,7 +46,7 @@ wire::ControlRequest request_from(const ControlArguments& arguments, const Verb&
   }
   request.set_ranks(text::format_rank_list(ranks_in(arguments.ranks)));
   for (const std::string& list : arguments.nodes) {
-    for (const std::string& node : text::parse_node_list(list)) request.add_nodes(node);
+    for (const std::string& node : protocol::parse_nodes(list)) request.add_nodes(node);
   }
   return request;
 }

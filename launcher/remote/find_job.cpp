@@ -20,8 +20,10 @@ using Targets = std::vector<wire::Target>;
 
 Targets gather(Nodes& nodes, const std::map<std::string, wire::ToAttacher>& requests) {
   Targets targets;
+  std::map<std::pair<std::string, int>, std::string> asked_as;  // one node may be given under two names
   for (auto& [host, answer] : nodes.ask(requests)) {
     for (wire::Target& target : *answer.mutable_targets()) {
+      if (asked_as.try_emplace({answer.host(), target.asked_pid()}, host).first->second != host) continue;
       if (target.host().empty()) target.set_host(host);
       targets.push_back(std::move(target));
     }
@@ -47,8 +49,7 @@ UserError nothing_found(const Nodes& nodes, const std::string& cause, const std:
 
 bool is_wanted(const Wanted& wanted, const wire::Target& target) {
   const bool by_rank = wanted.ranks.empty() || std::ranges::binary_search(wanted.ranks, target.rank());
-  return by_rank && (text::chooses_host(wanted.nodes, target.host()) ||
-                     (job::is_here(target.host()) && text::chooses_host(wanted.nodes, "localhost")));
+  return by_rank && text::chooses_host(wanted.nodes, job::is_here(target.host()) ? os::host_name() : target.host());
 }
 
 // The table gives each rank's host and first process, and that node finds the program under it.

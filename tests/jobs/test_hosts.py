@@ -93,3 +93,18 @@ def test_when_rank_zeros_node_is_lost_the_others_data_is_merged():
     # The second of node2's agents may not yet have spooled its rank's end.
     assert re.search(r"data of ranks (0-1|0-2|0-1,3) stops early", report.warnings) and not report.job["complete"]
     assert report.site("hold_by_rank")["live"] == 10 * MIB
+
+
+@pytest.mark.parametrize("name", ["LOGIN", "localhost", "Login.cluster.example."])
+def test_a_node_is_chosen_by_any_of_its_names(name):
+    on_two_hosts('"$@"', MEMTRACE, "-o", OUTPUT, "--nodes", name, "true").wait()
+    assert [rank["host"] for rank in Report().ranks] == ["login"]
+
+
+def test_nodes_that_have_no_rank_are_named():
+    job = on_two_hosts('"$@"', MEMTRACE, "--nodes", "node2", "echo", "fine").wait()
+    assert job.stdout == "fine\n" and "--nodes does not choose login" in job.stderr
+    job = on_two_hosts('mpirun -n 4 "$@"', MEMTRACE, "--nodes", "nod2", "true").wait()
+    assert job.stderr.count("--nodes names nod2, where no rank") == 1 and not list(Path().glob("*.h5"))
+    on_two_hosts('mpirun -n 4 "$@"', MEMTRACE, "-o", OUTPUT, "--nodes", "NODE2,nod1", MPI_C, "plain").wait()
+    assert Report().job["chosen_ranks"] == [2, 3] and "--nodes names nod1, where no rank" in Report().warnings

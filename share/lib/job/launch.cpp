@@ -45,6 +45,12 @@ void require_writable(const fs::path& output) {
   unlink(trial.c_str());
 }
 
+void require_this_node(const wire::Settings& settings) {
+  if (text::chooses_host(settings.nodes(), os::host_name())) return;
+  throw UserError(fmt::format("--nodes does not choose {}, the job's only node", text::printable(os::host_name())),
+                  "name that node, or leave out --nodes and MEMTRACE_NODES");
+}
+
 void add_command(const std::vector<std::string>& command, wire::JobFacts& job) {
   std::size_t bytes = 0;
   for (const std::string& word : command) {
@@ -118,11 +124,17 @@ bool is_chosen(const wire::Launch& launch) {
          text::chooses_host(launch.settings().nodes(), os::host_name());
 }
 
+bool may_choose_no_rank(const wire::Launch& launch) {
+  return !launch.attached() && !launch.settings().nodes().empty() && !is_chosen(launch) &&
+         launch.settings().aggregator_host().empty();
+}
+
 PreparedRank::PreparedRank(wire::Launch launch, const std::string& key)
     : launch_(std::move(launch)), job_folder_(JobFolder::join(key)) {
   launch_.mutable_job()->set_key(key);
   launch_.set_job_folder(job_folder_.path());
   label_for_epilog(job_folder_);
+  if (!launch_.attached() && !launch_.spans_nodes()) require_this_node(launch_.settings());
   if (!launch_.attached() && !is_chosen(launch_)) return;
   rank_lock_ = job_folder_.add_rank(launch_.rank());
   std::error_code ignored;
@@ -152,7 +164,7 @@ os::Descriptor PreparedRank::start_helpers(int pid) {
 }
 
 os::Descriptor start_aggregator(const wire::Launch& launch, const JobFolder& folder) {
-  const int errors = launch.settings().verbose() ? STDERR_FILENO : -1;
+  const int errors = launch.settings().verbose() || may_choose_no_rank(launch) ? STDERR_FILENO : -1;
   return start_helper("memtrace-aggregator", launch, errors, folder.descriptor().get(), -1);
 }
 

@@ -25,6 +25,9 @@ wire::Launch plan_launch(const wire::Settings& settings, const Identity& identit
 // Whether --ranks and --nodes choose this rank. If they leave out rank 0, that still starts the aggregator.
 bool is_chosen(const wire::Launch& launch);
 
+// On rank 0: whether only the aggregator can learn that no rank was chosen. It then has the rank's standard error.
+bool may_choose_no_rank(const wire::Launch& launch);
+
 class PreparedRank {
  public:
   // `key` is the same on all of the collection's ranks.

@@ -49,7 +49,7 @@ os::Command command_on(const Route& route, const std::string& host, const std::v
 
 }  // namespace
 
-bool is_here(const std::string& host) { return host == "localhost" || text::is_same_host(host, os::host_name()); }
+bool is_here(const std::string& host) { return text::is_localhost(host) || text::is_same_host(host, os::host_name()); }
 
 RemoteHelper::RemoteHelper(const Route& route, const std::string& host, const std::vector<std::string>& words) {
   auto [their_input, our_output] = make_pipe();

@@ -116,7 +116,7 @@ void apply_ranks(wire::Settings& settings, std::string_view value) {
 }
 
 void apply_nodes(wire::Settings& settings, std::string_view value) {
-  for (const std::string& node : text::parse_node_list(value)) settings.add_nodes(node);
+  for (const std::string& node : parse_nodes(value)) settings.add_nodes(node);
 }
 
 void apply_aggregator_host(wire::Settings& settings, std::string_view value) {
@@ -208,6 +208,12 @@ wire::Settings read_settings(const GivenOptions& given) {
   }
   if (settings.resume_after_s() > 0) settings.set_start_paused(true);
   return settings;
+}
+
+std::vector<std::string> parse_nodes(std::string_view list) {
+  std::vector<std::string> nodes = text::parse_node_list(list);
+  std::ranges::replace_if(nodes, text::is_localhost, os::host_name());
+  return nodes;
 }
 
 std::string sampling_name(const wire::Settings& settings) {

@@ -34,6 +34,9 @@ using GivenOptions = std::map<std::string_view, std::vector<std::string>>;
 // A flag wins over its variable. Throws UserError.
 wire::Settings read_settings(const GivenOptions& given);
 
+// The hosts that --nodes names, with this one's name for `localhost`. Throws UserError.
+std::vector<std::string> parse_nodes(std::string_view list);
+
 // "auto", "exact" or a size in bytes.
 std::string sampling_name(const wire::Settings& settings);
 

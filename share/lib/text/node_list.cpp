@@ -1,6 +1,7 @@
 #include "share/lib/text/node_list.h"
 
 #include <fmt/core.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <set>
@@ -76,7 +77,7 @@ std::vector<std::string> parse_node_list(std::string_view text) {
 
 bool is_same_host(std::string_view a, std::string_view b) {
   if (a.size() > b.size()) std::swap(a, b);
-  return b.starts_with(a) && (a.size() == b.size() || b[a.size()] == '.');
+  return strncasecmp(a.data(), b.data(), a.size()) == 0 && (a.size() == b.size() || b[a.size()] == '.');
 }
 
 }  // namespace memtrace::text

@@ -10,8 +10,12 @@ namespace memtrace::text {
 // In their order, without repeats. Throws UserError.
 std::vector<std::string> parse_node_list(std::string_view text);
 
-// `cn45` is `cn45.cluster`, as launchers and users leave the domain off.
+// `cn45` is `cn45.cluster`, as launchers and users leave the domain off. Case does not count.
 bool is_same_host(std::string_view a, std::string_view b);
+
+inline bool is_localhost(std::string_view host) {
+  return host == "127.0.0.1" || host == "::1" || is_same_host(host, "localhost");
+}
 
 // True for an empty list, which chooses all.
 template <typename Nodes>
