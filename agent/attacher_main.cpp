@@ -7,6 +7,7 @@
 
 #include "agent/attach/apart.h"
 #include "agent/attach/attachment.h"
+#include "agent/attach/claims.h"
 #include "agent/attach/targets.h"
 #include "agent/inject/thread_stacks.h"
 #include "runtime/layout/rank_folder.h"
@@ -28,6 +29,7 @@ class Attacher {
   int run() {
     while (const auto request = next_request()) {
       if (request->step() == wire::ToAttacher::FIND) find(request->search());
+      if (request->step() == wire::ToAttacher::CLAIM) reply(claims_.take(*request));
       if (request->step() == wire::ToAttacher::STACKS) stacks(*request);
       if (request->step() == wire::ToAttacher::RESUME) return resume(*request);
       if (request->step() == wire::ToAttacher::ATTACH) return attach(*request);
@@ -124,6 +126,7 @@ class Attacher {
   os::Descriptor input_{STDIN_FILENO};
   os::Descriptor output_{STDOUT_FILENO};
   job::Unframer stream_;
+  Claims claims_;
 };
 
 }  // namespace

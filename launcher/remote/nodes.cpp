@@ -45,7 +45,7 @@ std::map<std::string, wire::FromAttacher> Nodes::ask(const std::map<std::string,
     Link& link =
         links_.try_emplace(host, route_, host, std::vector<std::string>{os::installed(job::kAttacher)}).first->second;
     link.is_asked = true;
-    only_finds = only_finds && request.step() == wire::ToAttacher::FIND;
+    only_finds = only_finds && (request.step() == wire::ToAttacher::FIND || request.step() == wire::ToAttacher::CLAIM);
     if (!link.to.write_all(job::framed(request))) link.to = os::Descriptor();
   }
   await_last_answers(os::now_s() + (only_finds ? kFindS : kWorkS), {});

@@ -137,6 +137,16 @@ class Session {
   bool line_is_open_ = false;
 };
 
+// No process is touched until all are ours. One node goes first, so that two attaches cannot each win some.
+void claim(Nodes& nodes, const Targets& targets) {
+  wire::ToAttacher request;
+  request.set_step(wire::ToAttacher::CLAIM);
+  auto rest = requests_for(targets, request);
+  decltype(rest) first;
+  first.insert(rest.extract(std::ranges::find(targets, "", &wire::Target::problem)->host()));
+  for (const auto* requests : {&first, &rest}) report_problems(targets_in(nodes.ask(*requests)), "attach to");
+}
+
 wire::Launch plan(const FoundJob& job, const wire::Settings& settings) {
   const wire::Target& first =
       *std::ranges::find_if(job.targets, [](const wire::Target& target) { return target.problem().empty(); });
@@ -209,6 +219,7 @@ std::string record_attached(Nodes& nodes, const FoundJob& job, const wire::Setti
   wire::ToAttacher request;
   request.set_step(wire::ToAttacher::ATTACH);
   wire::Launch& launch = *request.mutable_launch() = plan(job, settings);
+  claim(nodes, job.targets);
   const job::JobFolder folder = job::JobFolder::join(launch.job().key());
   launch.set_job_folder(folder.path());
   Session session(nodes, settings);

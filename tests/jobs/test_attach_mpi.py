@@ -153,6 +153,29 @@ def test_two_hosts_give_one_file_and_an_unreachable_one_is_named(namespaces):
     assert half.job["missing_ranks"] == [0, 1] and "cannot reach node1: No route" in job.stderr
 
 
+def test_of_two_attaches_at_once_one_gets_every_rank(namespaces):
+    # Each reaches one node late, so each would come first on the other.
+    Path("rsh").write_text(
+        """late=$1; shift; touch "reached.$late.$1"
+        until [ "$(ls reached.* | wc -l)" = 4 ]; do sleep 0.02; done
+        if [ "$1" = "$late" ]; then ./delay | "$CLUSTER_RSH" "$@"; else "$CLUSTER_RSH" "$@"; fi"""
+    )
+    Path("delay").write_text(
+        f"#!{sys.executable}\nimport os, time\nwhile data := os.read(0, 65536):\n time.sleep(0.5); os.write(1, data)"
+    )
+    Path("delay").chmod(0o755)
+    script = f"""for late in node1 node2; do
+      {MEMTRACE} attach --mpirun $job --rsh "sh rsh $late" -o $late.h5 2>$late.txt & attaches="$attaches $!"
+    done
+    until [ "$(cat node?.txt | grep -c 'attached to\\|error')" = 2 ]; do sleep 0.05; done
+    kill $attaches || true; wait $attaches || true"""
+    assert on_two_hosts(START + script + END, SOAK).wait().stdout == "unharmed\n"
+    (file,) = Path().glob("*.h5")
+    assert len(Report(file=file).ranks) == 4 and Report(file=file).job["complete"]
+    (loser,) = {"node1", "node2"} - {file.stem}
+    assert re.search("another `memtrace attach` has it|already being profiled", Path(f"{loser}.txt").read_text())
+
+
 def test_through_a_real_sshd(namespaces, root):
     sshd = next((path for path in (Path("/usr/sbin/sshd"), BUILD / "sshd/usr/sbin/sshd") if path.exists()), None)
     if sshd is None:
