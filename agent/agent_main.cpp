@@ -40,8 +40,9 @@ int start_for_parent() {
     rank.start_helpers(pid);
     if (job::is_chosen(launch)) fmt::print("{}", rank.folder().string());
   } catch (const std::exception& error) {
+    const char* where = identity.spans_nodes ? " on this rank, and on any other that meets the same" : "";
     if (job::first_on_node_to_say(identity, error.what()))
-      os::log_warning(os::explain(error) + "\n  The program runs unprofiled.");
+      os::log_warning(fmt::format("{}\n  The program runs unprofiled{}.", os::explain(error), where));
   }
   return 0;
 }

@@ -20,6 +20,7 @@ from harness import (
     line_of,
     memtrace,
     mpirun,
+    on_two_hosts,
     profile,
     ready,
     report_when,
@@ -112,10 +113,29 @@ def test_a_preloaded_program_with_no_launcher_starts_at_mpi_init():
 
 @pytest.mark.parametrize("setting", [{"MEMTRACE_SAMPLE": "lots"}, {"MEMTRACE_OUTPUT": "/nowhere/job.h5"}])
 def test_a_bad_setting_with_a_preloaded_runtime_is_only_a_warning(setting):
-    ranks = 3 if "MEMTRACE_SAMPLE" in setting else 1
-    job = run(*mpirun(ranks, "-x", f"LD_PRELOAD={RUNTIME}", MPI_C, "plain"), env=setting)
+    job = run(*mpirun(3, "-x", f"LD_PRELOAD={RUNTIME}", MPI_C, "plain"), env=setting)
     assert job.stdout.startswith("sum") and job.stderr.count("runs unprofiled") == 1
     assert next(iter(setting.values())) in job.stderr and not list(Path().glob("*.h5"))
+    assert "spool" not in job.stderr
+
+
+@pytest.mark.parametrize("hosts", [1, 2])
+def test_a_preloaded_job_in_a_read_only_folder_runs_unprofiled_and_leaves_nothing(namespaces, hosts):
+    Path("fixed").mkdir()
+    script = f"""for host in node1 node2; do $CLUSTER_RSH $host "mount -t tmpfs -o ro tmpfs $PWD/fixed"; done
+        mpirun --wdir "$PWD/fixed" -n {2 * hosts} -x LD_PRELOAD={RUNTIME} {MPI_C} plain
+        for host in node1 node2; do $CLUSTER_RSH $host 'find $TMPDIR -name "*.spool"'; done"""
+    job = on_two_hosts(script).wait()
+    assert job.stderr.count("Read-only file system") == job.stderr.count("runs unprofiled") == hosts
+    assert job.stdout.startswith("sum") and "spool" not in job.stdout + job.stderr
+
+
+def test_where_rank_zero_alone_cannot_write_the_merge_command_works(namespaces):
+    script = f"""mpirun -n 4 -x LD_PRELOAD={RUNTIME} -x MEMTRACE_OUTPUT=/nowhere/job.h5 {MPI_C} plain 2>said
+        merge=$(grep -m1 'memtrace merge' said)
+        $CLUSTER_RSH node2 "cd /proc; {MEMTRACE.parent}/${{merge#    }}; cp \\$TMPDIR/job.h5 $PWD" """
+    on_two_hosts(script).wait()
+    assert [rank["rank"] for rank in Report().ranks] == [2, 3] and "unprofiled on this rank" in Path("said").read_text()
 
 
 def test_under_a_script_the_rank_is_the_process_that_calls_mpi_init():

@@ -1,5 +1,6 @@
 #include "share/lib/job/launch.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -30,11 +31,13 @@ constexpr std::array kKeptVariables{"OMP_NUM_THREADS",      "MALLOC_ARENA_MAX", 
 constexpr std::size_t kMaxVariableBytes = 2048;
 constexpr std::size_t kMaxCommandBytes = 32 << 10;
 
+UserError cannot_write(const fs::path& output, std::string_view cause) {
+  return {fmt::format("cannot write {}: {}", text::printable(output.string()), cause),
+          "name a file in a folder that you can write to, with --output or MEMTRACE_OUTPUT"};
+}
+
 void require_writable(const fs::path& output) {
-  const auto refuse = [&](std::string_view cause) {
-    return UserError(fmt::format("cannot write {}: {}", text::printable(output.string()), cause),
-                     "name a file in a folder that you can write to, with --output or MEMTRACE_OUTPUT");
-  };
+  const auto refuse = [&](std::string_view cause) { return cannot_write(output, cause); };
   std::error_code error;
   const fs::file_status status = fs::status(output, error);
   if (fs::exists(status) && !fs::is_regular_file(status)) throw refuse("it is not a regular file");
@@ -43,6 +46,16 @@ void require_writable(const fs::path& output) {
   const os::Descriptor file(mkstemp(trial.data()));
   if (!file) throw refuse(std::strerror(errno));
   unlink(trial.c_str());
+}
+
+// A preloaded job goes on if rank 0 cannot write, so the others must come to the same answer. They make no trial
+// file, as there may be thousands of them. Another node need not have the folder.
+void require_rank_zero_can_write(const fs::path& output, const Identity& identity) {
+  std::error_code error;
+  if (fs::is_other(output, error)) throw cannot_write(output, "it is not a regular file");
+  if (error == std::errc::filename_too_long) throw cannot_write(output, error.message());
+  if (faccessat(AT_FDCWD, (output.parent_path() / ".").c_str(), W_OK, AT_EACCESS) == 0) return;
+  if (errno != ENOENT || !identity.spans_nodes) throw cannot_write(output, std::strerror(errno));
 }
 
 void require_this_node(const wire::Settings& settings) {
@@ -76,6 +89,7 @@ wire::Launch plan_launch(const wire::Settings& settings, const Identity& identit
   launch.mutable_settings()->set_output(
       output_path(settings.output(), identity, variables, command.empty() ? "unknown" : command[0]));
   if (identity.rank == 0) require_writable(launch.settings().output());
+  if (identity.rank != 0 && !supervised) require_rank_zero_can_write(launch.settings().output(), identity);
   if (identity.rank == 0 && identity.key_is_local) {
     os::log_warning(
         fmt::format("the launcher does not name this job, so any ranks on other nodes will be missing.\n"

@@ -17,7 +17,8 @@ constexpr std::string_view kForSummary = "--for-summary";
 // In the job's folder: a link to the output, for whoever comes upon the collection later.
 constexpr const char* kOutputLink = "output";
 
-// Makes the output's path absolute. `variables` are the job's. On rank 0, throws UserError if it cannot be written.
+// Makes the output's path absolute. `variables` are the job's. On rank 0, and on any rank with no supervisor, throws
+// UserError if it cannot be written.
 wire::Launch plan_launch(const wire::Settings& settings, const Identity& identity,
                          const std::vector<std::string>& command, bool supervised,
                          const os::Environment& variables = os::own_environment());

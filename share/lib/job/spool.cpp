@@ -59,11 +59,12 @@ std::string Spool::advice() const {
   if (!os::create_marker(folder / "announced") && errno == EEXIST) return "";
 
   const bool beside = folder.parent_path() == output_folder(launch_);
-  const fs::path output = launch_.settings().output();
+  fs::path output = launch_.settings().output();
+  if (!beside) output = folder.parent_path() / output.filename();  // its own folder could not be written
   std::string advice = fmt::format(
       "some ranks' data did not reach the job file, and is kept in a spool. When the job is over, run:\n"
       "    memtrace merge {} -o {}",
-      text::shell_word(folder.string()), text::shell_word((beside ? output : output.filename()).string()));
+      text::shell_word(folder.string()), text::shell_word(output.string()));
   if (!beside && os::environment_value("SLURM_JOB_ID"))
     advice += "\n  If this cluster runs memtrace's epilog, that will try to move the spool beside the output.";
   if (launch_.spans_nodes()) {
