@@ -6,6 +6,7 @@
 #include <set>
 
 #include "aggregator/analysis/leaks/leak_forecast.h"
+#include "runtime/layout/drivers.h"
 
 namespace memtrace::analysis {
 namespace {
@@ -172,7 +173,7 @@ void drop_repeats(std::vector<Leak>& leaks, const Sites& sites, const LeakCriter
     const Site& site = sites[*leak.site];
     if (!site.is_in_bytes()) return leak.live.value / std::ssize(leak.ranks) < criteria.threshold.value_or(0);
     const auto is_behind_a_buffer = [&](int rank) { return device_rates[rank] > leak.bytes_per_s / 1.25; };
-    if (site.kind == MemoryKind::heap && std::ranges::count(kDriverComponents, site.component) != 0 &&
+    if (site.kind == MemoryKind::heap && layout::is_driver_component(site.component) &&
         std::ranges::all_of(leak.ranks, is_behind_a_buffer))
       return true;
     return std::ranges::any_of(object_sites, [&](std::size_t objects) { return is_memory_of(site, sites[objects]); });

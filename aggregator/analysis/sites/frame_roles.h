@@ -15,7 +15,6 @@ struct SiteRules {
 constexpr std::string_view kAppComponent = "app";
 constexpr std::string_view kMpiComponent = "mpi";
 constexpr std::string_view kPythonComponent = "python";
-inline constexpr std::array<std::string_view, 4> kDriverComponents{"cuda", "hip", "cann", "opencl"};
 
 struct Role {
   enum Kind {

@@ -6,6 +6,7 @@
 #include <array>
 #include <optional>
 
+#include "runtime/layout/mpi_libraries.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/typed_lines.h"
 #include "share/lib/text/user_error.h"
@@ -99,6 +100,14 @@ FrameRule parse_rule(std::string_view line) {
   return {*subject, as_frames_have_it(*subject, pattern), *action, std::string(component)};
 }
 
+// From how its file's name begins.
+FrameRule rule_for_mpi_module(std::string_view start) {
+  const std::size_t suffix = start.find(".so");
+  return {FrameRule::Subject::module,
+          std::string(start.substr(0, suffix)) + (suffix == std::string_view::npos ? "*" : ""),
+          FrameRule::Action::library, "mpi", "the table of MPIs"};
+}
+
 }  // namespace
 
 std::vector<FrameRule> parse_frame_rules(std::string_view file, std::string_view text) {
@@ -114,7 +123,15 @@ std::vector<FrameRule> parse_frame_rules(std::string_view file, std::string_view
 }
 
 const std::vector<FrameRule>& built_in_rules() {
-  static const std::vector<FrameRule> rules = parse_frame_rules("built_in.rules", kBuiltInRules);
+  static const std::vector<FrameRule> rules = [] {
+    std::vector<FrameRule> all = parse_frame_rules("built_in.rules", kBuiltInRules);
+    for (const layout::MpiLibrary& mpi : layout::kMpiLibraries) {
+      for (const layout::Words& starts : {mpi.files, mpi.own_modules}) {
+        for (const std::string_view start : starts) all.push_back(rule_for_mpi_module(start));
+      }
+    }
+    return all;
+  }();
   return rules;
 }
 

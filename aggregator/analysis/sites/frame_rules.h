@@ -24,7 +24,7 @@ struct FrameRule {
 // Throws UserError, with the file's name and the line's number.
 std::vector<FrameRule> parse_frame_rules(std::string_view file, std::string_view text);
 
-// Those of built_in.rules.
+// Those of built_in.rules, and one for each module of an MPI's core.
 const std::vector<FrameRule>& built_in_rules();
 
 }  // namespace memtrace::analysis

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "runtime/layout/drivers.h"
+
 namespace memtrace::analysis {
 namespace {
 
@@ -78,8 +80,7 @@ Place SiteChooser::choose(FrameId stack, MemoryKind kind) {
   std::string_view component = component_of({roles.begin(), site});
   const bool has_user = site != roles.end();
   // For its own kinds of memory, a driver is only the allocator.
-  if (has_user && (is_on_device(kind) || kind == MemoryKind::pinned) &&
-      std::ranges::count(kDriverComponents, component) != 0)
+  if (has_user && (is_on_device(kind) || kind == MemoryKind::pinned) && layout::is_driver_component(component))
     component = kAppComponent;
   // With no frame of the user's, as in a library's own thread, it is the nearest frame that says anything.
   if (!has_user) site = std::ranges::find_if(roles, [](const Role& r) { return r.kind != Role::plumbing; });
