@@ -28,14 +28,14 @@ bool LevelHistory::add_mark(ProcessRecord& record, Mark mark, const std::vector<
 }
 
 void LevelHistory::follow_growth(ProcessRecord& record, double now_s) {
-  if (moments_.empty()) moments_.push_back({record.facts.start_s, {}});
-  if (now_s >= moments_.back().time_s + kMomentEveryS) {
-    Moment& moment = moments_.emplace_back(Moment{now_s, {}});
+  if (snapshots_.empty()) snapshots_.push_back({record.facts.start_s, {}});
+  if (now_s >= snapshots_.back().time_s + kMomentEveryS) {
+    Snapshot& moment = snapshots_.emplace_back(Snapshot{now_s, {}});
     for (const Usage& usage : record.usage) moment.live.push_back(usage.live);
   }
-  while (moments_.size() > 1 && moments_[1].time_s <= now_s - kRecentS) moments_.erase(moments_.begin());
+  while (snapshots_.size() > 1 && snapshots_[1].time_s <= now_s - kRecentS) snapshots_.erase(snapshots_.begin());
 
-  const Moment& then = moments_.front();
+  const Snapshot& then = snapshots_.front();
   std::vector<RecentGrowth>& growers = record.tables.recent_growth;
   growers.clear();
   for (std::size_t slot = 0; slot < record.usage.size(); ++slot) {

@@ -20,13 +20,13 @@ class LevelHistory {
   void follow_growth(ProcessRecord& record, double now_s);
 
  private:
-  struct Moment {
+  struct Snapshot {
     double time_s;
     std::vector<Bytes> live;
   };
 
   std::vector<Level> marked_;
-  std::vector<Moment> moments_;  // the oldest is a minute old, or as old as the process
+  std::vector<Snapshot> snapshots_;  // the oldest is a minute old, or as old as the process
 };
 
 }  // namespace memtrace::agent

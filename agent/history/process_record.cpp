@@ -40,16 +40,16 @@ void ProcessRecord::absorb(const ProcessRecord& other) {
     other_is_larger[kind] = other.facts.peaks[kind].bytes > facts.peaks[kind].bytes;
     if (other_is_larger[kind]) facts.peaks[kind] = other.facts.peaks[kind];
   }
-  std::map<std::pair<FrameId, MemoryKind>, std::size_t> slots;
+  std::map<UsageKey, std::size_t> slots;
   for (std::size_t slot = 0; slot < usage.size(); ++slot) {
     Usage& mine = usage[slot];
-    slots[{mine.stack, mine.kind}] = slot;
+    slots[key_of(mine)] = slot;
     if (!other_is_larger[index_of(mine.kind)]) continue;
     mine.at_peak = 0;
     mine.at_peak_variance = 0;
   }
   for (const Usage& theirs : other.usage) {
-    const auto [slot, is_new] = slots.try_emplace({theirs.stack, theirs.kind}, usage.size());
+    const auto [slot, is_new] = slots.try_emplace(key_of(theirs), usage.size());
     if (is_new) usage.push_back({.stack = theirs.stack, .kind = theirs.kind});
     Usage& mine = usage[slot->second];
     mine.allocations += theirs.allocations;

@@ -17,12 +17,14 @@ constexpr const char* kOtherCommands = "(other commands)";
 
 }  // namespace
 
-std::uint32_t RankRecord::add_process() {
-  processes[next_id_].budget = budget_;
-  return next_id_++;
+ProcessId RankRecord::add_process() {
+  const ProcessId id = next_id_;
+  ++next_id_;
+  processes[id].budget = budget_;
+  return id;
 }
 
-void RankRecord::retire(std::uint32_t id) {
+void RankRecord::retire(ProcessId id) {
   ProcessFacts& process = processes.at(id).facts;
   const bool made_the_peak = process.at_tree_peak > facts.tree_pss.bytes / 8 && process.at_tree_peak > kLargeBytes;
   if ((process.end_s - process.start_s >= kShortLifeS || made_the_peak) && kept_apart_ < kMaxKeptApart) {
@@ -34,7 +36,7 @@ void RankRecord::retire(std::uint32_t id) {
   if (is_first) return;
   processes.at(sum->second).absorb(processes.at(id));
   processes.erase(id);
-  dropped_.push_back(id);
+  dropped_.push_back(index_of(id));
 }
 
 void RankRecord::warn(const std::string& warning) {
@@ -58,13 +60,13 @@ wire::Update RankRecord::encode_update(bool full_state) {
   for (const auto& [id, process] : processes) {
     if (!full_state && !process.has_news()) continue;
     wire::Process& entry = *update.add_processes();
-    entry.set_id(id);
+    entry.set_id(index_of(id));
     process.encode_into(entry, full_state, exported_);
   }
   for (const FrameId id : std::span(exported_.frames()).subspan(full_state ? 1 : sent_frames_)) {
     const Frame& frame = tree.frames()[id];
     const Location& location = tree.locations()[frame.location];
-    update.add_frame_parent(exported_.frame(frame.parent));
+    update.add_frame_parent(index_of(exported_.frame(frame.parent)));
     update.add_frame_module(location.module);
     update.add_frame_address(location.address);
   }

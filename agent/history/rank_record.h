@@ -11,7 +11,7 @@ class RankRecord {
   RankFacts facts;
   CallTree tree;
   Series tree_pss;
-  std::map<std::uint32_t, ProcessRecord> processes;
+  std::map<ProcessId, ProcessRecord> processes;
 
   RankTables tables;
   Gauges gauges;  // which go into the tables before each update
@@ -21,10 +21,10 @@ class RankRecord {
   RankRecord(const RankRecord&) = delete;
   RankRecord& operator=(const RankRecord&) = delete;
 
-  std::uint32_t add_process();
+  ProcessId add_process();
 
   // Bounds the record: an ended process that was short, or is one too many, is summed with others of its command.
-  void retire(std::uint32_t id);
+  void retire(ProcessId id);
 
   void warn(const std::string& warning);
 
@@ -36,8 +36,8 @@ class RankRecord {
   protocol::HistoryBudget budget_;
   TreeExport exported_{tree};
   RankTables sent_tables_;
-  std::uint32_t next_id_ = 0;
-  std::map<std::string, std::uint32_t> sums_;  // by command
+  ProcessId next_id_{};
+  std::map<std::string, ProcessId> sums_;  // by command
   std::size_t kept_apart_ = 0;
   std::vector<std::uint32_t> dropped_;
   std::size_t sent_modules_ = 0;

@@ -11,7 +11,7 @@ constexpr Bytes kGrowthWeight = 16;
 
 }  // namespace
 
-Bytes StackHistory::Candidate::scale() const { return key.kind == MemoryKind::mpi_object ? kBytesPerObject : 1; }
+Bytes StackHistory::Candidate::scale() const { return counts_objects(key.kind) ? kBytesPerObject : 1; }
 
 double StackHistory::Candidate::score() const {
   return static_cast<double>(highest + kGrowthWeight * std::max<Bytes>(0, live - baseline)) *

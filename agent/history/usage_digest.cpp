@@ -9,7 +9,7 @@ namespace {
 double weight_of(const Usage& usage) {
   constexpr double kBytesPerAllocation = 16;
   const auto held = static_cast<double>(std::max(usage.live, usage.at_peak));
-  return held * (usage.kind == MemoryKind::mpi_object ? kBytesPerObject : 1) + usage.allocations * kBytesPerAllocation;
+  return held * (counts_objects(usage.kind) ? kBytesPerObject : 1) + usage.allocations * kBytesPerAllocation;
 }
 
 void add(Usage& sum, const Usage& usage) {

@@ -62,7 +62,7 @@ Usage LedgerReader::usage_of(const layout::Stack& stack) const {
   const bool saved = stack.epoch >= header_.totals.at(index_of(stack.kind)).epoch;
   const layout::Level& at_peak = saved ? stack.at_peak : stack.live;
   require(stack.allocated.bytes >= 0);
-  return {.stack = import_.frame(stack.frame),
+  return {.stack = import_.frame(FrameId{stack.frame}),
           .kind = stack.kind,
           .allocations = sane(stack.allocations),
           .live_blocks = sane(stack.live_blocks),
@@ -99,7 +99,7 @@ bool LedgerReader::read(CallTree& tree, std::vector<Usage>& usage, bool settled)
       });
   if (frame_count == 0) return false;  // it had no room even for the root
   read_records<layout::Frame>(import_.frame_count(), frame_count, [&](std::uint32_t, const layout::Frame& frame) {
-    import_.add_frame(tree, frame.parent, frame.module, frame.address);
+    import_.add_frame(tree, FrameId{frame.parent}, frame.module, frame.address);
   });
   Bytes all_live = 0;
   read_records<layout::Stack>(0, stack_count, [&](std::uint32_t slot, const layout::Stack& stack) {

@@ -36,7 +36,7 @@ Telemetry::Telemetry(const wire::Launch& launch, const fs::path& job_folder, Ran
 void Telemetry::follow_node(double now_s, std::uint32_t drivers) {
   const wire::Settings& settings = launch_.settings();
   const bool watches_all =
-      launch_.job().mode() == kSystemMode || settings.drivers_named() || !settings.devices().empty();
+      launch_.job().mode() == name_of(Mode::system) || settings.drivers_named() || !settings.devices().empty();
   const std::uint32_t wanted = (watches_all ? layout::kAllDrivers : drivers) & ~settings.drivers_off();
   if (!node_ && (wanted != 0 || asks_for_node(settings)) && now_s >= next_try_s_) {
     next_try_s_ = now_s + kTakeOverS;
@@ -73,7 +73,7 @@ void Telemetry::finish(std::uint32_t drivers) {
                                [](const Failure& failure) { return is_on_device(failure.kind); });
   });
   if (node_ || was_refused) follow_node(os::now_s(), drivers);
-  if (node_ && (was_refused || launch_.job().mode() == kSystemMode))
+  if (node_ && (was_refused || launch_.job().mode() == name_of(Mode::system)))
     node_->devices.wait(os::now_s() + kWaitForMonitorS);
   publish();
   rank_.reset();

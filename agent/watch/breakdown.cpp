@@ -118,7 +118,7 @@ class Divider {
   const LedgerView& ledger_;
   std::vector<Bytes> unexplained_;  // of each area's PSS
   std::set<std::string_view> code_files_;
-  std::map<std::pair<FrameId, MemoryKind>, Residency> residency_;
+  std::map<UsageKey, Residency> residency_;
   Breakdown parts_;
   Bytes large_heap_ = 0;
   Bytes large_mapped_ = 0;

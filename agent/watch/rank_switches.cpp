@@ -39,7 +39,7 @@ void RankSwitches::follow(double now_s) {
   if (paused_ && !pauses.empty() && pauses.back().to_s == last_reading_s_) {
     pauses.back().to_s = now_s;
   } else if (paused_ && pauses.size() < kMaxPauses) {
-    pauses.push_back({std::max(last_reading_s_, record_.facts.start_s), now_s});
+    pauses.push_back({std::max<double>(last_reading_s_, record_.facts.start_s), now_s});
   }
   last_reading_s_ = now_s;
 }

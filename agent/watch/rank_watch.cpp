@@ -154,9 +154,9 @@ bool RankWatch::adopt_new_ledgers() {
   return adopted_.size() > before;
 }
 
-std::uint32_t RankWatch::adopt(LedgerReader ledger) {
+ProcessId RankWatch::adopt(LedgerReader ledger) {
   const layout::Header& header = ledger.header();
-  const double start_s = std::clamp(static_cast<double>(header.started_ns) * 1e-9, record_.facts.start_s, os::now_s());
+  const double start_s = std::clamp<double>(seconds(header.started_ns), record_.facts.start_s, os::now_s());
   const auto known = std::ranges::find_if(watches_, [&](const ProcessWatch& watch) {
     return watch.facts().end.kind == EndKind::running && watch.is_same_process(header);
   });
@@ -205,7 +205,7 @@ void RankWatch::follow_mpi(const ProcessWatch& watch) {
 
 void RankWatch::retire_ended() {
   watches_.remove_if([this](const ProcessWatch& watch) {
-    const std::uint32_t id = watch.id();
+    const ProcessId id = watch.id();
     if (watch.facts().end.kind == EndKind::running) return false;
     watch.report_unattributed();
     if (id == root_) root_end_ = watch.facts().end;
@@ -235,7 +235,7 @@ void RankWatch::finish(const std::optional<wire::ProgramEnded>& ended) {
   }
   record_.facts.end = root.end;
 
-  if (launch_.job().mode() == kSystemMode) return;
+  if (launch_.job().mode() == name_of(Mode::system)) return;
 
   for (const auto& [id, process] : record_.processes) {
     if (id == record_.facts.main_process && !process.facts.has_ledger && launch_.attached()) {

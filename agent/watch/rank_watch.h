@@ -42,7 +42,7 @@ class RankWatch {
 
  private:
   bool adopt_new_ledgers();
-  std::uint32_t adopt(LedgerReader ledger);
+  ProcessId adopt(LedgerReader ledger);
   void find_children_without_ledgers(double now_s);
   void follow_mpi(const ProcessWatch& watch);
   void retire_ended();
@@ -55,9 +55,9 @@ class RankWatch {
   fs::path folder_;
   RankRecord record_;
   std::list<ProcessWatch> watches_;
-  std::map<std::string, std::uint32_t> adopted_;  // the process of each ledger file
+  std::map<std::string, ProcessId> adopted_;  // the process of each ledger file
   std::set<std::int64_t> unknown_children_;
-  std::uint32_t root_ = 0;
+  ProcessId root_{};
   std::optional<End> root_end_;
   std::optional<layout::ExitSnapshot> exit_snapshot_;
   std::uint32_t drivers_ = 0;

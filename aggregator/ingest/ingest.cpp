@@ -102,14 +102,15 @@ void Ingest::apply_changes(const wire::Update& update, Stream& stream, Rank& ran
   for (const wire::Module& module : update.modules())
     stream.import.add_module(job_.tree, {module.id(), module.path(), module.function()});
   for (int i = 0; i < frames; ++i) {
-    stream.import.add_frame(job_.tree, update.frame_parent(i), update.frame_module(i), update.frame_address(i));
+    stream.import.add_frame(job_.tree, FrameId{update.frame_parent(i)}, update.frame_module(i),
+                            update.frame_address(i));
   }
   const RankFacts facts = protocol::decode(update.facts(), stream.shift_s);
   require(std::isfinite(facts.start_s) && std::isfinite(facts.end_s));
   apply_points(update.tree_pss(), facts.start_s, rank.tree_pss);
-  for (const std::uint32_t id : update.dropped_processes()) rank.processes.erase(id);
+  for (const std::uint32_t id : update.dropped_processes()) rank.processes.erase(ProcessId{id});
   for (const wire::Process& message : update.processes()) {
-    Process& process = rank.processes[message.id()];
+    Process& process = rank.processes[ProcessId{message.id()}];
     process.facts = protocol::decode(message.facts(), stream.shift_s);
     apply_process(message, stream.import, facts.start_s, process);
     protocol::apply_tables(message.tables(), stream.import, stream.shift_s, process.tables);

@@ -41,7 +41,7 @@ void apply_names(const wire::Names& names, Job& job) {
 
 std::deque<LocationId> unnamed_locations(const Job& job) {
   std::deque<LocationId> unnamed;
-  for (LocationId id = 0; id < job.tree.locations().size(); ++id) {
+  for (LocationId id{}; id < job.tree.locations().end_id(); ++id) {
     if (job.tree.is_native(id) && !job.symbols.contains(id)) unnamed.push_back(id);
   }
   return unnamed;
@@ -49,7 +49,7 @@ std::deque<LocationId> unnamed_locations(const Job& job) {
 
 std::deque<LocationId> poorly_named_locations(const Job& job) {
   std::deque<LocationId> found;
-  for (LocationId id = 0; id < job.tree.locations().size(); ++id) {
+  for (LocationId id{}; id < job.tree.locations().end_id(); ++id) {
     const ModuleIndex module = job.tree.locations()[id].module;
     if (job.tree.is_native(id) && (job.module_problems.contains(module) || !job.symbols.contains(id)))
       found.push_back(id);
@@ -58,7 +58,7 @@ std::deque<LocationId> poorly_named_locations(const Job& job) {
 }
 
 void NameQueue::add(const Job& job, LocationId first) {
-  for (LocationId id = first; id < job.tree.locations().size(); ++id) {
+  for (LocationId id = first; id < job.tree.locations().end_id(); ++id) {
     if (job.tree.is_native(id)) waiting_.push_back(id);
   }
 }

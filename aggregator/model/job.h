@@ -10,7 +10,7 @@ namespace memtrace {
 
 // Holds until the next sample's time.
 struct Sample {
-  double time_s = 0;
+  Moment time_s{};
   Bytes min = 0;
   Bytes max = 0;
   bool operator==(const Sample&) const = default;
@@ -34,7 +34,7 @@ struct Rank {
   std::string host;
   bool end_delivered = false;  // its agent saw it end, and delivered that
   History tree_pss;
-  std::map<std::uint32_t, Process> processes;
+  std::map<ProcessId, Process> processes;
   RankTables tables{};
 
   // The process that called MPI_Init or, without one, the process that the launcher started.

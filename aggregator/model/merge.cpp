@@ -51,7 +51,7 @@ auto extent(const Rank& rank) { return std::pair(rank.end_delivered, rank.facts.
 TreeImport import_code(Job& job, Job& part) {
   TreeImport import;
   for (const Module& module : part.tree.modules()) import.add_module(job.tree, module);
-  for (FrameId id = 1; id < part.tree.frames().size(); ++id) {
+  for (FrameId id{1}; id < part.tree.frames().end_id(); ++id) {
     const Frame& frame = part.tree.frames()[id];
     const Location& location = part.tree.locations()[frame.location];
     import.add_frame(job.tree, frame.parent, location.module, location.address);

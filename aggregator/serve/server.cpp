@@ -147,7 +147,7 @@ void Server::warn(const std::string& warning) {
 }
 
 void Server::take_update(const wire::FromNode& message, Link& link) {
-  const auto first_new_location = static_cast<LocationId>(job_.tree.locations().size());
+  const LocationId first_new_location = job_.tree.locations().end_id();
   const std::size_t ranks_before = job_.ranks.size();
   const auto [verdict, number, rank_answer] = ingest_.apply(message);
   const bool was_idle = link.names.empty();

@@ -73,8 +73,8 @@ template <typename Tables, typename TablesOf>
 void read_tables(hid_t file, const Job& job, TablesOf tables_of) {
   Tables::tables([&]<typename Row>(std::vector<Row> Tables::*member) {
     read_table_if_present<OwnedRow<Tables, Row>>(file, [&](OwnedRow<Tables, Row>& stored) {
-      stored.row.columns([&]<typename Value>(const char*, const Value& value, const char* = "") {
-        if constexpr (std::is_same_v<Value, FrameId>) require(value < job.tree.frames().size());
+      stored.row.columns([&]<typename Value>(const char*, const Value& value, auto...) {
+        if constexpr (std::is_same_v<Value, FrameId>) require(value < job.tree.frames().end_id());
       });
       (tables_of(stored.owner).*member).push_back(std::move(stored.row));
     });
@@ -85,7 +85,9 @@ void read_facts(hid_t file, Job& job) {
   std::int64_t finished = 0;
   hdf5::read_attribute(file, "finished", finished);
   job.finished = finished != 0;
-  job_attributes(job.facts, [&](const char* name, auto& value) { hdf5::read_attribute(file, name, value); });
+  std::string mode;
+  job_attributes(job.facts, mode, [&](const char* name, auto& value) { hdf5::read_attribute(file, name, value); });
+  job.facts.mode = enum_named<Mode>(mode);
   require(job.facts.size > 0 && job.facts.size <= text::kMaxRanks);
   read_table<CommandRow>(file, [&](CommandRow& row) { job.facts.command.push_back(row.word); });
   read_table<TagRow>(file, [&](TagRow& row) { job.facts.tags[row.name] = row.value; });
@@ -101,14 +103,16 @@ void read_code(hid_t file, Job& job) {
     if (!row.problem.empty()) job.module_problems[modules] = row.problem;
     require(tree.add_module(row.module) == modules++);
   });
-  LocationId locations = 0;
+  LocationId locations{};
   read_table<LocationRow>(file, [&](LocationRow& row) {
     require(row.location.module >= kCutHere && row.location.module < modules);
-    require(tree.add_location(row.location) == locations++);
+    require(tree.add_location(row.location) == locations);
+    ++locations;
   });
-  FrameId frames = 0;
+  FrameId frames{};
   read_table<FrameRow>(file, [&](FrameRow& row) {
-    const FrameId id = frames++;
+    const FrameId id = frames;
+    ++frames;
     if (id == kRootFrame) return;
     require(row.frame.parent < id && row.frame.location < locations);
     require(tree.add_frame(row.frame.parent, row.frame.location) == id);
@@ -133,19 +137,19 @@ void read_ranks(hid_t file, Job& job) {
 
   std::vector<Process*> processes;
   read_table<ProcessRow>(file, [&](ProcessRow& row) {
-    processes.push_back(&job.ranks.at(row.rank).processes[processes.size()]);
+    processes.push_back(&job.ranks.at(row.rank).processes[static_cast<ProcessId>(processes.size())]);
     processes.back()->facts = row.facts;
   });
   read_table<PeakRow>(file,
                       [&](PeakRow& row) { processes.at(row.process)->facts.peaks[index_of(row.kind)] = row.peak; });
   read_table<UsageRow>(file, [&](UsageRow& row) {
-    require(row.usage.stack < job.tree.frames().size());
+    require(row.usage.stack < job.tree.frames().end_id());
     processes.at(row.process)->usage.push_back(row.usage);
   });
 
   std::vector<History*> series;
   read_table<SeriesRow>(file, [&](SeriesRow& row) {
-    require(row.key.stack < job.tree.frames().size());
+    require(row.key.stack < job.tree.frames().end_id());
     series.push_back(row.process == kNone ? &job.ranks.at(row.rank).tree_pss
                                           : &processes.at(row.process)->series[row.key]);
     series.back()->step_s = row.step_s;

@@ -31,7 +31,9 @@ void write_job(hid_t file, const Job& job) {
   hdf5::write_attribute(file, "format", std::string(kFormat));
   hdf5::write_attribute(file, "format_version", kFormatVersion);
   hdf5::write_attribute(file, "finished", std::int64_t{job.finished ? 1 : 0});
-  job_attributes(job.facts, [&](const char* name, const auto& value) { hdf5::write_attribute(file, name, value); });
+  const std::string mode = name_of(job.facts.mode);
+  job_attributes(job.facts, mode,
+                 [&](const char* name, const auto& value) { hdf5::write_attribute(file, name, value); });
   write_table<CommandRow>(file, job.facts.command, [](const std::string& word) { return CommandRow{word}; });
   write_table<TagRow>(file, job.facts.tags, [](const auto& tag) { return TagRow{{tag.first, tag.second}}; });
   write_table<VariableRow>(file, job.facts.environment, [](const auto& variable) {
@@ -66,7 +68,7 @@ void write_code(hid_t file, const Job& job) {
     return entry->second;
   };
   id_of("");
-  for (LocationId location = 0; location < job.tree.locations().size(); ++location) {
+  for (LocationId location{}; location < job.tree.locations().end_id(); ++location) {
     const auto found = job.symbols.find(location);
     if (found == job.symbols.end()) continue;
     for (const Symbol& symbol : found->second)
@@ -83,11 +85,11 @@ class RankWriter {
 
   void add(int number, const Rank& rank, std::uint32_t node) {
     RankRow row{number, node, rank.end_delivered, rank.facts};
-    row.facts.main_process = std::numeric_limits<std::uint32_t>::max();
+    row.facts.main_process = ProcessId{std::numeric_limits<std::uint32_t>::max()};
     add_history(number, kNone, {Subject::tree_pss}, rank.tree_pss);
     for (const auto& [id, process] : rank.processes) {
       const std::uint32_t index = add_process(number, process);
-      if (id == rank.facts.main_process) row.facts.main_process = index;
+      if (id == rank.facts.main_process) row.facts.main_process = ProcessId{index};
     }
     ranks_.add(row);
     rank_tables_.emplace_back(number, &rank.tables);

@@ -12,11 +12,11 @@ constexpr std::int64_t kFormatVersion = 1;
 // Stands for a rank or a process where a row belongs to none.
 constexpr std::int32_t kNone = -1;
 
-void job_attributes(auto& facts, auto attribute) {
+void job_attributes(auto& facts, auto& mode, auto attribute) {
   attribute("job_key", facts.key);
   attribute("job_id", facts.id);
   attribute("size", facts.size);
-  attribute("mode", facts.mode);
+  attribute("mode", mode);
   attribute("sampling", facts.sampling);
   attribute("memtrace_version", facts.version);
   attribute("directory", facts.directory);
@@ -83,8 +83,8 @@ struct NodeRow {
 };
 
 void life_columns(auto& facts, auto column) {
-  column("start_s", facts.start_s, kSeconds);
-  column("end_s", facts.end_s, kSeconds);
+  column("start_s", facts.start_s);
+  column("end_s", facts.end_s);
   column("end_kind", facts.end.kind);
   column("end_code", facts.end.code);
 }
@@ -102,13 +102,13 @@ struct RankRow {
     column("whole", end_delivered);
     life_columns(facts, column);
     column("peak_tree_pss", facts.tree_pss.bytes, kBytes);
-    column("peak_tree_pss_s", facts.tree_pss.at_s, kSeconds);
+    column("peak_tree_pss_s", facts.tree_pss.at_s);
     column("peak_tree_rss", facts.tree_rss.bytes, kBytes);
-    column("peak_tree_rss_s", facts.tree_rss.at_s, kSeconds);
+    column("peak_tree_rss_s", facts.tree_rss.at_s);
     column("peak_node_pss", facts.node_pss.bytes, kBytes);
-    column("peak_node_pss_s", facts.node_pss.at_s, kSeconds);
+    column("peak_node_pss_s", facts.node_pss.at_s);
     for (std::size_t moment = 0; moment < layout::kMpiMoments; ++moment) {
-      column(kMpiMomentNames[moment], facts.mpi_s[moment], kSeconds);
+      column(kMpiMomentNames[moment], facts.mpi_s[moment]);
     }
   }
 };
@@ -132,7 +132,7 @@ struct ProcessRow {
     column("largest_interval", facts.largest_interval, kBytes);
     column("sampled_frees", facts.sampled_frees);
     column("own_bytes", facts.own_bytes, kBytes);
-    column("own_cpu_s", facts.own_cpu_s, kSeconds);
+    column("own_cpu_s", facts.own_cpu_s);
     column("at_tree_peak", facts.at_tree_peak, kBytes);
     column("baseline", facts.baseline, kBytes);
     column("failures", facts.failures);
@@ -148,7 +148,7 @@ struct PeakRow {
     column("process", process);
     column("kind", kind);
     column("bytes", peak.bytes, kBytes);
-    column("time_s", peak.at_s, kSeconds);
+    column("time_s", peak.at_s);
   }
 };
 
@@ -177,14 +177,14 @@ struct SeriesRow {
   std::int32_t rank;
   std::int32_t process;
   SeriesKey key;
-  double step_s;
+  Duration step_s;
   void columns(auto column) {
     column("rank", rank);
     column("process", process);
     column("subject", key.subject);
     column("kind", key.kind);
     column("stack", key.stack);
-    column("step_s", step_s, kSeconds);
+    column("step_s", step_s);
   }
 };
 
@@ -194,7 +194,7 @@ struct SampleRow {
   Sample sample;
   void columns(auto column) {
     column("series", series);
-    column("time_s", sample.time_s, kSeconds);
+    column("time_s", sample.time_s);
     column("min", sample.min, kBytes);
     column("max", sample.max, kBytes);
   }

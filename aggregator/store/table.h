@@ -16,8 +16,8 @@ class RowLayout {
   static RowLayout of() {
     RowLayout layout;
     Row row{};
-    row.columns([&]<typename Value>(const char* name, Value&, const char* unit = "") {
-      layout.add(name, unit, Cell<Value>::type());
+    row.columns([&]<typename Value>(const char* name, Value&, auto... traits) {
+      layout.add(name, trait_among(Cell<Value>::kUnit, traits...).name, Cell<Value>::type());
     });
     return layout;
   }
@@ -70,7 +70,7 @@ class TableWriter {
   // Returns the row's index, which is its id.
   std::uint32_t add(Row row) {
     char* cell = writer_.next_row();
-    row.columns([&]<typename Value>(const char*, Value& value, const char* = "") {
+    row.columns([&]<typename Value>(const char*, Value& value, auto...) {
       typename Cell<Value>::Stored stored{};
       if constexpr (std::is_same_v<Value, std::string>) {
         stored = writer_.keep(value);
@@ -95,7 +95,7 @@ template <typename Row, typename Visit>
 void read_table(hid_t file, Visit visit) {
   read_rows(file, Row::kTable, RowLayout::of<Row>(), [&](const char* cell) {
     Row row{};
-    row.columns([&]<typename Value>(const char*, Value& value, const char* = "") {
+    row.columns([&]<typename Value>(const char*, Value& value, auto...) {
       typename Cell<Value>::Stored stored{};
       std::memcpy(&stored, cell, sizeof stored);
       cell += sizeof stored;

@@ -33,7 +33,7 @@ analysis::Kinds kinds_in(const Words& lists) {
     const auto kind =
         static_cast<MemoryKind>(choice_of("--kind", word, {kMemoryKindNames.begin(), kMemoryKindNames.end()}));
     kinds.add(kind);
-    has_bytes = has_bytes || kind != MemoryKind::mpi_object;
+    has_bytes = has_bytes || !counts_objects(kind);
   }
   if (has_bytes && kinds.has(MemoryKind::mpi_object))
     throw UserError("--kind: MPI objects are counted, and cannot be added to bytes", "export them apart");

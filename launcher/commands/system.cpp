@@ -73,7 +73,7 @@ int record_node(const protocol::GivenOptions& options) {
   }
   const job::Identity identity = job::identify(getpid());
   wire::Launch launch = job::plan_launch(settings, identity, {"system"}, true);
-  launch.mutable_job()->set_mode(std::string(kSystemMode));
+  launch.mutable_job()->set_mode(name_of(Mode::system));
   job::PreparedRank rank(launch, job::key_of_this_run(identity, getpid()));
   const os::Descriptor agent = rank.start_helpers(settings.probed_pid() != 0 ? settings.probed_pid() : getpid());
   if (!agent) return 0;  // not one of the chosen nodes

@@ -80,7 +80,8 @@ Diagnosis check_cgroups() {
   const Limits limits = probe.read();
   if (limits.limit <= 0)
     return {Diagnosis::fault, "no limit on memory can be read", "mount /proc, or give --mem-limit"};
-  const std::string limit = fmt::format("the limit here is {} ({})", text::format_size(limits.limit), limits.source);
+  const std::string limit =
+      fmt::format("the limit here is {} ({})", text::format_size(limits.limit), name_of(limits.source));
   if (!probe.oom_kills()) {
     return {Diagnosis::note, limit + ", but the kernel does not count OOM kills, so `memtrace oom` may say unknown",
             "use Linux 4.13 or later, or look in dmesg or sacct after a kill"};

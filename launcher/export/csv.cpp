@@ -9,20 +9,21 @@ CsvCell unless_zero(std::int64_t number) { return number == 0 ? CsvCell() : CsvC
 CsvCell cell_of(MemoryKind kind) { return kMemoryKindNames[index_of(kind)]; }
 CsvCell cell_of(EndKind kind) { return kEndKindNames[static_cast<std::size_t>(kind)]; }
 // MPI objects are counted, not weighed.
-CsvCell bytes_of(MemoryKind kind, Bytes bytes) { return kind == MemoryKind::mpi_object ? CsvCell() : CsvCell(bytes); }
+CsvCell bytes_of(MemoryKind kind, Bytes bytes) { return counts_objects(kind) ? CsvCell() : CsvCell(bytes); }
 
 void csv_job(const Export& from, Sink& sink) {
   const JobFacts& job = from.report.job.facts;
   CsvTable(sink, "id,command,ranks,mode,sampling,started_unix_s,duration_s,complete")
-      .row({job.id, command_text(from.report.job), job.size, job.mode, job.sampling, job.started_unix_s,
+      .row({job.id, command_text(from.report.job), job.size, name_of(job.mode), job.sampling, job.started_unix_s,
             from.report.overview.duration_s, from.report.overview.complete ? "true" : "false"});
 }
 
 void csv_nodes(const Export& from, Sink& sink) {
   CsvTable table(sink, "host,ranks,memory_bytes,limit_bytes,limit_source,peak_bytes,peak_at_s");
   for (const analysis::NodeOverview& node : from.report.overview.nodes) {
-    table.row({node.host, node.ranks.size(), node.node.memory, unless_zero(node.limits.limit), node.limits.source,
-               unless_zero(node.peak.bytes), node.peak.bytes == 0 ? CsvCell() : node.peak.at_s});
+    table.row({node.host, node.ranks.size(), node.node.memory, unless_zero(node.limits.limit),
+               name_of(node.limits.source), unless_zero(node.peak.bytes),
+               node.peak.bytes == 0 ? CsvCell() : node.peak.at_s});
   }
 }
 
@@ -131,7 +132,7 @@ void csv_timeline(const Export& from, Sink& sink) {
     rows({}, "tree_pss", rank.tree_pss);
     for (const auto& [id, process] : rank.processes) {
       for (const auto& [key, history] : process.series) {
-        if (analysis::is_part_of_total(key.subject) || key.kind == MemoryKind::mpi_object) continue;
+        if (analysis::is_part_of_total(key.subject) || counts_objects(key.kind)) continue;
         rows(id, key.subject == Subject::total ? cell_of(key.kind) : kSubjectNames[static_cast<int>(key.subject)],
              history);
       }

@@ -14,6 +14,9 @@ struct CsvCell {
   CsvCell(const std::string& given) : CsvCell(std::string_view(given)) {}
   CsvCell(const char* given) : CsvCell(std::string_view(given)) {}
   CsvCell(double number);
+  CsvCell(Moment time_s) : CsvCell(static_cast<double>(time_s)) {}
+  CsvCell(ProcessId id) : CsvCell(index_of(id)) {}
+  CsvCell(Duration seconds) : CsvCell(static_cast<double>(seconds)) {}
   CsvCell(std::integral auto number) : text(std::to_string(number)) {}
   template <typename Value>
   CsvCell(const std::optional<Value>& value) : CsvCell(value ? CsvCell(*value) : CsvCell()) {}

@@ -129,7 +129,7 @@ std::optional<double> job_share(const MsprofNode& node, const analysis::DeviceOv
   for (const analysis::Tenant& tenant : device.tenants) {
     const analysis::Reading* used = node.find(gauge::kDeviceProcess, fmt::format("{} {}", device.id, tenant.pid));
     if (!tenant.rank || used == nullptr) continue;
-    const auto after = std::ranges::upper_bound(used->samples, time_s, {}, &GaugeSample::time_s);
+    const auto after = std::ranges::upper_bound(used->samples, Moment(time_s), {}, &GaugeSample::time_s);
     sum = sum.value_or(0) + (after == used->samples.begin() || time_s > used->gauge.to_s ? 0 : (after - 1)->max);
   }
   return sum;

@@ -13,7 +13,7 @@ void trace_process(Trace& trace, const Process& process, const std::string& pref
     if (analysis::is_part_of_total(key.subject)) continue;
     const bool is_total = key.subject == Subject::total;
     const char* name = is_total ? kMemoryKindNames[index_of(key.kind)] : kSubjectNames[static_cast<int>(key.subject)];
-    trace.counters(prefix + name, is_total && key.kind == MemoryKind::mpi_object ? "objects" : "bytes", history,
+    trace.counters(prefix + name, is_total && counts_objects(key.kind) ? "objects" : "bytes", history,
                    process.facts.end_s);
   }
   for (const Mark& mark : process.tables.marks) trace.instant(mark.name, mark.time_s, R"("event":"mark")");

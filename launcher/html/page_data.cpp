@@ -38,7 +38,7 @@ Json finding(const char* kind, const std::string& lines) {
 
 Json verdict_of(const Report& report) {
   Json findings = Json::array();
-  if (report.job.facts.mode == kSystemMode) return findings;
+  if (report.job.facts.mode == Mode::system) return findings;
   if (report.oom.ran_out()) {
     findings.push_back(finding("oom", oom_verdict_lines(report)));
   } else if (analysis::first_failure(report.job)) {
@@ -79,7 +79,7 @@ Json page_job(const Report& report) {
   for (std::string& warning : warnings) warning = text::printable(warning);
   const auto [from_s, to_s] = report.leaks.window_s.value_or(std::pair(0.0, report.overview.duration_s));
   return {{"command", shown(command)},
-          {"has_program", job.mode != kSystemMode},
+          {"has_program", job.mode != Mode::system},
           {"headline", headline(report)},
           {"id", job.id},
           {"version", job.version},

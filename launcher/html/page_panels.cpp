@@ -89,7 +89,7 @@ class PanelMaker {
 
   void add_rank(int rank) {
     const auto find = [&](std::string_view name) { return report_.load.find(rank, name); };
-    const std::string whose = report_.job.facts.mode == kSystemMode ? "the process" : fmt::format("rank {}", rank);
+    const std::string whose = report_.job.facts.mode == Mode::system ? "the process" : fmt::format("rank {}", rank);
     add_chart("telemetry", fmt::format("CPU of {} (100% is one core)", whose), {{"CPU", find(gauge::kCpu)}});
     add_chart("telemetry", "Memory of " + whose, {{"RSS", find(gauge::kMemory)}});
     add_chart("telemetry", "Reads and writes of " + whose,

@@ -17,8 +17,6 @@ constexpr std::size_t kRankHistories = 6000;
 constexpr std::size_t kJobHistories = 1000;
 constexpr std::size_t kHistoryCells = 64;
 
-using StackKey = std::pair<FrameId, MemoryKind>;
-
 struct Row {
   Bytes at_peak = 0;
   Bytes live = 0;
@@ -44,11 +42,11 @@ class PageTree {
     for (std::size_t kind = 0; kind < kMemoryKinds; ++kind) add_stack({kRootFrame, static_cast<MemoryKind>(kind)});
     for (const auto& [rank, key] : heaviest_first()) {
       if (frames_.size() >= kTreeFrames / coarseness || paths_.lines().size() >= kTreeLines / coarseness) break;
-      if (key.first != kRootFrame) add_stack(key);
+      if (key.stack != kRootFrame) add_stack(key);
     }
   }
 
-  [[nodiscard]] std::size_t number(const StackKey& key) const {
+  [[nodiscard]] std::size_t number(const UsageKey& key) const {
     const auto found = numbers_.find(key);
     return found == numbers_.end() ? kind_of(key) : found->second;
   }
@@ -79,24 +77,23 @@ class PageTree {
 
  private:
   // Memory that is pinned where it lies goes with the pools' blocks, so that it is not added twice.
-  [[nodiscard]] std::size_t kind_of(const StackKey& key) const {
-    const auto site = key.first == kRootFrame ? std::nullopt : report_.sites.id_of(key.first, key.second);
-    return index_of(site && report_.sites[*site].is_inside_other ? MemoryKind::pool : key.second);
+  [[nodiscard]] std::size_t kind_of(const UsageKey& key) const {
+    const auto site = key.stack == kRootFrame ? std::nullopt : report_.sites.id_of(key.stack, key.kind);
+    return index_of(site && report_.sites[*site].is_inside_other ? MemoryKind::pool : key.kind);
   }
 
   // A leak may be small yet, and is what the reader looks for.
-  [[nodiscard]] Bytes scale_of(const StackKey& key) const {
+  [[nodiscard]] Bytes scale_of(const UsageKey& key) const {
     constexpr Bytes kLeakWeight = 256;
-    const auto site = report_.sites.id_of(key.first, key.second);
-    return (site && leaking_.contains(*site) ? kLeakWeight : 1) *
-           (key.second == MemoryKind::mpi_object ? kBytesPerObject : 1);
+    const auto site = report_.sites.id_of(key.stack, key.kind);
+    return (site && leaking_.contains(*site) ? kLeakWeight : 1) * (counts_objects(key.kind) ? kBytesPerObject : 1);
   }
 
-  std::vector<std::pair<double, StackKey>> heaviest_first() {
+  std::vector<std::pair<double, UsageKey>> heaviest_first() {
     for (const analysis::Leak& leak : report_.leaks.found) {
       if (leak.site) leaking_.insert(*leak.site);
     }
-    std::map<StackKey, double> weights;
+    std::map<UsageKey, double> weights;
     for (const auto& [number, rank] : report_.job.ranks) {
       for (const auto& [id, process] : rank.processes) {
         for (const Usage& usage : process.usage)
@@ -109,22 +106,22 @@ class PageTree {
         }
       }
     }
-    std::vector<std::pair<double, StackKey>> order;
+    std::vector<std::pair<double, UsageKey>> order;
     order.reserve(weights.size());
     for (const auto& [key, sum] : weights) order.emplace_back(sum * static_cast<double>(scale_of(key)), key);
     std::ranges::sort(order, std::greater());
     return order;
   }
 
-  void add_stack(const StackKey& key) {
+  void add_stack(const UsageKey& key) {
     std::int64_t frame = -1;
-    const std::vector<analysis::CallPaths::Line>& path = paths_.of(key.first);
+    const std::vector<analysis::CallPaths::Line>& path = paths_.of(key.stack);
     for (std::size_t depth = path.size(); depth-- > 0;) {
       const auto [entry, is_new] = frame_numbers_.try_emplace({frame, path[depth]}, frames_.size());
       if (is_new) frames_.push_back({frame, path[depth]});
       frame = entry->second;
     }
-    const auto site = key.first == kRootFrame ? std::nullopt : report_.sites.id_of(key.first, key.second);
+    const auto site = key.stack == kRootFrame ? std::nullopt : report_.sites.id_of(key.stack, key.kind);
     numbers_[key] = keys_.size();
     keys_.push_back(key);
     stacks_.push_back({frame, static_cast<std::int64_t>(kind_of(key)), site ? static_cast<std::int64_t>(*site) : -1});
@@ -133,8 +130,8 @@ class PageTree {
   const Report& report_;
   analysis::CallPaths paths_;
   std::set<std::size_t> leaking_;
-  std::map<StackKey, std::size_t> numbers_;
-  std::vector<StackKey> keys_;
+  std::map<UsageKey, std::size_t> numbers_;
+  std::vector<UsageKey> keys_;
   std::map<std::array<std::int64_t, 2>, std::int64_t> frame_numbers_;
   std::vector<std::array<std::int64_t, 2>> frames_;
   std::vector<std::array<std::int64_t, 3>> stacks_;

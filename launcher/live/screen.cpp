@@ -217,9 +217,9 @@ std::vector<ScreenLine> TopScreen::device_lines(int rank) const {
 
 std::vector<ScreenLine> TopScreen::lines(const TopChoices& choices, std::size_t width, std::size_t height) const {
   std::vector<ScreenLine> lines =
-      report_.job.facts.mode == kSystemMode ? split(report_text(report_), ScreenLine::plain) : summary();
+      report_.job.facts.mode == Mode::system ? split(report_text(report_), ScreenLine::plain) : summary();
   const std::vector<int> ranks = in_order(choices.order);
-  if (!ranks.empty() && report_.job.facts.mode != kSystemMode) {
+  if (!ranks.empty() && report_.job.facts.mode != Mode::system) {
     const auto chosen = std::ranges::find(ranks, choices.selected.value_or(-1));
     const std::size_t index = chosen == ranks.end() ? 0 : chosen - ranks.begin();
     const std::vector<ScreenLine> devices = device_lines(ranks[index]);

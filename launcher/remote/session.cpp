@@ -161,7 +161,7 @@ wire::Launch plan(const FoundJob& job, const wire::Settings& settings) {
   launch.mutable_settings()->clear_nodes();
   wire::JobFacts& facts = *launch.mutable_job();
   facts.set_key(identity.key);
-  facts.set_mode("attach");
+  facts.set_mode(name_of(Mode::attach));
   facts.set_directory(first.directory());
   facts.set_chosen(std::ssize(job.chosen) == job.size ? "" : text::format_rank_list(job.chosen));
   return launch;

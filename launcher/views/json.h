@@ -6,6 +6,12 @@
 
 #include "launcher/views/views.h"
 
+// A moment or a duration is a plain number.
+template <typename Tag>
+struct nlohmann::adl_serializer<memtrace::Seconds<Tag>> {
+  static void to_json(auto& json, double seconds) { json = seconds; }
+};
+
 namespace memtrace::cli::json {
 
 using Json = nlohmann::ordered_json;

@@ -115,7 +115,7 @@ std::string oom_json(const Report& report) {
                    {"rank", or_null(oom.rank)},
                    {"ended_by_launcher", oom.ended_by_launcher},
                    {"limit", or_null(oom.limit)},
-                   {"limit_source", or_null(oom.limit_source)},
+                   {"limit_source", or_null(name_of(oom.limit_source))},
                    {"used", or_null(oom.used)},
                    {"requested", oom.fatal ? size_of(*oom.fatal->failure) : Json()},
                    {"failure", oom.fatal ? of_failure(report, *oom.fatal) : Json()},

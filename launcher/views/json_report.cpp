@@ -50,7 +50,7 @@ Json to_json(const Process& process) {
 
 Json to_json(int number, const Rank& rank, bool by_launcher) {
   const ProcessFacts& main = rank.main().facts;
-  const std::string cause = analysis::slurms_cause(rank);
+  const std::string cause = name_of(analysis::slurms_cause(rank));
   Json object{{"rank", number},
               {"host", rank.host},
               {"pid", main.pid},
@@ -90,7 +90,7 @@ Json to_json(const Report& report, const analysis::Leak& leak) {
                  {"count_per_s", leak.site ? Json(leak.count_per_s) : Json()},
                  {"seconds_to_limit", leak.forecast ? Json(leak.forecast->seconds) : Json()},
                  {"limit", leak.forecast ? Json(leak.forecast->limit) : Json()},
-                 {"limit_source", leak.forecast ? Json(leak.forecast->source) : Json()}});
+                 {"limit_source", leak.forecast ? Json(name_of(leak.forecast->source)) : Json()}});
   set(object, "live", leak.live);
   object["count"] = leak.site ? Json(leak.count) : Json();
   object["block_size"] = leak.count > 0 ? Json(leak.live.value / leak.count) : Json();
@@ -140,7 +140,7 @@ Json job_json(const Report& report) {
   return {{"command", job.command},
           {"id", job.id},
           {"size", job.size},
-          {"mode", job.mode},
+          {"mode", name_of(job.mode)},
           {"sampling", job.sampling},
           {"started_unix_s", job.started_unix_s},
           {"duration_s", report.overview.duration_s},
@@ -208,7 +208,7 @@ Json of_nodes(const Report& report) {
                      {"ranks", node.ranks},
                      {"memory", or_null(node.node.memory)},
                      {"limit", or_null(node.limits.limit)},
-                     {"limit_source", or_null(node.limits.source)},
+                     {"limit_source", or_null(name_of(node.limits.source))},
                      {"peak", or_null(node.peak.bytes)},
                      {"peak_at_s", node.peak.bytes == 0 ? Json() : Json(node.peak.at_s)}});
   }

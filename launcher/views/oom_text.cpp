@@ -109,14 +109,14 @@ std::string next_step(const Report& report) {
            "job's memory limit.";
   if (oom.verdict == Verdict::other_process)
     return "Ask for the node alone (--exclusive), or for memory that is enforced (--mem), or end that process.";
-  if (oom.limit_source == "max_map_count")
+  if (oom.limit_source == LimitSource::max_map_count)
     return "Map fewer, larger pieces, or ask an administrator to raise vm.max_map_count.";
-  if (oom.limit_source == "dev_shm")
+  if (oom.limit_source == LimitSource::dev_shm)
     return "Make the shared windows smaller, clear old files out of /dev/shm, or have it enlarged (in Docker, "
            "--shm-size).";
   if (!report.leaks.found.empty())
     return "Memory kept growing, so more of it would only delay this. `memtrace leaks` names the line.";
-  if (oom.limit_source.starts_with("rlimit"))
+  if (oom.is_at_rlimit())
     return "Raise the ulimit, which counts memory that is never touched too, or shrink the sites above.";
   return "Ask for more memory, run fewer ranks on each node, or shrink the sites above. `memtrace predict` tells how "
          "much a size needs.";

@@ -23,9 +23,10 @@ std::string error_phrase(const analysis::Estimate& estimate) {
 
 std::string slurms_end_line(const Job& job) {
   for (const auto& [number, rank] : job.ranks) {
-    const std::string cause = analysis::slurms_cause(rank);
-    if (cause.empty()) continue;
-    return fmt::format("  The job {} after {}.\n", cause == "time_limit" ? "reached its time limit" : "was cancelled",
+    const EndCause cause = analysis::slurms_cause(rank);
+    if (cause == EndCause::none) continue;
+    return fmt::format("  The job {} after {}.\n",
+                       cause == EndCause::time_limit ? "reached its time limit" : "was cancelled",
                        text::format_time(rank.facts.end_s));
   }
   return "";
@@ -35,7 +36,7 @@ std::string slurms_end_line(const Job& job) {
 std::string unexplained_end_line(const Job& job) {
   std::optional<std::pair<double, int>> first;
   for (const auto& [number, rank] : job.ranks) {
-    const std::pair end(rank.facts.end_s, number);
+    const std::pair<double, int> end(rank.facts.end_s, number);
     if (rank.end_delivered && rank.facts.end.kind == EndKind::lost && rank.main().facts.has_ledger)
       first = std::min(first.value_or(end), end);
   }
@@ -48,7 +49,7 @@ std::string unexplained_end_line(const Job& job) {
 }  // namespace
 
 std::string headline(const Report& report) {
-  if (report.job.facts.mode == kSystemMode)
+  if (report.job.facts.mode == Mode::system)
     return fmt::format("{}, {}", text::counted(std::ssize(report.overview.nodes), "node"),
                        text::format_time(report.overview.duration_s));
   std::vector<std::pair<Bytes, int>> peaks;
@@ -73,7 +74,7 @@ std::string failure_line(const Job& job) {
   const auto number = analysis::first_failure(job);
   std::string by_slurm = slurms_end_line(job);
   if (!number && by_slurm.empty()) return unexplained_end_line(job);
-  if (!number || !analysis::slurms_cause(job.ranks.at(*number)).empty()) return by_slurm;
+  if (!number || analysis::slurms_cause(job.ranks.at(*number)) != EndCause::none) return by_slurm;
   const RankFacts& rank = job.ranks.at(*number).facts;
   const auto code = static_cast<int>(rank.end.code.value_or(0));
   const std::string how = rank.end.kind == EndKind::oom ? "was killed by the kernel, for want of memory,"
@@ -123,15 +124,16 @@ std::string amount_phrase(const analysis::Site& site, const analysis::Estimate& 
   return site.is_in_bytes() ? size_phrase(amount) : count_phrase(amount) + (amount.value == 1 ? " object" : " objects");
 }
 
-std::string limit_phrase(std::int64_t limit, const std::string& source) {
-  if (source == "communicators") return fmt::format("MPI's limit of {} communicators", text::format_count(limit));
-  if (source == "max_map_count")
+std::string limit_phrase(std::int64_t limit, LimitSource source) {
+  if (source == LimitSource::communicators)
+    return fmt::format("MPI's limit of {} communicators", text::format_count(limit));
+  if (source == LimitSource::max_map_count)
     return fmt::format("the limit of {} mappings (vm.max_map_count)", text::format_count(limit));
-  static const std::map<std::string, const char*> kPhrases{
-      {"node", "the node's {} of memory"},       {"cgroup", "the cgroup's limit of {}"},
-      {"slurm", "the {} asked of Slurm"},        {"rlimit", "its ulimit -v of {}"},
-      {"rlimit_as", "its ulimit -v of {}"},      {"rlimit_data", "its ulimit -d of {}"},
-      {"dev_shm", "the {} that /dev/shm holds"}, {"device", "the device's {} of memory"}};
+  static const std::map<LimitSource, const char*> kPhrases{
+      {LimitSource::node, "the node's {} of memory"},       {LimitSource::cgroup, "the cgroup's limit of {}"},
+      {LimitSource::slurm, "the {} asked of Slurm"},        {LimitSource::rlimit, "its ulimit -v of {}"},
+      {LimitSource::rlimit_as, "its ulimit -v of {}"},      {LimitSource::rlimit_data, "its ulimit -d of {}"},
+      {LimitSource::dev_shm, "the {} that /dev/shm holds"}, {LimitSource::device, "the device's {} of memory"}};
   const auto phrase = kPhrases.find(source);
   return fmt::format(fmt::runtime(phrase == kPhrases.end() ? "the limit of {}" : phrase->second),
                      text::format_size(limit));

@@ -28,7 +28,7 @@ std::string origin_phrase(const analysis::Site& site);
 // A figure of the site: bytes, or a number of objects.
 std::string amount_phrase(const analysis::Site& site, const analysis::Estimate& amount);
 // "the cgroup's limit of 4.0 GiB"
-std::string limit_phrase(std::int64_t limit, const std::string& source);
+std::string limit_phrase(std::int64_t limit, LimitSource source);
 
 // One row for each frame from the site outward. An interpreter's own frames are left out among Python's.
 void add_call_path(TextTable& table, const analysis::NamedStack& stack, const analysis::Place& site, std::size_t limit);

@@ -13,7 +13,7 @@ analysis::Overview narrow(Job& job, std::map<int, Rank>& left_out, const ReportO
     if (!options.memory_limit) break;
     Limits limits = rank.limits();
     limits.limit = *options.memory_limit;
-    limits.source = "given";
+    limits.source = LimitSource::given;
     limits.used.reset();
     rank.tables.limits = {limits};
   }

@@ -59,7 +59,7 @@ std::string nodes_section(const Report& report) {
     table.add({text::printable(node.host), text::printable(text::format_rank_list(node.ranks), 40),
                size_phrase(known(node.peak)), text::format_time(node.peak.at_s),
                size_phrase(node.limits.limit > 0 ? node.limits.limit : node.node.memory),
-               text::printable(node.limits.source == "node" ? "" : node.limits.source)});
+               text::printable(node.limits.source == LimitSource::node ? "" : name_of(node.limits.source))});
   }
   return "\nNodes (the job's processes at one moment, shared pages once)\n" + table.render(2) + rest;
 }
@@ -150,7 +150,7 @@ std::string stack_section(const Report& report, const analysis::Site& site, std:
 }  // namespace
 
 std::string report_text(const Report& report) {
-  if (report.job.facts.mode == kSystemMode)
+  if (report.job.facts.mode == Mode::system)
     return headline(report) + "\n" + warning_lines(report.overview.warnings) + devices_text(report) +
            telemetry_text(report);
   std::string text = job_section(report) + nodes_section(report) + ranks_section(report) + baseline_line(report) +

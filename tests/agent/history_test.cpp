@@ -112,7 +112,7 @@ TEST(StackHistory, ListsASmallLeakEarlyAmongStacksThatWander) {
 TEST(RankRecord, StaysBoundedHoweverManyProcessesComeAndGo) {
   RankRecord rank;
   for (int i = 0; i < 5000; ++i) {
-    const std::uint32_t id = rank.add_process();
+    const ProcessId id = rank.add_process();
     ProcessRecord& process = rank.processes.at(id);
     process.facts.command = "command" + std::to_string(i % 1000);
     process.facts.end_s = i % 2 == 0 ? 1 : 100;

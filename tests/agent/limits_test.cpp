@@ -47,7 +47,7 @@ class Machine : public testing::Test {
 TEST_F(Machine, WithNoOtherLimitItIsTheNodesMemory) {
   const Limits limits = probe().read();
   EXPECT_EQ(std::tuple(limits.limit, limits.source, limits.used, limits.oom_counter),
-            std::tuple(8192 * kMiB, "node", 2048 * kMiB, "node"));
+            std::tuple(8192 * kMiB, LimitSource::node, 2048 * kMiB, "node"));
   EXPECT_EQ(probe().oom_kills(), 40);
 }
 
@@ -62,7 +62,7 @@ TEST_F(Machine, Version2TakesTheTightestGroupAboveAndLeavesOutPageCache) {
   put("sys/fs/cgroup/job/step/task/memory.events", "oom 9\noom_kill 2\noom_group_kill 0\n");
   const Limits limits = probe().read();
   EXPECT_EQ(std::tuple(limits.limit, limits.source, limits.used, limits.page_cache),
-            std::tuple(1024 * kMiB, "cgroup", 399 * kMiB, 101 * kMiB));
+            std::tuple(1024 * kMiB, LimitSource::cgroup, 399 * kMiB, 101 * kMiB));
   EXPECT_EQ(probe().oom_kills(), 2);
 }
 
@@ -73,10 +73,11 @@ TEST_F(Machine, Version1IsFoundBesideVersion2AndInAContainer) {
   put("sys/fs/cgroup/memory/memory.usage_in_bytes", "11534336\n");
   put("sys/fs/cgroup/memory/memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 3\n");
   const Limits limits = probe().read();
-  EXPECT_EQ(std::tuple(limits.limit, limits.source, limits.used), std::tuple(512 * kMiB, "cgroup", 10 * kMiB));
+  EXPECT_EQ(std::tuple(limits.limit, limits.source, limits.used),
+            std::tuple(512 * kMiB, LimitSource::cgroup, 10 * kMiB));
   EXPECT_EQ(probe().oom_kills(), 3);
   put("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
-  EXPECT_EQ(probe().read().source, "node");
+  EXPECT_EQ(probe().read().source, LimitSource::node);
 }
 
 TEST_F(Machine, AnOldKernelHasNoCounterAndNoEstimateOfWhatIsAvailable) {
@@ -96,8 +97,8 @@ TEST_F(Machine, SlurmsRequestAndTheUsersWordAreLimitsToo) {
   put("proc/7/limits", "Max address space         1073741824           unlimited            bytes\n");
   const Limits limits = probe().read();
   EXPECT_EQ(std::tuple(limits.limit, limits.source, limits.address_limit),
-            std::tuple(2000 * kMiB, "slurm", 1024 * kMiB));
-  EXPECT_EQ(probe(9000 * kMiB).read().source, "given");
+            std::tuple(2000 * kMiB, LimitSource::slurm, 1024 * kMiB));
+  EXPECT_EQ(probe(9000 * kMiB).read().source, LimitSource::given);
 }
 
 TEST_F(Machine, ARefusalNamesYamaOrTheTracer) {
@@ -124,7 +125,7 @@ TEST(Breakdown, AddsUpToThePssWhateverTheLedgerClaims) {
     for (int block = 0; block < 5; ++block) {
       const std::uint64_t start = random() % areas.back().end;
       ledger.large.push_back(
-          {start, start + random() % 4'000'000, 1, block % 2 == 0 ? MemoryKind::heap : MemoryKind::mapped});
+          {start, start + random() % 4'000'000, FrameId{1}, block % 2 == 0 ? MemoryKind::heap : MemoryKind::mapped});
     }
     const Breakdown parts = divide(areas, ledger, [](std::uint64_t start, std::uint64_t end) {
                               return static_cast<Bytes>(end - start) / 2;
@@ -146,7 +147,7 @@ TEST(UsageDigest, KeepsTheLargestStacksAndEveryByte) {
     for (Usage& each : usage) each.live = static_cast<Bytes>(random() % 1000);
     Usage& giant = usage[random() % usage.size()];
     giant.live = 1'000'000;
-    digest.refresh(usage, 20, [](const Usage& each) { return each.stack == 33; });
+    digest.refresh(usage, 20, [](const Usage& each) { return each.stack == FrameId{33}; });
     const auto total = [](const std::vector<Usage>& rows) {
       Bytes sum = 0;
       for (const Usage& row : rows) sum += row.live;

@@ -26,7 +26,7 @@ class LongRun {
         history_(protocol::history_budget(ranks).series) {
     const ModuleIndex module = record_.tree.add_module({"5151", "/app"});
     for (std::uint64_t address = 1; address <= kStacks; ++address) {
-      const FrameId frame = record_.tree.add_frame(address / 4, record_.tree.add_location({module, address}));
+      const FrameId frame = record_.tree.add_frame(FrameId(address / 4), record_.tree.add_location({module, address}));
       main_.usage.push_back({.stack = frame, .allocations = 1});
     }
   }
@@ -65,11 +65,11 @@ class LongRun {
   }
 
   void run_child() {
-    const std::uint32_t id = record_.add_process();
+    const ProcessId id = record_.add_process();
     ProcessRecord& child = record_.processes.at(id);
     child.facts.command = "checkpoint" + std::to_string(minute_);
     child.facts.end_s = (child.facts.start_s = 60.0 * minute_) + 10;
-    child.usage.push_back({.stack = 1, .allocations = 2});
+    child.usage.push_back({.stack = FrameId{1}, .allocations = 2});
     record_.retire(id);
   }
 

@@ -22,7 +22,7 @@ std::string site_of(const std::vector<Call>& calls, const analysis::SiteRules& r
     job.symbols[location] = {{calls[i].function, calls[i].file, 0}};
     frame = job.tree.add_frame(frame, location);
   }
-  job.ranks[0].processes[0].usage.push_back({.stack = frame, .allocations = 1});
+  job.ranks[0].processes[ProcessId{}].usage.push_back({.stack = frame, .allocations = 1});
   const analysis::Sites sites(job, rules);
   const analysis::Site& site = sites[0];
   return site.at.label() + (site.via ? " via " + site.via->label() : "") + " [" + std::string(site.component) + "]";

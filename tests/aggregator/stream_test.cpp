@@ -26,7 +26,8 @@ class RandomRank {
     now_s_ += 0.01 + 0.1 * static_cast<double>(random_() % 10);
     CallTree& tree = record_.tree;
     const ModuleIndex module = tree.add_module({std::to_string(random_() % 5), "/lib"});
-    const FrameId frame = tree.add_frame(random_() % tree.frames().size(), tree.add_location({module, ++addresses_}));
+    const FrameId frame =
+        tree.add_frame(FrameId(random_() % tree.frames().size()), tree.add_location({module, ++addresses_}));
     main_.usage.push_back({.stack = frame, .allocations = 1});
     Usage& usage = main_.usage[random_() % main_.usage.size()];
     usage.allocated += usage.live = static_cast<Bytes>(random_() % (addresses_ * addresses_ * 100));
@@ -35,10 +36,10 @@ class RandomRank {
     record_.tree_pss.observe(now_s_, usage.live);
     record_.facts.end_s = main_.facts.end_s = now_s_;
 
-    const std::uint32_t child = record_.add_process();
+    const ProcessId child = record_.add_process();
     record_.processes.at(child).facts.command = "child" + std::to_string(random_() % 3);
     record_.processes.at(child).usage.push_back({.stack = frame, .allocations = 2});
-    if (last_child_ != 0) record_.retire(last_child_);
+    if (last_child_ != ProcessId{}) record_.retire(last_child_);
     last_child_ = child;
   }
 
@@ -64,7 +65,7 @@ class RandomRank {
   double now_s_ = 0;
   std::uint64_t addresses_ = 0;
   std::uint64_t sequence_ = 0;
-  std::uint32_t last_child_ = 0;
+  ProcessId last_child_{};
 };
 
 // A rank with addresses for frame ids, since ids differ from job to job.
@@ -74,7 +75,7 @@ auto contents(const Job& job, int number) {
   std::vector<std::tuple<ProcessFacts, std::vector<Usage>, std::map<SeriesKey, History>>> processes;
   for (const auto& [id, process] : rank.processes) {
     auto& [facts, usage, series] = processes.emplace_back(process.facts, process.usage, std::map<SeriesKey, History>());
-    for (Usage& entry : usage) entry.stack = address(entry.stack);
+    for (Usage& entry : usage) entry.stack = FrameId(address(entry.stack));
     for (const auto& [key, history] : process.series)
       series[{key.subject, key.kind, FrameId(address(key.stack))}] = history;
   }
@@ -87,7 +88,7 @@ Job job_of(const wire::FromNode& full_state) {
   return job;
 }
 
-TEST(Stream, GivesTheWholeStateFromChangesEvenWhenSomeAreLost) {
+TEST(Stream, GivesTheFullStateFromChangesEvenWhenSomeAreLost) {
   for (int seed = 0; seed < 20; ++seed) {
     std::mt19937 network(seed);
     RandomRank rank(1, seed);
@@ -138,7 +139,7 @@ TEST(JobFile, GivesBackWhatWasMergedIntoIt) {
     parts.push_back(job_of(rank.send(true)));
     merge_into(job, parts.back());
   }
-  job.symbols[1] = {{"inlined", "a.h", 3}, {"caller \xff", "", 0}};
+  job.symbols[LocationId{1}] = {{"inlined", "a.h", 3}, {"caller \xff", "", 0}};
   const fs::path file = fs::path(testing::TempDir()) / ("memtrace-test-" + std::to_string(getpid()) + ".h5");
   os::replace_file(file, aggregator::encode_job(job));
   const Job read = aggregator::read_job(file);

@@ -52,7 +52,7 @@ class SimulatedRank {
     const ModuleIndex module = tree.add_module({"5151", "/simulated/app"});
     std::mt19937 code(1);
     for (int stack = 0; stack < kStacks; ++stack) {
-      FrameId frame = code() % tree.frames().size();
+      auto frame = static_cast<FrameId>(code() % tree.frames().size());
       for (int depth = 0; depth < 3; ++depth) {
         const bool is_leak = stack == kStacks - 1 && depth == 2;
         frame = tree.add_frame(frame, tree.add_location({module, is_leak ? kLeakingLine : code() % 3000 + 1}));

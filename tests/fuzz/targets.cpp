@@ -68,7 +68,7 @@ bool ledger(std::string_view bytes) {
   } catch (const std::out_of_range&) {
     return false;
   }
-  for (const Usage& usage : record.usage) require(usage.stack < tree.frames().size() && usage.live >= 0);
+  for (const Usage& usage : record.usage) require(usage.stack < tree.frames().end_id() && usage.live >= 0);
   StackHistory history(8);
   history.take_levels(record, tree, 1);
   history.observe(record, 1);

@@ -38,7 +38,7 @@ std::map<std::string, std::int64_t> marks_of(const Process& process) {
 }
 
 void add_levels(const Process& process, std::int64_t mark, const Sites& sites, Side& side) {
-  std::map<std::pair<FrameId, MemoryKind>, Usage> levels;
+  std::map<UsageKey, Usage> levels;
   const auto set = [&](FrameId stack, MemoryKind kind, Bytes live, double variance) {
     levels[{stack, kind}] = {.stack = stack,
                              .kind = kind,

@@ -47,7 +47,7 @@ class Forecaster {
     Rates own;
     own.add(leak, job_);
     std::optional<Leak::Forecast> best;
-    const auto consider = [&](std::int64_t limit, std::int64_t used, double rate, const std::string& source,
+    const auto consider = [&](std::int64_t limit, std::int64_t used, double rate, LimitSource source,
                               std::string_view host) {
       if (limit <= 0 || rate <= 0) return;
       const double seconds = std::max(0.0, static_cast<double>(limit - used) / rate);
@@ -57,8 +57,8 @@ class Forecaster {
       // Managed memory spills to the host, so no device bounds it.
       if (sites_[*leak.site].kind == MemoryKind::managed) return best;
       for (const auto& [device, rate] : rates_by_device(leak))
-        consider(device->total.value_or(0), std::max(device->peak.value_or(0), device->asked()), rate, "device",
-                 device->host);
+        consider(device->total.value_or(0), std::max(device->peak.value_or(0), device->asked()), rate,
+                 LimitSource::device, device->host);
       return best;
     }
     for (const auto& [host, rate] : own.by_host) {
@@ -69,10 +69,10 @@ class Forecaster {
     for (const auto& [number, rate] : own.by_rank) {
       const Rank& rank = job_.ranks.at(number);
       consider(rank.limits().address_limit.value_or(0), rank.main().facts.peak_virtual.value_or(0),
-               std::max(rate, rates.by_rank[number]), "rlimit", rank.host);
+               std::max(rate, rates.by_rank[number]), LimitSource::rlimit, rank.host);
     }
     if (leak.site && makes_communicators(leak, sites_[*leak.site])) {
-      consider(most_communicators(leak), leak.count / std::ssize(leak.ranks), leak.count_per_s, "communicators",
+      consider(most_communicators(leak), leak.count / std::ssize(leak.ranks), leak.count_per_s, LimitSource::communicators,
                leak.hosts.front());
     }
     return best;

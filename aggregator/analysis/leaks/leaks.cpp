@@ -185,7 +185,7 @@ void drop_repeats(std::vector<Leak>& leaks, const Sites& sites, const LeakCriter
 Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, const LeakCriteria& criteria) {
   // After one rank has failed the others stand still, which is no sign of levelling off.
   const auto failed = first_failure(job);
-  const double until_s = failed ? job.ranks.at(*failed).facts.end_s : INFINITY;
+  const double until_s = failed ? job.ranks.at(*failed).facts.end_s : Moment(INFINITY);
   Leaks leaks;
   std::map<std::optional<std::size_t>, ByRank> by_site;
   std::set<std::optional<std::size_t>> suppressed;

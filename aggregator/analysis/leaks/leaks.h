@@ -25,7 +25,7 @@ struct Leak {
   struct Forecast {
     double seconds;      // from the end of the data, with all else that grows under the same limit
     std::int64_t limit;  // bytes or, for communicators, a count
-    std::string source;  // that of Limits, rlimit, communicators or device
+    LimitSource source;
     std::string host;
   };
   std::optional<Forecast> forecast;

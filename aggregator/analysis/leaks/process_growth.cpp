@@ -29,9 +29,8 @@ class KindJudge {
   KindJudge(const Job& job, const Process& process, MemoryKind kind, const Timeline& timeline, const Sites& sites,
             const LeakCriteria& criteria)
       : job_(job), process_(process), kind_(kind), timeline_(timeline), sites_(sites), criteria_(criteria) {
-    floor_ = kind == MemoryKind::mpi_object
-                 ? LeakCriteria::kLeastObjects
-                 : static_cast<double>(criteria.threshold.value_or(LeakCriteria::kDefaultThreshold));
+    floor_ = counts_objects(kind) ? LeakCriteria::kLeastObjects
+                                  : static_cast<double>(criteria.threshold.value_or(LeakCriteria::kDefaultThreshold));
     gather_parts();
   }
 

@@ -7,16 +7,16 @@ namespace memtrace::analysis {
 Timeline::Timeline(const Rank& rank, const Process& process, double until_s) {
   using layout::MpiMoment;
   double from_s = process.facts.start_s;
-  double to_s = std::min(process.facts.end_s, until_s);
+  double to_s = std::min<double>(process.facts.end_s, until_s);
   if (&process == &rank.main()) {
     // A program that does most of its work outside MPI is judged whole.
-    const double running_s = std::max(from_s, rank.facts.mpi_at(MpiMoment::init_returned).value_or(from_s));
-    const double finalizing_s = std::min(to_s, rank.facts.mpi_at(MpiMoment::finalize_called).value_or(to_s));
+    const double running_s = std::max<double>(from_s, rank.facts.mpi_at(MpiMoment::init_returned).value_or(from_s));
+    const double finalizing_s = std::min<double>(to_s, rank.facts.mpi_at(MpiMoment::finalize_called).value_or(to_s));
     if (finalizing_s - running_s > (to_s - from_s) / 4) std::tie(from_s, to_s) = std::pair(running_s, finalizing_s);
   }
   for (const Pause& pause : rank.tables.pauses) {
-    if (pause.from_s > from_s && from_s < to_s) spans_.push_back({from_s, std::min(pause.from_s, to_s)});
-    from_s = std::max(from_s, pause.to_s);
+    if (pause.from_s > from_s && from_s < to_s) spans_.push_back({from_s, std::min<double>(pause.from_s, to_s)});
+    from_s = std::max<double>(from_s, pause.to_s);
     follows_a_pause_ = follows_a_pause_ || pause.to_s < to_s;
   }
   if (to_s > from_s) spans_.push_back({from_s, to_s});

@@ -34,7 +34,7 @@ void warn_of_gaps(const Job& job, Overview& overview) {
   for (const auto& [number, rank] : job.ranks) {
     if (rank.end_delivered || (!job.finished && rank.facts.end.kind == EndKind::running)) continue;
     cut_short.push_back(number);
-    earliest_s = std::min(earliest_s, rank.facts.end_s);
+    earliest_s = std::min<double>(earliest_s, rank.facts.end_s);
   }
   overview.complete = job.finished && cut_short.empty() && overview.missing_ranks.empty();
   if (!job.finished) {
@@ -70,7 +70,7 @@ Overview overview_of(const Job& job) {
   }
   std::map<std::string_view, std::vector<int>> rank_warnings;
   for (const auto& [number, rank] : job.ranks) {
-    overview.duration_s = std::max(overview.duration_s, rank.facts.end_s);
+    overview.duration_s = std::max<double>(overview.duration_s, rank.facts.end_s);
     for (const std::string& warning : rank.facts.warnings) rank_warnings[warning].push_back(number);
   }
   warn_of_gaps(job, overview);
@@ -118,7 +118,9 @@ std::optional<int> first_failure(const Job& job) {
   return first;
 }
 
-std::string slurms_cause(const Rank& rank) { return rank.tables.slurm.empty() ? "" : rank.tables.slurm[0].end_cause; }
+EndCause slurms_cause(const Rank& rank) {
+  return rank.tables.slurm.empty() ? EndCause::none : rank.tables.slurm[0].end_cause;
+}
 
 bool was_ended_by_launcher(const Job& job, int rank, std::optional<int> first) {
   const RankFacts& facts = job.ranks.at(rank).facts;

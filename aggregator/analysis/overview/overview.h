@@ -33,8 +33,8 @@ std::vector<std::string> naming_warnings(const Job& job, std::span<const Site> s
 // The rank whose failure came first, if any failed.
 std::optional<int> first_failure(const Job& job);
 
-// "cancelled" or "time_limit" if that is why Slurm ended the rank, or else empty.
-std::string slurms_cause(const Rank& rank);
+// Why Slurm ended the rank, if it did.
+EndCause slurms_cause(const Rank& rank);
 
 // Whether the launcher ended the rank, because `first` had failed.
 bool was_ended_by_launcher(const Job& job, int rank, std::optional<int> first);

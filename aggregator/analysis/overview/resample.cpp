@@ -5,7 +5,7 @@
 namespace memtrace::analysis {
 
 Sample sample_at(const History& history, double time_s) {
-  const auto after = std::ranges::upper_bound(history.samples, time_s, {}, &Sample::time_s);
+  const auto after = std::ranges::upper_bound(history.samples, Moment(time_s), {}, &Sample::time_s);
   return after == history.samples.begin() ? Sample() : *(after - 1);
 }
 

@@ -13,7 +13,7 @@ constexpr Bytes kOverheadOfRank = Bytes{2} << 30;
 constexpr double kStaleAfterS = 6;
 
 bool saw_every_call(const Job& job) {
-  return std::ssize(job.ranks) == job.facts.size && job.facts.mode != "attach" &&
+  return std::ssize(job.ranks) == job.facts.size && job.facts.mode != Mode::attach &&
          std::ranges::all_of(job.ranks, [](const auto& rank) { return rank.second.tables.pauses.empty(); });
 }
 
@@ -30,7 +30,7 @@ void explain_device_refusal(const Job& job, const Overview& overview, const Site
   oom.device = &*device;
   oom.ranks_counted = device->ranks;
   oom.limit = failure.device_total ? failure.device_total : device->total;
-  oom.limit_source = oom.limit ? "device" : "";
+  oom.limit_source = oom.limit ? LimitSource::device : LimitSource::unknown;
   oom.used = failure.device_free && oom.limit ? *oom.limit - *failure.device_free : device->peak;
 
   // A process that is on its way out frees the memory that was to blame.

@@ -93,9 +93,9 @@ class Inquest {
     });
   }
 
-  void set_limit(std::optional<std::int64_t> limit, std::string source, std::optional<Bytes> used) {
+  void set_limit(std::optional<std::int64_t> limit, LimitSource source, std::optional<Bytes> used) {
     oom_.limit = limit > 0 ? limit : std::nullopt;
-    oom_.limit_source = oom_.limit ? std::move(source) : "";
+    oom_.limit_source = oom_.limit ? source : LimitSource::unknown;
     oom_.used = used;
   }
 
@@ -115,16 +115,16 @@ class Inquest {
              static_cast<double>(failure.virtual_size + (128 << 20)) + failure.size > static_cast<double>(*limit);
     };
     if (failure.kind == MemoryKind::shared && failure.error == ENOSPC) {
-      set_limit(limits.shm_size, "dev_shm", limits.shm_size.value_or(0) - limits.shm_free.value_or(0));
+      set_limit(limits.shm_size, LimitSource::dev_shm, limits.shm_size.value_or(0) - limits.shm_free.value_or(0));
     } else if (limits.max_mappings && failure.mappings >= *limits.max_mappings - kSpareMappings) {
-      set_limit(limits.max_mappings, "max_map_count", failure.mappings);
+      set_limit(limits.max_mappings, LimitSource::max_map_count, failure.mappings);
     } else if (would_pass(failure.address_limit) &&
                (!failure.data_limit || failure.address_limit <= failure.data_limit)) {
-      set_limit(failure.address_limit, "rlimit_as", failure.virtual_size);
+      set_limit(failure.address_limit, LimitSource::rlimit_as, failure.virtual_size);
     } else if (would_pass(failure.data_limit)) {
-      set_limit(failure.data_limit, "rlimit_data", std::nullopt);
+      set_limit(failure.data_limit, LimitSource::rlimit_data, std::nullopt);
     } else {
-      set_limit(node().node.memory, "node", node().peak.bytes);
+      set_limit(node().node.memory, LimitSource::node, node().peak.bytes);
     }
   }
 
@@ -158,7 +158,7 @@ class Inquest {
     if (rank().facts.end == End{EndKind::signal, SIGBUS} && limits.shm_free && *limits.shm_free < 1 << 20) {
       oom_.evidence = Evidence::bus_error;
       oom_.verdict = Verdict::host_mapped;
-      set_limit(limits.shm_size, "dev_shm", limits.shm_size);
+      set_limit(limits.shm_size, LimitSource::dev_shm, limits.shm_size);
     } else if (!is_killed(rank().facts.end)) {
       oom_.evidence = Evidence::other_failure;
     } else if (limits.oom_counter.empty() || !rank().end_delivered) {
@@ -173,7 +173,7 @@ class Inquest {
   }
 
   void account() {
-    const bool is_per_process = oom_.limit_source.starts_with("rlimit") || oom_.limit_source == "max_map_count";
+    const bool is_per_process = oom_.is_at_rlimit() || oom_.limit_source == LimitSource::max_map_count;
     std::map<std::size_t, Bytes> held;
     std::map<std::size_t, Bytes> grown;
     std::set<std::int64_t> own_pids;
@@ -194,7 +194,7 @@ class Inquest {
         }
       }
     }
-    if (oom_.limit_source == "dev_shm")
+    if (oom_.limit_source == LimitSource::dev_shm)
       std::erase_if(held, [this](const auto& entry) { return sites_[entry.first].kind != MemoryKind::shared; });
     oom_.sites = largest_shares(held, SIZE_MAX);
     oom_.recent_growth = largest_shares(grown, kSites);

@@ -35,8 +35,8 @@ struct Oom {
   std::vector<int> ended_by_launcher;
 
   std::optional<std::int64_t> limit;  // bytes or, for max_map_count, mappings
-  std::string limit_source;           // that of Limits, rlimit_as, rlimit_data, max_map_count, dev_shm or device
-  std::optional<Bytes> used;          // of that limit
+  LimitSource limit_source{};
+  std::optional<Bytes> used;  // of that limit
   std::optional<FailedAllocation> fatal;
   std::vector<FailedAllocation> survived;
   std::int64_t failures = 0;  // of which few are kept
@@ -54,6 +54,9 @@ struct Oom {
   const DeviceOverview* device = nullptr;
   std::optional<Bytes> unaccounted;  // used there, beyond the job's own calls and the outsiders
 
+  [[nodiscard]] bool is_at_rlimit() const {
+    return limit_source == LimitSource::rlimit_as || limit_source == LimitSource::rlimit_data;
+  }
   [[nodiscard]] bool ran_out() const { return verdict != Verdict::none && verdict != Verdict::unknown; }
 };
 

@@ -105,7 +105,7 @@ FrameRule rule_for_mpi_module(std::string_view start) {
   const std::size_t suffix = start.find(".so");
   return {FrameRule::Subject::module,
           std::string(start.substr(0, suffix)) + (suffix == std::string_view::npos ? "*" : ""),
-          FrameRule::Action::library, "mpi", "the table of MPIs"};
+          FrameRule::Action::library, "mpi"};
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 namespace memtrace::analysis {
 namespace {
 
-std::uint64_t stack_key(FrameId stack, MemoryKind kind) { return std::uint64_t{stack} << 8 | index_of(kind); }
+std::uint64_t stack_key(FrameId stack, MemoryKind kind) { return std::uint64_t{index_of(stack)} << 8 | index_of(kind); }
 
 auto site_key(const Site& site) {
   const NamedFrame& at = site.at;
@@ -91,7 +91,7 @@ std::vector<Share> largest_shares(const std::map<std::size_t, Bytes>& bytes, std
 
 void add_shares(const Process& process, Bytes Usage::*figure, const Sites& sites, std::map<std::size_t, Bytes>& bytes) {
   for (const Usage& usage : process.usage) {
-    if (usage.*figure == 0 || usage.kind == MemoryKind::mpi_object || is_on_device(usage.kind)) continue;
+    if (usage.*figure == 0 || counts_objects(usage.kind) || is_on_device(usage.kind)) continue;
     if (const auto id = sites.id_of(usage.stack, usage.kind); id && !sites[*id].is_inside_other)
       bytes[*id] += usage.*figure;
   }

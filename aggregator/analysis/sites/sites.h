@@ -15,7 +15,7 @@ struct Site : Place {
   UsageSum usage{};
 
   // An MPI object's figures are counts.
-  [[nodiscard]] bool is_in_bytes() const { return kind != MemoryKind::mpi_object; }
+  [[nodiscard]] bool is_in_bytes() const { return !counts_objects(kind); }
 };
 
 // It refers to the job.

@@ -70,7 +70,7 @@ NamedStack name_stack(const Job& job, FrameId stack) {
 
 std::vector<NamedFrame> name_all_locations(const Job& job) {
   std::vector<NamedFrame> frames;
-  for (LocationId id = 0; id < job.tree.locations().size(); ++id) add_frames_at(job, id, frames);
+  for (LocationId id{}; id < job.tree.locations().end_id(); ++id) add_frames_at(job, id, frames);
   return frames;
 }
 

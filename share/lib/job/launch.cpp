@@ -108,7 +108,7 @@ wire::Launch plan_launch(const wire::Settings& settings, const Identity& identit
   wire::JobFacts& job = *launch.mutable_job();
   job.set_id(identity.id);
   job.set_size(identity.size);
-  job.set_mode(supervised ? "run" : "preload");
+  job.set_mode(name_of(supervised ? Mode::run : Mode::preload));
   job.set_sampling(protocol::sampling_name(settings));
   job.set_version(MEMTRACE_VERSION);
   std::error_code ignored;

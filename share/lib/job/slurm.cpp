@@ -86,7 +86,7 @@ SlurmJob::SlurmJob(int pid, fs::path job_folder) : job_folder_(std::move(job_fol
   if (!(text::to_integer(id) > 0)) return;
   restarts_ = text::to_integer(variables["SLURM_RESTART_COUNT"]).value_or(0);
   SlurmFacts& facts = facts_.emplace_back(
-      SlurmFacts{id, variables["SLURM_JOB_NODELIST"].substr(0, kMaxNodeListBytes), proc::slurm_limit(variables), ""});
+      SlurmFacts{id, variables["SLURM_JOB_NODELIST"].substr(0, kMaxNodeListBytes), proc::slurm_limit(variables)});
   if (facts.requested || variables["SLURMD_NODENAME"].empty()) return;
   // An srun that makes its own job does not tell its tasks.
   try {
@@ -108,10 +108,10 @@ const std::vector<SlurmFacts>& SlurmJob::explain_end() {
   const std::string& reason = fields[2];
   // Until its tasks are gone a job is COMPLETING, whatever ended it. One that has failed by itself has a reason.
   if (state == "TIMEOUT" || (state == "COMPLETING" && reason == "TimeLimit")) {
-    facts_[0].end_cause = "time_limit";
+    facts_[0].end_cause = EndCause::time_limit;
   } else if (state == "CANCELLED" || (state == "COMPLETING" && reason == "None") ||
              text::to_integer(fields[1]) > restarts_) {
-    facts_[0].end_cause = "cancelled";
+    facts_[0].end_cause = EndCause::cancelled;
   }
   return facts_;
 }

@@ -84,7 +84,7 @@ Limits LimitProbe::read(std::optional<Bytes> asked_of_slurm) const {
   const auto from_node = [&](std::string_view name) { return field_in(memory, name).value_or(0) * 1024; };
   Limits limits;
   limits.limit = from_node("MemTotal:");
-  limits.source = "node";
+  limits.source = LimitSource::node;
   const Bytes node_cache = from_node("Active(file):") + from_node("Inactive(file):");
   const Bytes available =
       field_in(memory, "MemAvailable:") ? from_node("MemAvailable:") : from_node("MemFree:") + node_cache;
@@ -101,7 +101,7 @@ Limits LimitProbe::read(std::optional<Bytes> asked_of_slurm) const {
     if (binds) {
       const auto charged = number_in(folder / (version_2_ ? "memory.current" : "memory.usage_in_bytes"));
       limits.limit = group->limit;
-      limits.source = "cgroup";
+      limits.source = LimitSource::cgroup;
       limits.used = charged >= 0 ? std::optional(std::max<Bytes>(0, *charged - *limits.page_cache)) : std::nullopt;
     }
   }
@@ -109,7 +109,7 @@ Limits LimitProbe::read(std::optional<Bytes> asked_of_slurm) const {
   const Bytes request = from_slurm_.value_or(asked_of_slurm.value_or(limits.limit));
   if (given_ > 0 || request < limits.limit) {
     limits.limit = given_ > 0 ? given_ : request;
-    limits.source = given_ > 0 ? "given" : "slurm";
+    limits.source = given_ > 0 ? LimitSource::given : LimitSource::slurm;
     limits.used.reset();
   }
   limits.address_limit = field_in(proc("limits"), "Max address space");
@@ -135,7 +135,7 @@ std::optional<std::int64_t> LimitProbe::oom_kills() const {
 
 std::vector<Neighbour> LimitProbe::neighbours(const Limits& limits) const {
   std::set<std::string> pids;
-  if (const auto group = tightest_group(); group && limits.source == "cgroup") {
+  if (const auto group = tightest_group(); group && limits.source == LimitSource::cgroup) {
     std::error_code error;
     for (fs::recursive_directory_iterator entry(group->folder, error), end; !error && entry != end;
          entry.increment(error)) {
@@ -143,7 +143,7 @@ std::vector<Neighbour> LimitProbe::neighbours(const Limits& limits) const {
       std::istringstream words(os::read_file(entry->path()).value_or(""));
       for (std::string pid; words >> pid;) pids.insert(pid);
     }
-  } else if (limits.source == "node") {
+  } else if (limits.source == LimitSource::node) {
     for (const std::string& name : os::names_in(root_ / "proc")) pids.insert(name);
   }
   std::vector<Neighbour> found;

@@ -5,9 +5,9 @@
 namespace memtrace {
 namespace {
 
-template <typename Index, typename Item>
-auto intern(Index& index, const typename Index::key_type& key, std::vector<Item>& items, const Item& item) {
-  const auto [entry, is_new] = index.try_emplace(key, items.size());
+template <typename Index, typename Items>
+auto intern(Index& index, const typename Index::key_type& key, Items& items, const typename Items::value_type& item) {
+  const auto [entry, is_new] = index.try_emplace(key, static_cast<typename Index::mapped_type>(items.size()));
   if (is_new) items.push_back(item);
   return entry->second;
 }
@@ -23,16 +23,16 @@ LocationId CallTree::add_location(const Location& location) {
 }
 
 FrameId CallTree::add_frame(FrameId parent, LocationId location) {
-  return intern(frame_index_, std::uint64_t{parent} << 32 | location, frames_, {parent, location});
+  return intern(frame_index_, std::uint64_t{index_of(parent)} << 32 | index_of(location), frames_, {parent, location});
 }
 
-void TreeImport::add_frame(CallTree& tree, std::uint32_t parent, ModuleIndex module, std::uint64_t address) {
+void TreeImport::add_frame(CallTree& tree, FrameId parent, ModuleIndex module, std::uint64_t address) {
   const ModuleIndex ours = module == kNoModule || module == kCutHere ? module : modules_.at(module);
   const FrameId parent_frame = frame(parent);
   const Location location{ours, address};
   // Ranks mostly meet their frames in the same order, and this spares two hash lookups.
-  const FrameId likely = frames_.back() + 1;
-  const bool is_next = likely < tree.frames().size() && tree.frames()[likely].parent == parent_frame &&
+  const FrameId likely{index_of(frames_.back()) + 1};
+  const bool is_next = likely < tree.frames().end_id() && tree.frames()[likely].parent == parent_frame &&
                        tree.locations()[tree.frames()[likely].location] == location;
   frames_.push_back(is_next ? likely : tree.add_frame(parent_frame, tree.add_location(location)));
 }
@@ -43,7 +43,8 @@ FrameId TreeExport::frame(FrameId ours) {
   for (FrameId each = ours; each != kRootFrame && numbers_[each] == kRootFrame; each = tree_.frames()[each].parent)
     frames_.push_back(each);
   std::reverse(frames_.begin() + static_cast<std::ptrdiff_t>(first), frames_.end());
-  for (std::size_t number = first; number < frames_.size(); ++number) numbers_[frames_[number]] = number;
+  for (std::size_t number = first; number < frames_.size(); ++number)
+    numbers_[frames_[number]] = static_cast<FrameId>(number);
   return numbers_[ours];
 }
 

@@ -8,17 +8,14 @@
 #include <vector>
 
 #include "runtime/layout/ledger_layout.h"
+#include "share/lib/profile/ids.h"
 
 namespace memtrace {
 
-// Indexes into the tree's tables. A stack is named by its innermost frame.
 using ModuleIndex = std::int32_t;
-using LocationId = std::uint32_t;
-using FrameId = std::uint32_t;
 
 using layout::kCutHere;
 using layout::kNoModule;
-constexpr FrameId kRootFrame = 0;
 
 // An ELF file or, if it names a `function`, one function of a Python file, whose addresses are lines.
 struct Module {
@@ -48,8 +45,8 @@ class CallTree {
   FrameId add_frame(FrameId parent, LocationId location);
 
   [[nodiscard]] const std::vector<Module>& modules() const { return modules_; }
-  [[nodiscard]] const std::vector<Location>& locations() const { return locations_; }
-  [[nodiscard]] const std::vector<Frame>& frames() const { return frames_; }
+  [[nodiscard]] const ById<LocationId, Location>& locations() const { return locations_; }
+  [[nodiscard]] const ById<FrameId, Frame>& frames() const { return frames_; }
 
   // Whether the location is in an ELF file, so that only a symbolizer can name it.
   [[nodiscard]] bool is_native(LocationId id) const {
@@ -62,8 +59,8 @@ class CallTree {
   };
 
   std::vector<Module> modules_;
-  std::vector<Location> locations_;
-  std::vector<Frame> frames_;
+  ById<LocationId, Location> locations_;
+  ById<FrameId, Frame> frames_;
   std::map<std::string, ModuleIndex> module_index_;
   std::unordered_map<Location, LocationId, LocationHash> location_index_;
   std::unordered_map<std::uint64_t, FrameId> frame_index_;
@@ -74,15 +71,15 @@ class CallTree {
 class TreeImport {
  public:
   void add_module(CallTree& tree, const Module& module) { modules_.push_back(tree.add_module(module)); }
-  void add_frame(CallTree& tree, std::uint32_t parent, ModuleIndex module, std::uint64_t address);
+  void add_frame(CallTree& tree, FrameId parent, ModuleIndex module, std::uint64_t address);
 
-  [[nodiscard]] FrameId frame(std::uint32_t theirs) const { return frames_.at(theirs); }
+  [[nodiscard]] FrameId frame(FrameId theirs) const { return frames_.at(theirs); }
   [[nodiscard]] std::uint32_t module_count() const { return modules_.size(); }
   [[nodiscard]] std::uint32_t frame_count() const { return frames_.size(); }
 
  private:
   std::vector<ModuleIndex> modules_;
-  std::vector<FrameId> frames_{kRootFrame};
+  ById<FrameId, FrameId> frames_{kRootFrame};
 };
 
 // Numbers a tree's frames for a reader, as they are first needed. A rank of a large job reports few of its stacks,
@@ -100,7 +97,7 @@ class TreeExport {
  private:
   const CallTree& tree_;
   std::vector<FrameId> frames_{kRootFrame};
-  std::vector<FrameId> numbers_;  // the root's for one that has none yet
+  ById<FrameId, FrameId> numbers_;  // the root's for one that has none yet
 };
 
 }  // namespace memtrace

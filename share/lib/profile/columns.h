@@ -1,20 +1,79 @@
-// What the rows of tables are made of.
+// What the rows of tables are made of. A row lists its columns once, as `column(name, value, traits...)`, and the
+// stream, the job file, `merge` and the summing of processes all follow that list. The traits come in any order.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <optional>
+#include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "share/lib/profile/call_tree.h"
+#include "share/lib/profile/time.h"
 
 namespace memtrace {
 
 using Bytes = std::int64_t;
 
-inline constexpr const char* kBytes = "bytes";
-inline constexpr const char* kBytesSquared = "bytes^2";
-// A column of these is a moment, and moves with its clock. Likewise, a column of type FrameId follows its tree.
-inline constexpr const char* kSeconds = "s";
-inline constexpr const char* kDuration = "s elapsed";
+// A time's unit comes from its type.
+struct Unit {
+  const char* name = "";
+};
+inline constexpr Unit kBytes{"bytes"};
+inline constexpr Unit kBytesSquared{"bytes^2"};
+
+// The column's trait of this type, or else `found`.
+template <typename Trait>
+constexpr Trait trait_among(Trait found, const auto&... traits) {
+  [[maybe_unused]] const auto take = [&]<typename Each>(const Each& each) {
+    if constexpr (std::is_same_v<Each, Trait>) found = each;
+  };
+  (take(traits), ...);
+  return found;
+}
+
+// An enumeration that has `names_of`. Its first name is empty if it can be unknown.
+template <typename Value>
+concept Named = std::is_enum_v<Value> && requires(Value value) {
+  names_of(value);
+};
+
+constexpr const char* name_of(Named auto value) { return names_of(value)[static_cast<std::size_t>(value)]; }
+
+// These two throw std::out_of_range for what is none of its values.
+template <Named Enum>
+Enum enum_from(std::uint64_t number) {
+  if (number >= names_of(Enum()).size()) throw std::out_of_range("unknown enumerator");
+  return static_cast<Enum>(number);
+}
+
+template <Named Enum>
+Enum enum_named(std::string_view name) {
+  const auto& names = names_of(Enum());
+  return enum_from<Enum>(std::ranges::find(names, name) - names.begin());
+}
+
+// Whose use of what a figure is.
+struct UsageKey {
+  FrameId stack = kRootFrame;
+  MemoryKind kind = MemoryKind::heap;
+  auto operator<=>(const UsageKey&) const = default;
+};
+
+constexpr UsageKey key_of(const auto& row) { return {row.stack, row.kind}; }
+
+// Moves a row to another tree and clock. Throws std::out_of_range for a stack that an import does not have.
+template <typename Row, typename ImportOrExport>
+void translate(Row& row, ImportOrExport& frames, double by_s) {
+  row.columns([&]<typename Value>(const char*, Value& value, auto...) {
+    if constexpr (std::is_same_v<Value, FrameId>) value = frames.frame(value);
+    if constexpr (std::is_same_v<Value, Moment>) value += by_s;
+    if constexpr (std::is_same_v<Value, std::optional<Moment>>) {
+      if (value) *value += by_s;
+    }
+  });
+}
 
 }  // namespace memtrace

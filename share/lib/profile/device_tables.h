@@ -66,14 +66,14 @@ struct Copies {
   std::string direction{};
   std::int64_t count = 0;
   Bytes bytes = 0;
-  double seconds = 0;  // inside the calls
+  Duration seconds{};  // inside the calls
   bool operator==(const Copies&) const = default;
   void columns(auto column) {
     column("stack", stack);
     column("direction", direction);
     column("count", count);
     column("bytes", bytes, kBytes);
-    column("seconds", seconds, kDuration);
+    column("seconds", seconds);
   }
 };
 
@@ -85,7 +85,7 @@ struct CallEnd {
   std::string call{};
   FrameId stack = kRootFrame;
   std::int64_t thread = 0;
-  double time_s = 0;
+  Moment time_s{};
   std::int64_t count = 0;  // of a bad copy's repeats
   std::string role{};      // destination, source or pointer; empty for none
   std::int64_t address = 0;
@@ -102,7 +102,7 @@ struct CallEnd {
     column("call", call);
     column("stack", stack);
     column("thread", thread);
-    column("time_s", time_s, kSeconds);
+    column("time_s", time_s);
     column("count", count);
     column("role", role);
     column("address", address);
@@ -143,7 +143,7 @@ struct DeviceProcess {
   std::string device{};
   std::int64_t pid = 0;
   std::string command{};  // empty if no process that we can see has that pid
-  double last_s = 0;
+  Moment last_s{};
   std::optional<Bytes> used{};  // then
   std::optional<Bytes> peak{};
   bool operator==(const DeviceProcess&) const = default;
@@ -151,7 +151,7 @@ struct DeviceProcess {
     column("device", device);
     column("pid", pid);
     column("command", command);
-    column("last_s", last_s, kSeconds);
+    column("last_s", last_s);
     column("used", used, kBytes);
     column("peak", peak, kBytes);
   }

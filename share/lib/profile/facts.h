@@ -35,6 +35,7 @@ constexpr Bytes kBytesPerObject = 2048;
 enum class Subject : std::uint8_t { rss, pss, swap, virtual_size, tree_pss, total, stack, caller, other, anonymous };
 inline constexpr std::array kSubjectNames{"rss",   "pss",   "swap",   "virtual", "tree_pss",
                                           "total", "stack", "caller", "other",   "anonymous"};
+constexpr const auto& names_of(Subject /*any*/) { return kSubjectNames; }
 
 struct SeriesKey {
   Subject subject = Subject::rss;
@@ -45,6 +46,7 @@ struct SeriesKey {
 
 enum class EndKind : std::uint8_t { running, exit, signal, oom, detached, lost, exec };
 inline constexpr std::array kEndKindNames{"running", "exit", "signal", "oom", "detached", "lost", "exec"};
+constexpr const auto& names_of(EndKind /*any*/) { return kEndKindNames; }
 
 struct End {
   EndKind kind = EndKind::running;
@@ -54,7 +56,7 @@ struct End {
 
 struct Peak {
   Bytes bytes = 0;
-  double at_s = 0;
+  Moment at_s{};
   bool operator==(const Peak&) const = default;
 
   void raise(Bytes candidate, double time_s) {
@@ -67,8 +69,8 @@ struct ProcessFacts {
   std::int64_t parent_pid = 0;
   std::string command;
   std::int64_t count = 1;  // above 1, it sums short-lived processes, and its peaks are those of the largest
-  double start_s = 0;
-  double end_s = 0;  // when it was last seen
+  Moment start_s{};
+  Moment end_s{};  // when it was last seen
   End end;
   std::optional<Bytes> peak_rss;
   std::optional<Bytes> peak_pss;
@@ -79,7 +81,7 @@ struct ProcessFacts {
   std::int64_t largest_interval = 0;  // 0 if every block was recorded
   std::int64_t sampled_frees = 0;
   Bytes own_bytes = 0;
-  double own_cpu_s = 0;
+  Duration own_cpu_s{};
   Bytes at_tree_peak = 0;  // its PSS when its rank's tree was largest
   Bytes baseline = 0;      // the anonymous memory that it had before an attach
   std::int64_t failures = 0;
@@ -90,17 +92,17 @@ inline constexpr std::array kMpiMomentNames{"mpi_init_called_s", "mpi_init_retur
                                             "mpi_finalize_returned_s"};
 
 struct RankFacts {
-  std::uint32_t main_process = 0;
-  double start_s = 0;
-  double end_s = 0;  // when it was last seen
+  ProcessId main_process{};
+  Moment start_s{};
+  Moment end_s{};  // when it was last seen
   End end;
   Peak tree_pss;
   Peak tree_rss;  // the sum of its processes' RSS, which counts shared pages again for each
   Peak node_pss;  // the largest sum over the node's ranks that this rank's agent saw
-  std::array<std::optional<double>, layout::kMpiMoments> mpi_s;
+  std::array<std::optional<Moment>, layout::kMpiMoments> mpi_s;
   std::vector<std::string> warnings;
 
-  [[nodiscard]] const std::optional<double>& mpi_at(layout::MpiMoment moment) const {
+  [[nodiscard]] const std::optional<Moment>& mpi_at(layout::MpiMoment moment) const {
     return mpi_s[static_cast<std::size_t>(moment)];
   }
 
@@ -111,14 +113,16 @@ struct RankFacts {
   }
 };
 
-// The mode of a collection that has no program.
-constexpr std::string_view kSystemMode = "system";
+// A collection in the mode `system` has no program.
+enum class Mode : std::uint8_t { unknown, run, preload, attach, system };
+inline constexpr std::array kModeNames{"", "run", "preload", "attach", "system"};
+constexpr const auto& names_of(Mode /*any*/) { return kModeNames; }
 
 struct JobFacts {
   std::string key;  // unique to one run
   std::string id;   // as its launcher or scheduler calls it
   std::int64_t size = 1;
-  std::string mode;
+  Mode mode{};
   std::string sampling;
   std::string version;
   std::string directory;

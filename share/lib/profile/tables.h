@@ -10,11 +10,11 @@ namespace memtrace {
 struct Mark {
   static constexpr const char* kTable = "marks";
   std::string name;
-  double time_s = 0;
+  Moment time_s{};
   bool operator==(const Mark&) const = default;
   void columns(auto column) {
     column("name", name);
-    column("time_s", time_s, kSeconds);
+    column("time_s", time_s);
   }
 };
 
@@ -39,7 +39,7 @@ struct MarkedLevel {
 // An allocation that was refused, with its process as it was then.
 struct Failure {
   static constexpr const char* kTable = "failures";
-  double time_s = 0;
+  Moment time_s{};
   std::string call;
   FrameId stack = kRootFrame;
   MemoryKind kind = MemoryKind::heap;
@@ -57,7 +57,7 @@ struct Failure {
   std::optional<Bytes> device_total{};
   bool operator==(const Failure&) const = default;
   void columns(auto column) {
-    column("time_s", time_s, kSeconds);
+    column("time_s", time_s);
     column("call", call);
     column("stack", stack);
     column("kind", kind);
@@ -95,7 +95,7 @@ struct Residency {
 // A process's PSS by part, at the reading nearest its rank's peak. The parts up to `own` add up.
 struct Breakdown {
   static constexpr const char* kTable = "breakdowns";
-  double time_s = 0;
+  Moment time_s{};
   Bytes heap = 0;
   Bytes allocator = 0;
   Bytes mapped = 0;
@@ -109,7 +109,7 @@ struct Breakdown {
   Bytes huge_pages = 0;
   bool operator==(const Breakdown&) const = default;
   void columns(auto column) {
-    column("time_s", time_s, kSeconds);
+    column("time_s", time_s);
     column("heap", heap, kBytes);
     column("allocator", allocator, kBytes);
     column("mapped", mapped, kBytes);
@@ -129,13 +129,13 @@ struct RecentGrowth {
   static constexpr const char* kTable = "recent_growth";
   FrameId stack = kRootFrame;
   MemoryKind kind = MemoryKind::heap;
-  double since_s = 0;
+  Moment since_s{};
   Bytes grown = 0;
   bool operator==(const RecentGrowth&) const = default;
   void columns(auto column) {
     column("stack", stack);
     column("kind", kind);
-    column("since_s", since_s, kSeconds);
+    column("since_s", since_s);
     column("grown", grown, kBytes);
   }
 };
@@ -175,20 +175,40 @@ struct ProcessTables {
 
 struct Pause {
   static constexpr const char* kTable = "pauses";
-  double from_s = 0;
-  double to_s = 0;
+  Moment from_s{};
+  Moment to_s{};
   bool operator==(const Pause&) const = default;
   void columns(auto column) {
-    column("from_s", from_s, kSeconds);
-    column("to_s", to_s, kSeconds);
+    column("from_s", from_s);
+    column("to_s", to_s);
   }
 };
+
+// Where a limit comes from. Those after `given` are found by the analyses, and never stored.
+enum class LimitSource : std::uint8_t {
+  unknown,
+  node,
+  cgroup,
+  slurm,
+  given,
+  rlimit,
+  rlimit_as,
+  rlimit_data,
+  max_map_count,
+  dev_shm,
+  device,
+  communicators
+};
+inline constexpr std::array kLimitSourceNames{"",       "node",         "cgroup",      "slurm",         "given",
+                                              "rlimit", "rlimit_as",    "rlimit_data", "max_map_count", "dev_shm",
+                                              "device", "communicators"};
+constexpr const auto& names_of(LimitSource /*any*/) { return kLimitSourceNames; }
 
 // What bounds a rank's memory, as last read.
 struct Limits {
   static constexpr const char* kTable = "limits";
-  Bytes limit = 0;                     // on all of the job's processes on the node
-  std::string source;                  // node, cgroup, slurm or given
+  Bytes limit = 0;  // on all of the job's processes on the node
+  LimitSource source{};
   std::optional<Bytes> used;           // by everyone under that limit, less what can be reclaimed
   std::optional<Bytes> page_cache;     // reclaimable, at the rank's peak
   std::optional<Bytes> address_limit;  // ulimit -v
@@ -226,13 +246,17 @@ struct Neighbour {
   }
 };
 
+enum class EndCause : std::uint8_t { none, cancelled, time_limit };
+inline constexpr std::array kEndCauseNames{"", "cancelled", "time_limit"};
+constexpr const auto& names_of(EndCause /*any*/) { return kEndCauseNames; }
+
 // The Slurm job that a rank ran in.
 struct SlurmFacts {
   static constexpr const char* kTable = "slurm";
   std::string job_id;
   std::string nodes;               // the job's, as Slurm lists them
   std::optional<Bytes> requested;  // on the rank's node
-  std::string end_cause;           // cancelled or time_limit, if that is why the rank ended
+  EndCause end_cause{};            // if Slurm is why the rank ended
   bool operator==(const SlurmFacts&) const = default;
   void columns(auto column) {
     column("job_id", job_id);
@@ -267,14 +291,5 @@ struct RankTables {
     table(&RankTables::node_processes);
   }
 };
-
-// Moves a row to another tree and clock. Throws std::out_of_range for a stack that an import does not have.
-template <typename Row, typename ImportOrExport>
-void translate(Row& row, ImportOrExport& frames, double by_s) {
-  row.columns([&]<typename Value>(const char*, Value& value, std::string_view unit = "") {
-    if constexpr (std::is_same_v<Value, FrameId>) value = frames.frame(value);
-    if constexpr (std::is_same_v<Value, double>) value += unit == kSeconds ? by_s : 0;
-  });
-}
 
 }  // namespace memtrace

@@ -11,8 +11,8 @@ struct Gauge {
   std::string name{};
   std::string subject{};  // the device or interface that it is of
   std::string unit{};
-  double from_s = 0;
-  double to_s = 0;
+  Moment from_s{};
+  Moment to_s{};
   std::int64_t count = 0;
   double mean = 0;
   double min = 0;
@@ -24,8 +24,8 @@ struct Gauge {
     column("name", name);
     column("subject", subject);
     column("unit", unit);
-    column("from_s", from_s, kSeconds);
-    column("to_s", to_s, kSeconds);
+    column("from_s", from_s);
+    column("to_s", to_s);
     column("count", count);
     column("mean", mean);
     column("min", min);
@@ -39,14 +39,14 @@ struct Gauge {
 struct GaugeSample {
   static constexpr const char* kTable = "gauge_samples";
   std::int64_t gauge = 0;  // counted within its rank
-  double time_s = 0;
+  Moment time_s{};
   double min = 0;
   double mean = 0;
   double max = 0;
   bool operator==(const GaugeSample&) const = default;
   void columns(auto column) {
     column("gauge", gauge);
-    column("time_s", time_s, kSeconds);
+    column("time_s", time_s);
     column("min", min);
     column("mean", mean);
     column("max", max);
@@ -58,9 +58,9 @@ struct NodeProcess {
   static constexpr const char* kTable = "node_processes";
   std::int64_t pid = 0;
   std::string command{};
-  double from_s = 0;
-  double to_s = 0;
-  double cpu_s = 0;  // between those two
+  Moment from_s{};
+  Moment to_s{};
+  Duration cpu_s{};  // between those two
   Bytes virtual_size = 0;
   Bytes resident = 0;
   Bytes shared = 0;
@@ -68,9 +68,9 @@ struct NodeProcess {
   void columns(auto column) {
     column("pid", pid);
     column("command", command);
-    column("from_s", from_s, kSeconds);
-    column("to_s", to_s, kSeconds);
-    column("cpu_s", cpu_s, kDuration);
+    column("from_s", from_s);
+    column("to_s", to_s);
+    column("cpu_s", cpu_s);
     column("virtual_size", virtual_size, kBytes);
     column("resident", resident, kBytes);
     column("shared", shared, kBytes);
@@ -83,17 +83,17 @@ struct OsCalls {
   std::int64_t thread = 0;  // 0 for the threads beyond the limit
   std::string call{};
   std::int64_t count = 0;
-  double total_s = 0;
-  double least_s = 0;
-  double greatest_s = 0;
+  Duration total_s{};
+  Duration least_s{};
+  Duration greatest_s{};
   bool operator==(const OsCalls&) const = default;
   void columns(auto column) {
     column("thread", thread);
     column("call", call);
     column("count", count);
-    column("total_s", total_s, kDuration);
-    column("least_s", least_s, kDuration);
-    column("greatest_s", greatest_s, kDuration);
+    column("total_s", total_s);
+    column("least_s", least_s);
+    column("greatest_s", greatest_s);
   }
 };
 
@@ -102,14 +102,14 @@ struct SlowCall {
   static constexpr const char* kTable = "slow_calls";
   std::int64_t thread = 0;
   std::string call{};
-  double time_s = 0;
-  double seconds = 0;
+  Moment time_s{};
+  Duration seconds{};
   bool operator==(const SlowCall&) const = default;
   void columns(auto column) {
     column("thread", thread);
     column("call", call);
-    column("time_s", time_s, kSeconds);
-    column("seconds", seconds, kDuration);
+    column("time_s", time_s);
+    column("seconds", seconds);
   }
 };
 

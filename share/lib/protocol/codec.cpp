@@ -8,12 +8,6 @@
 namespace memtrace::protocol {
 namespace {
 
-template <typename Enum, typename Names>
-Enum enum_from(std::uint32_t value, const Names& names) {
-  if (value >= names.size()) throw std::out_of_range("unknown enumerator");
-  return static_cast<Enum>(value);
-}
-
 std::optional<std::int64_t> when(bool present, std::int64_t value) {
   return present ? std::optional(value) : std::nullopt;
 }
@@ -24,7 +18,7 @@ void encode(const End& end, wire::End& message) {
 }
 
 End decode(const wire::End& message) {
-  return {enum_from<EndKind>(message.kind(), kEndKindNames), when(message.has_code(), message.code())};
+  return {enum_from<EndKind>(message.kind()), when(message.has_code(), message.code())};
 }
 
 void encode(const Peak& peak, wire::Peak& message) {
@@ -52,7 +46,7 @@ std::vector<int> chosen_ranks(const std::string& list) try {
 }  // namespace
 
 void encode(const Usage& usage, TreeExport& frames, wire::Usage& message) {
-  message.set_stack(frames.frame(usage.stack));
+  message.set_stack(index_of(frames.frame(usage.stack)));
   message.set_kind(index_of(usage.kind));
   message.set_allocations(usage.allocations);
   message.set_live_blocks(usage.live_blocks);
@@ -66,8 +60,8 @@ void encode(const Usage& usage, TreeExport& frames, wire::Usage& message) {
 }
 
 Usage decode(const wire::Usage& message, const TreeImport& import) {
-  return {.stack = import.frame(message.stack()),
-          .kind = enum_from<MemoryKind>(message.kind(), kMemoryKindNames),
+  return {.stack = import.frame(FrameId{message.stack()}),
+          .kind = enum_from<MemoryKind>(message.kind()),
           .allocations = message.allocations(),
           .live_blocks = message.live_blocks(),
           .allocated = message.allocated(),
@@ -93,12 +87,12 @@ void encode(const Series& series, bool full_state, wire::Series& message) {
 void encode(const SeriesKey& key, TreeExport& frames, wire::Series& message) {
   message.set_subject(static_cast<std::uint32_t>(key.subject));
   message.set_kind(index_of(key.kind));
-  message.set_stack(frames.frame(key.stack));
+  message.set_stack(index_of(frames.frame(key.stack)));
 }
 
 SeriesKey decode_key(const wire::Series& message, const TreeImport& import) {
-  return {enum_from<Subject>(message.subject(), kSubjectNames), enum_from<MemoryKind>(message.kind(), kMemoryKindNames),
-          import.frame(message.stack())};
+  return {enum_from<Subject>(message.subject()), enum_from<MemoryKind>(message.kind()),
+          import.frame(FrameId{message.stack()})};
 }
 
 void encode(const ProcessFacts& facts, wire::ProcessFacts& message) {
@@ -150,7 +144,7 @@ ProcessFacts decode(const wire::ProcessFacts& message, double shift_s) {
 }
 
 void encode(const RankFacts& facts, wire::RankFacts& message) {
-  message.set_main_process(facts.main_process);
+  message.set_main_process(index_of(facts.main_process));
   message.set_start_s(facts.start_s);
   message.set_end_s(facts.end_s);
   encode(facts.end, *message.mutable_end());
@@ -162,7 +156,7 @@ void encode(const RankFacts& facts, wire::RankFacts& message) {
 }
 
 RankFacts decode(const wire::RankFacts& message, double shift_s) {
-  RankFacts facts{.main_process = message.main_process(),
+  RankFacts facts{.main_process = ProcessId{message.main_process()},
                   .start_s = message.start_s() + shift_s,
                   .end_s = message.end_s() + shift_s,
                   .end = decode(message.end()),
@@ -181,7 +175,7 @@ JobFacts decode(const wire::JobFacts& message) {
   return {.key = message.key(),
           .id = message.id(),
           .size = message.size(),
-          .mode = message.mode(),
+          .mode = enum_named<Mode>(message.mode()),
           .sampling = message.sampling(),
           .version = message.version(),
           .directory = message.directory(),

@@ -8,7 +8,7 @@ namespace memtrace::protocol {
 
 // The process was running already, and goes on after whoever started the agent has told it to stop.
 inline bool joined_running(const wire::Launch& launch) {
-  return launch.attached() || launch.job().mode() == kSystemMode;
+  return launch.attached() || launch.job().mode() == name_of(Mode::system);
 }
 
 }  // namespace memtrace::protocol

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
 #include "share/lib/profile/tables.h"
@@ -11,14 +12,21 @@ namespace memtrace::protocol {
 
 using RowsList = google::protobuf::RepeatedPtrField<wire::Rows>;
 
+template <typename Value>
+constexpr bool kIsReal =
+    std::is_same_v<Value, double> || std::is_same_v<Value, Moment> || std::is_same_v<Value, Duration>;
+
+// An unknown goes as -1, or as NaN.
 template <typename Row>
 void encode_row(Row row, TreeExport& frames, wire::Rows& message) {
   translate(row, frames, 0);
-  row.columns([&]<typename Value>(const char*, const Value& value, const char* = "") {
+  row.columns([&]<typename Value>(const char*, const Value& value, auto...) {
     if constexpr (std::is_same_v<Value, std::string>) {
       message.add_texts(value);
-    } else if constexpr (std::is_same_v<Value, double>) {
+    } else if constexpr (kIsReal<Value>) {
       message.add_reals(value);
+    } else if constexpr (std::is_same_v<Value, std::optional<Moment>>) {
+      message.add_reals(value.value_or(NAN));
     } else if constexpr (std::is_same_v<Value, std::optional<std::int64_t>>) {
       message.add_integers(value.value_or(-1));
     } else {
@@ -50,19 +58,21 @@ class RowReader {
   explicit RowReader(const wire::Rows& message) : message_(message) {}
 
   template <typename Value>
-  void operator()(const char* /*name*/, Value& value, const char* /*unit*/ = "") {
+  void operator()(const char* /*name*/, Value& value, auto... /*traits*/) {
     if constexpr (std::is_same_v<Value, std::string>) {
       value = take(message_.texts(), texts_);
-    } else if constexpr (std::is_same_v<Value, double>) {
+    } else if constexpr (kIsReal<Value>) {
       value = take(message_.reals(), reals_);
+    } else if constexpr (std::is_same_v<Value, std::optional<Moment>>) {
+      const double time_s = take(message_.reals(), reals_);
+      value = std::isnan(time_s) ? std::nullopt : Value(time_s);
     } else if constexpr (std::is_same_v<Value, std::optional<std::int64_t>>) {
       const std::int64_t number = take(message_.integers(), integers_);
       value = number < 0 ? std::nullopt : std::optional(number);
+    } else if constexpr (Named<Value>) {
+      value = enum_from<Value>(take(message_.integers(), integers_));
     } else {
-      const std::int64_t number = take(message_.integers(), integers_);
-      if (std::is_same_v<Value, MemoryKind> && static_cast<std::uint64_t>(number) >= kMemoryKinds)
-        throw std::out_of_range("a kind");
-      value = static_cast<Value>(number);
+      value = static_cast<Value>(take(message_.integers(), integers_));
     }
   }
 
