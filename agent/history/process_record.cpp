@@ -93,7 +93,7 @@ void ProcessRecord::forget_live_memory() {
 }
 
 void ProcessRecord::encode_into(wire::Process& message, bool full_state, TreeExport& frames) const {
-  protocol::encode(facts, *message.mutable_facts());
+  protocol::encode(facts, frames, message);
   protocol::encode_tables(tables, full_state ? ProcessTables() : sent_tables_, frames, *message.mutable_tables());
   const std::vector<Usage>& rows = shown();
   for (std::size_t slot = 0; slot < rows.size(); ++slot) {

@@ -47,8 +47,9 @@ void RankRecord::warn(const std::string& warning) {
 
 wire::Update RankRecord::encode_update(bool full_state) {
   wire::Update update;
+  update.set_protocol(protocol::kProtocolVersion);
   update.set_full_state(full_state);
-  protocol::encode(facts, *update.mutable_facts());
+  protocol::encode(facts, exported_, update);
   protocol::encode(tree_pss, full_state, *update.mutable_tree_pss());
   protocol::encode_tables(tables, full_state ? RankTables() : sent_tables_, exported_, *update.mutable_tables());
   for (const Module& module : std::span(tree.modules()).subspan(full_state ? 0 : sent_modules_)) {

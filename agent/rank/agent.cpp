@@ -7,7 +7,9 @@
 
 #include <algorithm>
 
+#include "runtime/layout/rank_folder.h"
 #include "share/lib/job/attacher_link.h"
+#include "share/lib/job/rendezvous.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/log.h"
 #include "share/lib/protocol/codec.h"
@@ -150,11 +152,23 @@ double Agent::reading_interval_s(double now_s) const {
 void Agent::send_if_due(double now_s) {
   if (now_s < next_send_s_) return;
   if (!leader_) leader_ = Leader::try_to_lead(context_, launch_, folder_, shared_state_);
+  if (!knows_aggregators_release_) check_aggregators_release();
   telemetry_.publish();
   stream_.send_update();
   // Sooner at first, so that even a short job has a file and names before it can be killed.
   const double period_s = protocol::send_period_s(launch_.job().size());
   next_send_s_ = now_s + std::clamp(now_s - launch_.started_s(), kFirstSendS * period_s, period_s);
+}
+
+void Agent::check_aggregators_release() {
+  const auto rendezvous = job::read_rendezvous(folder_.path() / layout::kRendezvousFile, launch_.job().key());
+  knows_aggregators_release_ = rendezvous.has_value();
+  if (!rendezvous || rendezvous->protocol() == protocol::kProtocolVersion) return;
+  if (!os::create_marker(folder_.path() / "warned-of-release")) return;
+  warn_now(
+      fmt::format("the aggregator on {} is of another version of memtrace than rank {} on {}, whose data can only be "
+                  "spooled. Use one installation on all nodes",
+                  text::printable(rendezvous->host()), launch_.rank(), text::printable(os::host_name())));
 }
 
 bool Agent::aggregator_is_storing(double now_s) const {

@@ -22,6 +22,7 @@ class Agent {
   void watch_until_end();
   void take_reading(double now_s);
   void send_if_due(double now_s);
+  void check_aggregators_release();
   void spool_if_due(double now_s);
   [[nodiscard]] double reading_interval_s(double now_s) const;
   [[nodiscard]] bool aggregator_is_storing(double now_s) const;
@@ -52,6 +53,7 @@ class Agent {
   std::optional<wire::ProgramEnded> ended_;
   wire::Answer last_answer_;
   Bytes tree_pss_ = 0;
+  bool knows_aggregators_release_ = false;
   double next_send_s_ = 0;
   double next_spool_s_ = 0;
 };

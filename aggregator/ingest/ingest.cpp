@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "share/lib/protocol/codec.h"
+#include "share/lib/protocol/limits.h"
 #include "share/lib/protocol/tables_codec.h"
 #include "share/lib/text/rank_list.h"
 
@@ -58,6 +59,7 @@ Ingest::Result Ingest::apply(const wire::FromNode& message) {
   google::protobuf::Arena arena;  // an update is thousands of small messages
   auto& update = *google::protobuf::Arena::CreateMessage<wire::Update>(&arena);
   if (!update.ParseFromString(message.update())) return {Verdict::refused, -1};
+  if (update.protocol() != protocol::kProtocolVersion) return {Verdict::other_release, update.rank()};
   try {
     return {apply(update, message), update.rank(), update.has_answer() ? std::optional(update.answer()) : std::nullopt};
   } catch (const std::out_of_range&) {
@@ -105,13 +107,13 @@ void Ingest::apply_changes(const wire::Update& update, Stream& stream, Rank& ran
     stream.import.add_frame(job_.tree, FrameId{update.frame_parent(i)}, update.frame_module(i),
                             update.frame_address(i));
   }
-  const RankFacts facts = protocol::decode(update.facts(), stream.shift_s);
+  const RankFacts facts = protocol::decode_facts(update, stream.import, stream.shift_s);
   require(std::isfinite(facts.start_s) && std::isfinite(facts.end_s));
   apply_points(update.tree_pss(), facts.start_s, rank.tree_pss);
   for (const std::uint32_t id : update.dropped_processes()) rank.processes.erase(ProcessId{id});
   for (const wire::Process& message : update.processes()) {
     Process& process = rank.processes[ProcessId{message.id()}];
-    process.facts = protocol::decode(message.facts(), stream.shift_s);
+    process.facts = protocol::decode_facts(message, stream.import, stream.shift_s);
     apply_process(message, stream.import, facts.start_s, process);
     protocol::apply_tables(message.tables(), stream.import, stream.shift_s, process.tables);
   }

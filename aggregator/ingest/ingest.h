@@ -8,7 +8,7 @@ namespace memtrace::aggregator {
 
 class Ingest {
  public:
-  // A job without facts takes those of its first whole update.
+  // A job without facts takes those of its first full state.
   explicit Ingest(Job& job) : job_(job) {}
 
   enum class Verdict {
@@ -16,6 +16,7 @@ class Ingest {
     repeated,     // the rank's end again, as its agent waits for an answer
     out_of_step,  // an update before it is missing, so the full state is needed
     refused,      // malformed, or of another job or run
+    other_release,
   };
   struct Result {
     Verdict verdict;

@@ -7,10 +7,6 @@ void shift(History& history, double by_s) {
   for (Sample& sample : history.samples) sample.time_s += by_s;
 }
 
-void shift(Peak& peak, double by_s) {
-  if (peak.bytes != 0) peak.at_s += by_s;
-}
-
 template <typename Tables>
 void rebase_tables(Tables& tables, const TreeImport& import, double by_s) {
   Tables::tables([&](auto member) {
@@ -19,9 +15,8 @@ void rebase_tables(Tables& tables, const TreeImport& import, double by_s) {
 }
 
 void rebase(Process& process, const TreeImport& import, double by_s) {
-  process.facts.start_s += by_s;
-  process.facts.end_s += by_s;
-  for (Peak& peak : process.facts.peaks) shift(peak, by_s);
+  translate(process.facts, import, by_s);
+  for (Peak& peak : process.facts.peaks) translate(peak, import, by_s);
   for (Usage& usage : process.usage) usage.stack = import.frame(usage.stack);
   std::map<SeriesKey, History> series;
   for (auto& [key, history] : process.series) {
@@ -33,15 +28,8 @@ void rebase(Process& process, const TreeImport& import, double by_s) {
 }
 
 void rebase(Rank& rank, const TreeImport& import, double by_s) {
-  rank.facts.start_s += by_s;
-  rank.facts.end_s += by_s;
-  shift(rank.facts.tree_pss, by_s);
-  shift(rank.facts.tree_rss, by_s);
+  translate(rank.facts, import, by_s);
   rebase_tables(rank.tables, import, by_s);
-  shift(rank.facts.node_pss, by_s);
-  for (auto& moment : rank.facts.mpi_s) {
-    if (moment) *moment += by_s;
-  }
   shift(rank.tree_pss, by_s);
   for (auto& [id, process] : rank.processes) rebase(process, import, by_s);
 }

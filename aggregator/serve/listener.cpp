@@ -8,6 +8,8 @@
 #include <memory>
 #include <zmq_addon.hpp>
 
+#include "share/lib/protocol/limits.h"
+
 namespace memtrace::aggregator {
 namespace {
 
@@ -45,6 +47,7 @@ Listener::Listener(const wire::Launch& launch, const job::JobFolder& folder)
       socket_(transport::make_socket(context_, zmq::socket_type::router, 64)) {
   const KeyPair server;
   const KeyPair client;
+  rendezvous_.set_protocol(protocol::kProtocolVersion);
   rendezvous_.set_job_key(launch.job().key());
   rendezvous_.set_host(os::host_name());
   rendezvous_.set_job_folder(folder.path());

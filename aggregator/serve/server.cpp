@@ -28,6 +28,11 @@ constexpr double kRequestNamingS = 3;
 // For the file and the symbolizer, and for leaders that are still trying each of our addresses.
 constexpr std::size_t kOwnDescriptors = 64;
 
+std::string other_release_on(std::string_view host) {
+  return fmt::format("{} runs another version of memtrace, so its ranks are missing. Use one installation on all nodes",
+                     host.empty() ? "a client" : text::printable(host, 100));
+}
+
 }  // namespace
 
 Server::Server(wire::Launch launch, os::Descriptor starter, job::JobFolder folder)
@@ -101,11 +106,7 @@ void Server::wait_for_summary() {
 void Server::take(const transport::Received& received) {
   const auto message = protocol::parse<wire::FromNode>(received.body.to_string_view());
   if (!message) return;
-  if (message->protocol() != protocol::kProtocolVersion) {
-    return warn(
-        fmt::format("{} runs another version of memtrace, so its ranks are missing. Use one installation on all nodes",
-                    text::printable(message->host(), 100)));
-  }
+  if (message->protocol() != protocol::kProtocolVersion) return warn(other_release_on(message->host()));
   if (message->hello()) return greet(message->host(), received.peer);
   if (message->has_request()) return requests_.add(received.peer, message->request());
   Link& link = links_[message->host()];
@@ -154,6 +155,7 @@ void Server::take_update(const wire::FromNode& message, Link& link) {
   link.names.add(job_, first_new_location);
 
   if (verdict == Ingest::Verdict::repeated) return answer(number);
+  if (verdict == Ingest::Verdict::other_release) return warn(other_release_on(message.host()));
   if (verdict == Ingest::Verdict::refused)
     return os::log_debug("refused an update from " + text::printable(message.host()));
   if (verdict == Ingest::Verdict::out_of_step) {

@@ -82,13 +82,6 @@ struct NodeRow {
   }
 };
 
-void life_columns(auto& facts, auto column) {
-  column("start_s", facts.start_s);
-  column("end_s", facts.end_s);
-  column("end_kind", facts.end.kind);
-  column("end_code", facts.end.code);
-}
-
 struct RankRow {
   static constexpr const char* kTable = "ranks";
   std::int32_t rank;
@@ -100,16 +93,7 @@ struct RankRow {
     column("node", node);
     column("main_process", facts.main_process);
     column("whole", end_delivered);
-    life_columns(facts, column);
-    column("peak_tree_pss", facts.tree_pss.bytes, kBytes);
-    column("peak_tree_pss_s", facts.tree_pss.at_s);
-    column("peak_tree_rss", facts.tree_rss.bytes, kBytes);
-    column("peak_tree_rss_s", facts.tree_rss.at_s);
-    column("peak_node_pss", facts.node_pss.bytes, kBytes);
-    column("peak_node_pss_s", facts.node_pss.at_s);
-    for (std::size_t moment = 0; moment < layout::kMpiMoments; ++moment) {
-      column(kMpiMomentNames[moment], facts.mpi_s[moment]);
-    }
+    facts.columns(column);
   }
 };
 
@@ -119,23 +103,7 @@ struct ProcessRow {
   ProcessFacts facts;
   void columns(auto column) {
     column("rank", rank);
-    column("pid", facts.pid);
-    column("parent_pid", facts.parent_pid);
-    column("command", facts.command);
-    column("count", facts.count);
-    life_columns(facts, column);
-    column("peak_rss", facts.peak_rss, kBytes);
-    column("peak_pss", facts.peak_pss, kBytes);
-    column("peak_swap", facts.peak_swap, kBytes);
-    column("peak_virtual", facts.peak_virtual, kBytes);
-    column("has_ledger", facts.has_ledger);
-    column("largest_interval", facts.largest_interval, kBytes);
-    column("sampled_frees", facts.sampled_frees);
-    column("own_bytes", facts.own_bytes, kBytes);
-    column("own_cpu_s", facts.own_cpu_s);
-    column("at_tree_peak", facts.at_tree_peak, kBytes);
-    column("baseline", facts.baseline, kBytes);
-    column("failures", facts.failures);
+    facts.columns(column);
   }
 };
 
@@ -147,8 +115,7 @@ struct PeakRow {
   void columns(auto column) {
     column("process", process);
     column("kind", kind);
-    column("bytes", peak.bytes, kBytes);
-    column("time_s", peak.at_s);
+    peak.columns(column);
   }
 };
 

@@ -115,5 +115,5 @@ def test_merge_refuses_what_is_not_of_one_job():
         run(MEMTRACE, "-o", name, "true")
     Path("bad.part").write_text("junk")
     assert "from another job" in run(MEMTRACE, "merge", "a.h5", "b.h5", "-o", OUTPUT, status=2).stderr
-    assert "not a complete spool file" in run(MEMTRACE, "merge", "bad.part", "-o", OUTPUT, status=2).stderr
+    assert "not a whole spool file" in run(MEMTRACE, "merge", "bad.part", "-o", OUTPUT, status=2).stderr
     assert not Path(OUTPUT).exists()

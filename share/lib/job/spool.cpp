@@ -79,10 +79,12 @@ wire::FromNode read_spool(const fs::path& file) {
   const auto message = bytes && bytes->starts_with(kSpoolMagic)
                            ? protocol::parse<wire::FromNode>(std::string_view(*bytes).substr(kSpoolMagic.size()))
                            : std::nullopt;
-  if (!message || message->protocol() != protocol::kProtocolVersion) {
-    throw UserError(
-        fmt::format("{} is not a complete spool file of this version of memtrace", text::printable(file.string())),
-        "copy it again from its node, or leave it out");
+  const std::string name = text::printable(file.string());
+  if (!message || message->protocol() == 0)
+    throw UserError(name + " is not a whole spool file", "copy it again from its node, or leave it out");
+  if (message->protocol() != protocol::kProtocolVersion) {
+    throw UserError(name + " was spooled by another version of memtrace",
+                    "merge it with that version. Every later one reads, and merges, the job file that this gives");
   }
   return *message;
 }

@@ -24,6 +24,11 @@ struct Unit {
 inline constexpr Unit kBytes{"bytes"};
 inline constexpr Unit kBytesSquared{"bytes^2"};
 
+// Whether a moment has a value now. One that has none stays at 0 on any clock.
+struct IsSet {
+  bool value = true;
+};
+
 // The column's trait of this type, or else `found`.
 template <typename Trait>
 constexpr Trait trait_among(Trait found, const auto&... traits) {
@@ -67,7 +72,8 @@ constexpr UsageKey key_of(const auto& row) { return {row.stack, row.kind}; }
 // Moves a row to another tree and clock. Throws std::out_of_range for a stack that an import does not have.
 template <typename Row, typename ImportOrExport>
 void translate(Row& row, ImportOrExport& frames, double by_s) {
-  row.columns([&]<typename Value>(const char*, Value& value, auto...) {
+  row.columns([&]<typename Value>(const char*, Value& value, auto... traits) {
+    if (!trait_among(IsSet(), traits...).value) return;
     if constexpr (std::is_same_v<Value, FrameId>) value = frames.frame(value);
     if constexpr (std::is_same_v<Value, Moment>) value += by_s;
     if constexpr (std::is_same_v<Value, std::optional<Moment>>) {

@@ -62,6 +62,11 @@ struct Peak {
   void raise(Bytes candidate, double time_s) {
     if (candidate > bytes) *this = {candidate, time_s};
   }
+
+  void columns(auto column, const char* name = "bytes", const char* time_name = "time_s") {
+    column(name, bytes, kBytes);
+    column(time_name, at_s, IsSet{bytes != 0});
+  }
 };
 
 struct ProcessFacts {
@@ -77,8 +82,8 @@ struct ProcessFacts {
   std::optional<Bytes> peak_swap;
   std::optional<Bytes> peak_virtual;
   bool has_ledger = false;
-  std::array<Peak, kMemoryKinds> peaks;
-  std::int64_t largest_interval = 0;  // 0 if every block was recorded
+  std::array<Peak, kMemoryKinds> peaks;  // a table of their own
+  std::int64_t largest_interval = 0;     // 0 if every block was recorded
   std::int64_t sampled_frees = 0;
   Bytes own_bytes = 0;
   Duration own_cpu_s{};
@@ -86,13 +91,35 @@ struct ProcessFacts {
   Bytes baseline = 0;      // the anonymous memory that it had before an attach
   std::int64_t failures = 0;
   bool operator==(const ProcessFacts&) const = default;
+  void columns(auto column) {
+    column("pid", pid);
+    column("parent_pid", parent_pid);
+    column("command", command);
+    column("count", count);
+    column("start_s", start_s);
+    column("end_s", end_s);
+    column("end_kind", end.kind);
+    column("end_code", end.code);
+    column("peak_rss", peak_rss, kBytes);
+    column("peak_pss", peak_pss, kBytes);
+    column("peak_swap", peak_swap, kBytes);
+    column("peak_virtual", peak_virtual, kBytes);
+    column("has_ledger", has_ledger);
+    column("largest_interval", largest_interval, kBytes);
+    column("sampled_frees", sampled_frees);
+    column("own_bytes", own_bytes, kBytes);
+    column("own_cpu_s", own_cpu_s);
+    column("at_tree_peak", at_tree_peak, kBytes);
+    column("baseline", baseline, kBytes);
+    column("failures", failures);
+  }
 };
 
 inline constexpr std::array kMpiMomentNames{"mpi_init_called_s", "mpi_init_returned_s", "mpi_finalize_called_s",
                                             "mpi_finalize_returned_s"};
 
 struct RankFacts {
-  ProcessId main_process{};
+  ProcessId main_process{};  // which a job file numbers anew
   Moment start_s{};
   Moment end_s{};  // when it was last seen
   End end;
@@ -100,7 +127,18 @@ struct RankFacts {
   Peak tree_rss;  // the sum of its processes' RSS, which counts shared pages again for each
   Peak node_pss;  // the largest sum over the node's ranks that this rank's agent saw
   std::array<std::optional<Moment>, layout::kMpiMoments> mpi_s;
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings;  // a table of their own
+
+  void columns(auto column) {
+    column("start_s", start_s);
+    column("end_s", end_s);
+    column("end_kind", end.kind);
+    column("end_code", end.code);
+    tree_pss.columns(column, "peak_tree_pss", "peak_tree_pss_s");
+    tree_rss.columns(column, "peak_tree_rss", "peak_tree_rss_s");
+    node_pss.columns(column, "peak_node_pss", "peak_node_pss_s");
+    for (std::size_t moment = 0; moment < mpi_s.size(); ++moment) column(kMpiMomentNames[moment], mpi_s[moment]);
+  }
 
   [[nodiscard]] const std::optional<Moment>& mpi_at(layout::MpiMoment moment) const {
     return mpi_s[static_cast<std::size_t>(moment)];

@@ -1,35 +1,11 @@
 #include "share/lib/protocol/codec.h"
 
-#include <cmath>
-
+#include "share/lib/protocol/tables_codec.h"
 #include "share/lib/text/rank_list.h"
 #include "share/lib/text/user_error.h"
 
 namespace memtrace::protocol {
 namespace {
-
-std::optional<std::int64_t> when(bool present, std::int64_t value) {
-  return present ? std::optional(value) : std::nullopt;
-}
-
-void encode(const End& end, wire::End& message) {
-  message.set_kind(static_cast<std::uint32_t>(end.kind));
-  if (end.code) message.set_code(*end.code);
-}
-
-End decode(const wire::End& message) {
-  return {enum_from<EndKind>(message.kind()), when(message.has_code(), message.code())};
-}
-
-void encode(const Peak& peak, wire::Peak& message) {
-  if (peak.bytes == 0) return;
-  message.set_bytes(peak.bytes);
-  message.set_at_s(peak.at_s);
-}
-
-Peak decode(const wire::Peak& message, double shift_s) {
-  return message.bytes() == 0 ? Peak{} : Peak{message.bytes(), message.at_s() + shift_s};
-}
 
 std::map<std::string, std::string> decode(const google::protobuf::RepeatedPtrField<wire::Pair>& pairs) {
   std::map<std::string, std::string> values;
@@ -95,79 +71,28 @@ SeriesKey decode_key(const wire::Series& message, const TreeImport& import) {
           import.frame(FrameId{message.stack()})};
 }
 
-void encode(const ProcessFacts& facts, wire::ProcessFacts& message) {
-  message.set_pid(facts.pid);
-  message.set_parent_pid(facts.parent_pid);
-  message.set_command(facts.command);
-  message.set_count(facts.count);
-  message.set_start_s(facts.start_s);
-  message.set_end_s(facts.end_s);
-  encode(facts.end, *message.mutable_end());
-  if (facts.peak_rss) message.set_peak_rss(*facts.peak_rss);
-  if (facts.peak_pss) message.set_peak_pss(*facts.peak_pss);
-  if (facts.peak_swap) message.set_peak_swap(*facts.peak_swap);
-  if (facts.peak_virtual) message.set_peak_virtual(*facts.peak_virtual);
-  message.set_has_ledger(facts.has_ledger);
-  for (const Peak& peak : facts.peaks) encode(peak, *message.add_peaks());
-  message.set_largest_interval(facts.largest_interval);
-  message.set_sampled_frees(facts.sampled_frees);
-  message.set_own_bytes(facts.own_bytes);
-  message.set_own_cpu_s(facts.own_cpu_s);
-  message.set_at_tree_peak(facts.at_tree_peak);
-  message.set_baseline(facts.baseline);
-  message.set_failures(facts.failures);
+void encode(const ProcessFacts& facts, TreeExport& frames, wire::Process& message) {
+  encode_row(facts, frames, *message.mutable_facts());
+  for (const Peak& peak : facts.peaks) encode_row(peak, frames, *message.mutable_facts());
 }
 
-ProcessFacts decode(const wire::ProcessFacts& message, double shift_s) {
-  ProcessFacts facts{.pid = message.pid(),
-                     .parent_pid = message.parent_pid(),
-                     .command = message.command(),
-                     .count = message.count(),
-                     .start_s = message.start_s() + shift_s,
-                     .end_s = message.end_s() + shift_s,
-                     .end = decode(message.end()),
-                     .peak_rss = when(message.has_peak_rss(), message.peak_rss()),
-                     .peak_pss = when(message.has_peak_pss(), message.peak_pss()),
-                     .peak_swap = when(message.has_peak_swap(), message.peak_swap()),
-                     .peak_virtual = when(message.has_peak_virtual(), message.peak_virtual()),
-                     .has_ledger = message.has_ledger(),
-                     .peaks = {},
-                     .largest_interval = message.largest_interval(),
-                     .sampled_frees = message.sampled_frees(),
-                     .own_bytes = message.own_bytes(),
-                     .own_cpu_s = message.own_cpu_s(),
-                     .at_tree_peak = message.at_tree_peak(),
-                     .baseline = message.baseline(),
-                     .failures = message.failures()};
-  for (int kind = 0; kind < message.peaks_size(); ++kind) facts.peaks.at(kind) = decode(message.peaks(kind), shift_s);
+ProcessFacts decode_facts(const wire::Process& message, const TreeImport& import, double shift_s) {
+  RowReader reader(message.facts(), import, shift_s);
+  auto facts = reader.next<ProcessFacts>();
+  for (Peak& peak : facts.peaks) peak = reader.next<Peak>();
   return facts;
 }
 
-void encode(const RankFacts& facts, wire::RankFacts& message) {
+void encode(const RankFacts& facts, TreeExport& frames, wire::Update& message) {
+  encode_row(facts, frames, *message.mutable_facts());
   message.set_main_process(index_of(facts.main_process));
-  message.set_start_s(facts.start_s);
-  message.set_end_s(facts.end_s);
-  encode(facts.end, *message.mutable_end());
-  encode(facts.tree_pss, *message.mutable_tree_pss());
-  encode(facts.tree_rss, *message.mutable_tree_rss());
-  encode(facts.node_pss, *message.mutable_node_pss());
-  for (const auto& moment : facts.mpi_s) message.add_mpi_s(moment.value_or(NAN));
   for (const std::string& warning : facts.warnings) message.add_warnings(warning);
 }
 
-RankFacts decode(const wire::RankFacts& message, double shift_s) {
-  RankFacts facts{.main_process = ProcessId{message.main_process()},
-                  .start_s = message.start_s() + shift_s,
-                  .end_s = message.end_s() + shift_s,
-                  .end = decode(message.end()),
-                  .tree_pss = decode(message.tree_pss(), shift_s),
-                  .tree_rss = decode(message.tree_rss(), shift_s),
-                  .node_pss = decode(message.node_pss(), shift_s),
-                  .mpi_s = {},
-                  .warnings = {message.warnings().begin(), message.warnings().end()}};
-  for (int moment = 0; moment < message.mpi_s_size(); ++moment) {
-    if (!std::isnan(message.mpi_s(moment))) facts.mpi_s.at(moment) = message.mpi_s(moment) + shift_s;
-  }
+RankFacts decode_facts(const wire::Update& message, const TreeImport& import, double shift_s) {
+  auto facts = RowReader(message.facts(), import, shift_s).next<RankFacts>();
+  facts.main_process = ProcessId{message.main_process()};
+  facts.warnings.assign(message.warnings().begin(), message.warnings().end());
   return facts;
 }
 

@@ -14,13 +14,13 @@ void encode(const Usage& usage, TreeExport& frames, wire::Usage& message);
 // The series' points: all of them, or those not yet sent.
 void encode(const Series& series, bool full_state, wire::Series& message);
 void encode(const SeriesKey& key, TreeExport& frames, wire::Series& message);
-void encode(const ProcessFacts& facts, wire::ProcessFacts& message);
-void encode(const RankFacts& facts, wire::RankFacts& message);
+void encode(const ProcessFacts& facts, TreeExport& frames, wire::Process& message);
+void encode(const RankFacts& facts, TreeExport& frames, wire::Update& message);
 
 Usage decode(const wire::Usage& message, const TreeImport& import);
 SeriesKey decode_key(const wire::Series& message, const TreeImport& import);
-ProcessFacts decode(const wire::ProcessFacts& message, double shift_s);
-RankFacts decode(const wire::RankFacts& message, double shift_s);
+ProcessFacts decode_facts(const wire::Process& message, const TreeImport& import, double shift_s);
+RankFacts decode_facts(const wire::Update& message, const TreeImport& import, double shift_s);
 JobFacts decode(const wire::JobFacts& message);
 
 // Null if the bytes are absent or are no such message.

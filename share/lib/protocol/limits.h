@@ -6,7 +6,8 @@
 
 namespace memtrace::protocol {
 
-constexpr std::uint32_t kProtocolVersion = 1;
+// Rows go by position, so any change to a table needs a new one. tests/formats has a listing of each.
+constexpr std::uint32_t kProtocolVersion = 2;
 constexpr std::int64_t kMaxMessageBytes = 256 << 20;
 constexpr std::size_t kMaxNameBytes = 64 << 10;
 

@@ -55,10 +55,20 @@ void encode_tables(const Tables& tables, const Tables& sent, TreeExport& frames,
 // Throws std::out_of_range when it runs out, or at a bad value.
 class RowReader {
  public:
-  explicit RowReader(const wire::Rows& message) : message_(message) {}
+  RowReader(const wire::Rows& message, const TreeImport& import, double shift_s)
+      : message_(message), import_(import), shift_s_(shift_s) {}
 
+  template <typename Row>
+  Row next() {
+    Row row;
+    row.columns([this](const char*, auto& value, auto...) { read(value); });
+    translate(row, import_, shift_s_);
+    return row;
+  }
+
+ private:
   template <typename Value>
-  void operator()(const char* /*name*/, Value& value, auto... /*traits*/) {
+  void read(Value& value) {
     if constexpr (std::is_same_v<Value, std::string>) {
       value = take(message_.texts(), texts_);
     } else if constexpr (kIsReal<Value>) {
@@ -76,7 +86,6 @@ class RowReader {
     }
   }
 
- private:
   template <typename List>
   static typename List::value_type take(const List& list, int& next) {
     if (next == list.size()) throw std::out_of_range("a short row");
@@ -84,6 +93,8 @@ class RowReader {
   }
 
   const wire::Rows& message_;
+  const TreeImport& import_;
+  double shift_s_;
   int integers_ = 0;
   int reals_ = 0;
   int texts_ = 0;
@@ -98,13 +109,8 @@ void apply_tables(const RowsList& list, const TreeImport& import, double shift_s
       std::vector<Row>& rows = tables.*member;
       if (message.first() > rows.size()) throw std::out_of_range("a gap in a table");
       rows.resize(message.first());
-      RowReader reader(message);
-      for (std::uint32_t i = 0; i < message.count(); ++i) {
-        Row row;
-        row.columns(std::ref(reader));
-        translate(row, import, shift_s);
-        rows.push_back(std::move(row));
-      }
+      RowReader reader(message, import, shift_s);
+      for (std::uint32_t i = 0; i < message.count(); ++i) rows.push_back(reader.next<Row>());
     });
   }
 }

@@ -6,6 +6,7 @@
 #include "share/lib/os/process.h"
 #include "share/lib/protocol/codec.h"
 #include "share/lib/protocol/limits.h"
+#include "share/lib/text/user_error.h"
 #include "share/lib/transport/sockets.h"
 
 namespace memtrace::transport {
@@ -13,6 +14,10 @@ namespace memtrace::transport {
 std::optional<wire::Answers> send_request(const wire::Rendezvous& rendezvous, const wire::ControlRequest& request) {
   constexpr double kGreetingS = 10;
   constexpr double kAnswerS = 600;  // the aggregator gives up on silent ranks well before
+  if (rendezvous.protocol() != protocol::kProtocolVersion) {
+    throw UserError("the job runs under another version of memtrace",
+                    "control it with the installation that started it");
+  }
   zmq::context_t context;
   std::vector<zmq::socket_t> sockets;
   std::vector<std::string> endpoints(rendezvous.endpoints().begin(), rendezvous.endpoints().end());
