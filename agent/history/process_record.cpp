@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/history/process_sum.h"
 #include "share/lib/protocol/codec.h"
 #include "share/lib/protocol/tables_codec.h"
 
@@ -63,25 +64,7 @@ void ProcessRecord::absorb(const ProcessRecord& other) {
   forget_live_memory();
   while (!series.empty()) drop_series(SeriesKey(series.begin()->first));
 
-  facts.count += other.facts.count;
-  facts.start_s = std::min(facts.start_s, other.facts.start_s);
-  facts.end_s = std::max(facts.end_s, other.facts.end_s);
-  if (facts.end.code != other.facts.end.code) facts.end.code.reset();
-  for (const auto peak :
-       {&ProcessFacts::peak_rss, &ProcessFacts::peak_pss, &ProcessFacts::peak_swap, &ProcessFacts::peak_virtual}) {
-    facts.*peak = std::max(facts.*peak, other.facts.*peak);
-  }
-  facts.has_ledger |= other.facts.has_ledger;
-  facts.largest_interval = std::max(facts.largest_interval, other.facts.largest_interval);
-  facts.sampled_frees += other.facts.sampled_frees;
-  facts.own_bytes = std::max(facts.own_bytes, other.facts.own_bytes);
-  facts.own_cpu_s += other.facts.own_cpu_s;
-  facts.at_tree_peak += other.facts.at_tree_peak;
-  facts.failures += other.facts.failures;
-  ProcessTables kept;
-  kept.failures = other.tables.failures.empty() ? tables.failures : other.tables.failures;
-  kept.call_ends = other.tables.call_ends.empty() ? tables.call_ends : other.tables.call_ends;
-  tables = std::move(kept);
+  add_process(facts, tables, other.facts, other.tables);
 }
 
 void ProcessRecord::forget_live_memory() {

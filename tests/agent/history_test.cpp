@@ -125,6 +125,35 @@ TEST(RankRecord, StaysBoundedHoweverManyProcessesComeAndGo) {
   EXPECT_LT(rank.processes.size(), 150);
 }
 
+TEST(RankRecord, SumsTheTablesOfShortProcesses) {
+  RankRecord rank;
+  for (int i = 1; i <= 300; ++i) {
+    const ProcessId id = rank.add_process();
+    ProcessRecord& process = rank.processes.at(id);
+    process.facts.peak_rss = i == 7 ? 5000 : i;
+    process.facts.end = {EndKind::exit, i % 2};
+    process.tables.marks = {{"of " + std::to_string(i)}};
+    process.tables.os_calls = {{i, "read", 2, 3, i, i}, {i + 1000, "read", 1, 1, i, i}, {i, "write", 1, 1, 1, 1}};
+    process.tables.slow_calls = {{i, "read", 0, 301 - i}};
+    process.tables.copies = {{FrameId(i % 2), "host_to_device", 1, 10, 0.5}};
+    process.tables.device_uses = {{"gpu", "cuda", "Card", 100, 5, i}};
+    process.tables.failures.emplace_back().time_s = i;
+    rank.retire(id);
+  }
+  ASSERT_EQ(rank.processes.size(), 1U);
+  const ProcessRecord& sum = rank.processes.begin()->second;
+  EXPECT_EQ(std::tuple(sum.facts.count, sum.facts.peak_rss, sum.facts.end.code), std::tuple(300, 5000, std::nullopt));
+  const ProcessTables& tables = sum.tables;
+  EXPECT_EQ(tables.os_calls, (std::vector<OsCalls>{{0, "read", 900, 1200, 1, 300}, {0, "write", 300, 300, 1, 1}}));
+  EXPECT_EQ(tables.copies, (std::vector<Copies>{{FrameId{1}, "host_to_device", 150, 1500, 75},
+                                                {FrameId{0}, "host_to_device", 150, 1500, 75}}));
+  EXPECT_EQ(tables.device_uses, (std::vector<DeviceUse>{{"gpu", "cuda", "Card", 100, 0, 300}}));
+  EXPECT_EQ(tables.marks.at(0).name, "of 7");
+  EXPECT_EQ(std::tuple(tables.slow_calls.size(), tables.slow_calls.front().seconds, tables.slow_calls.back().seconds),
+            std::tuple(256U, 45, 300));
+  EXPECT_EQ(std::tuple(tables.failures.size(), tables.failures.back().time_s), std::tuple(layout::kFailures, 300));
+}
+
 TEST(ResidentGauge, CarriesPssBetweenReadingsAndSeesASpike) {
   ResidentGauge gauge;
   EXPECT_EQ(gauge.take({.rss = 100, .high_water = 100, .anonymous = 20}, proc::PageTotals{40, 100, 20}).pss, 40);

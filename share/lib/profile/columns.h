@@ -24,6 +24,31 @@ struct Unit {
 inline constexpr Unit kBytes{"bytes"};
 inline constexpr Unit kBytesSquared{"bytes^2"};
 
+// What becomes of a column when processes are summed.
+enum class Sum : std::uint8_t {
+  first,
+  key,  // rows are one if all these are equal
+  add,
+  least,
+  most,
+  if_equal,  // and otherwise unknown
+  zero,
+  rank,  // of a table that keeps its `greatest` rows
+};
+
+// What becomes of a process's table then. Each has one, as its `kSumming`.
+struct Summing {
+  enum Way : std::uint8_t {
+    by_columns,  // each of which has a Sum
+    greatest,    // as many rows as the limit allows
+    of_largest,  // the rows of the process with the largest RSS
+    of_latest,   // those of the last process that has any
+    dropped,     // it describes memory that is gone
+  };
+  Way way;
+  std::size_t limit = 0;
+};
+
 // Whether a moment has a value now. One that has none stays at 0 on any clock.
 struct IsSet {
   bool value = true;

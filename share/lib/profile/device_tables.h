@@ -8,6 +8,7 @@ namespace memtrace {
 // What a process's own calls hold on one device.
 struct DeviceUse {
   static constexpr const char* kTable = "device_uses";
+  static constexpr Summing kSumming{Summing::by_columns};
   std::string device{};
   std::string driver{};
   std::string name{};
@@ -16,18 +17,19 @@ struct DeviceUse {
   Bytes peak = 0;
   bool operator==(const DeviceUse&) const = default;
   void columns(auto column) {
-    column("device", device);
-    column("driver", driver);
-    column("name", name);
-    column("total", total, kBytes);
-    column("live", live, kBytes);
-    column("peak", peak, kBytes);
+    column("device", device, Sum::key);
+    column("driver", driver, Sum::key);
+    column("name", name, Sum::first);
+    column("total", total, kBytes, Sum::most);
+    column("live", live, kBytes, Sum::zero);
+    column("peak", peak, kBytes, Sum::most);
   }
 };
 
 // What one stack holds on one device. Its peak is its own.
 struct DeviceShare {
   static constexpr const char* kTable = "device_shares";
+  static constexpr Summing kSumming{Summing::by_columns};
   std::string device{};
   FrameId stack = kRootFrame;
   MemoryKind kind = MemoryKind::device;
@@ -35,33 +37,35 @@ struct DeviceShare {
   Bytes peak = 0;
   bool operator==(const DeviceShare&) const = default;
   void columns(auto column) {
-    column("device", device);
-    column("stack", stack);
-    column("kind", kind);
-    column("live", live, kBytes);
-    column("peak", peak, kBytes);
+    column("device", device, Sum::key);
+    column("stack", stack, Sum::key);
+    column("kind", kind, Sum::key);
+    column("live", live, kBytes, Sum::zero);
+    column("peak", peak, kBytes, Sum::most);
   }
 };
 
 // What a driver says that one of its own parts holds.
 struct DriverComponent {
   static constexpr const char* kTable = "driver_components";
+  static constexpr Summing kSumming{Summing::by_columns};
   std::string device{};
   std::string name{};
   Bytes bytes = 0;
   Bytes peak = 0;
   bool operator==(const DriverComponent&) const = default;
   void columns(auto column) {
-    column("device", device);
-    column("name", name);
-    column("bytes", bytes, kBytes);
-    column("peak", peak, kBytes);
+    column("device", device, Sum::key);
+    column("name", name, Sum::key);
+    column("bytes", bytes, kBytes, Sum::zero);
+    column("peak", peak, kBytes, Sum::most);
   }
 };
 
 // The copies of one stack in one direction.
 struct Copies {
   static constexpr const char* kTable = "copies";
+  static constexpr Summing kSumming{Summing::by_columns};
   FrameId stack = kRootFrame;
   std::string direction{};
   std::int64_t count = 0;
@@ -69,17 +73,18 @@ struct Copies {
   Duration seconds{};  // inside the calls
   bool operator==(const Copies&) const = default;
   void columns(auto column) {
-    column("stack", stack);
-    column("direction", direction);
-    column("count", count);
-    column("bytes", bytes, kBytes);
-    column("seconds", seconds);
+    column("stack", stack, Sum::key);
+    column("direction", direction, Sum::key);
+    column("count", count, Sum::add);
+    column("bytes", bytes, kBytes, Sum::add);
+    column("seconds", seconds, Sum::add);
   }
 };
 
 // One pointer of a device call that is a bad copy, or has not returned. A call without any has one row too.
 struct CallEnd {
   static constexpr const char* kTable = "device_calls";
+  static constexpr Summing kSumming{Summing::of_latest};
   std::int64_t number = 0;  // the rows of one call share it
   bool is_pending = false;
   std::string call{};

@@ -92,26 +92,26 @@ struct ProcessFacts {
   std::int64_t failures = 0;
   bool operator==(const ProcessFacts&) const = default;
   void columns(auto column) {
-    column("pid", pid);
-    column("parent_pid", parent_pid);
-    column("command", command);
-    column("count", count);
-    column("start_s", start_s);
-    column("end_s", end_s);
-    column("end_kind", end.kind);
-    column("end_code", end.code);
-    column("peak_rss", peak_rss, kBytes);
-    column("peak_pss", peak_pss, kBytes);
-    column("peak_swap", peak_swap, kBytes);
-    column("peak_virtual", peak_virtual, kBytes);
-    column("has_ledger", has_ledger);
-    column("largest_interval", largest_interval, kBytes);
-    column("sampled_frees", sampled_frees);
-    column("own_bytes", own_bytes, kBytes);
-    column("own_cpu_s", own_cpu_s);
-    column("at_tree_peak", at_tree_peak, kBytes);
-    column("baseline", baseline, kBytes);
-    column("failures", failures);
+    column("pid", pid, Sum::first);
+    column("parent_pid", parent_pid, Sum::first);
+    column("command", command, Sum::first);
+    column("count", count, Sum::add);
+    column("start_s", start_s, Sum::least);
+    column("end_s", end_s, Sum::most);
+    column("end_kind", end.kind, Sum::first);
+    column("end_code", end.code, Sum::if_equal);
+    column("peak_rss", peak_rss, kBytes, Sum::most);
+    column("peak_pss", peak_pss, kBytes, Sum::most);
+    column("peak_swap", peak_swap, kBytes, Sum::most);
+    column("peak_virtual", peak_virtual, kBytes, Sum::most);
+    column("has_ledger", has_ledger, Sum::most);
+    column("largest_interval", largest_interval, kBytes, Sum::most);
+    column("sampled_frees", sampled_frees, Sum::add);
+    column("own_bytes", own_bytes, kBytes, Sum::most);
+    column("own_cpu_s", own_cpu_s, Sum::add);
+    column("at_tree_peak", at_tree_peak, kBytes, Sum::add);
+    column("baseline", baseline, kBytes, Sum::first);
+    column("failures", failures, Sum::add);
   }
 };
 

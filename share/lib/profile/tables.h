@@ -9,6 +9,7 @@ namespace memtrace {
 
 struct Mark {
   static constexpr const char* kTable = "marks";
+  static constexpr Summing kSumming{Summing::of_largest};
   std::string name;
   Moment time_s{};
   bool operator==(const Mark&) const = default;
@@ -21,6 +22,7 @@ struct Mark {
 // What a stack held at a mark, if that is not what it held at the process's mark before.
 struct MarkedLevel {
   static constexpr const char* kTable = "marked_levels";
+  static constexpr Summing kSumming{Summing::of_largest};
   std::int64_t mark = 0;  // counted within its process
   FrameId stack = kRootFrame;
   MemoryKind kind = MemoryKind::heap;
@@ -39,6 +41,7 @@ struct MarkedLevel {
 // An allocation that was refused, with its process as it was then.
 struct Failure {
   static constexpr const char* kTable = "failures";
+  static constexpr Summing kSumming{Summing::greatest, layout::kFailures};
   Moment time_s{};
   std::string call;
   FrameId stack = kRootFrame;
@@ -57,7 +60,7 @@ struct Failure {
   std::optional<Bytes> device_total{};
   bool operator==(const Failure&) const = default;
   void columns(auto column) {
-    column("time_s", time_s);
+    column("time_s", time_s, Sum::rank);
     column("call", call);
     column("stack", stack);
     column("kind", kind);
@@ -79,6 +82,7 @@ struct Failure {
 // How much of a stack's large blocks had been touched, at the reading of the process's Breakdown.
 struct Residency {
   static constexpr const char* kTable = "residency";
+  static constexpr Summing kSumming{Summing::of_largest};
   FrameId stack = kRootFrame;
   MemoryKind kind = MemoryKind::heap;
   Bytes requested = 0;
@@ -95,6 +99,7 @@ struct Residency {
 // A process's PSS by part, at the reading nearest its rank's peak. The parts up to `own` add up.
 struct Breakdown {
   static constexpr const char* kTable = "breakdowns";
+  static constexpr Summing kSumming{Summing::of_largest};
   Moment time_s{};
   Bytes heap = 0;
   Bytes allocator = 0;
@@ -127,6 +132,7 @@ struct Breakdown {
 // One of the stacks that grew most in the process's last minute or so.
 struct RecentGrowth {
   static constexpr const char* kTable = "recent_growth";
+  static constexpr Summing kSumming{Summing::dropped};
   FrameId stack = kRootFrame;
   MemoryKind kind = MemoryKind::heap;
   Moment since_s{};

@@ -80,7 +80,8 @@ struct NodeProcess {
 // One thread's calls of one function of the operating system.
 struct OsCalls {
   static constexpr const char* kTable = "os_calls";
-  std::int64_t thread = 0;  // 0 for the threads beyond the limit
+  static constexpr Summing kSumming{Summing::by_columns};
+  std::int64_t thread = 0;  // 0 for the threads beyond the limit, and in a sum of processes
   std::string call{};
   std::int64_t count = 0;
   Duration total_s{};
@@ -88,18 +89,19 @@ struct OsCalls {
   Duration greatest_s{};
   bool operator==(const OsCalls&) const = default;
   void columns(auto column) {
-    column("thread", thread);
-    column("call", call);
-    column("count", count);
-    column("total_s", total_s);
-    column("least_s", least_s);
-    column("greatest_s", greatest_s);
+    column("thread", thread, Sum::zero);
+    column("call", call, Sum::key);
+    column("count", count, Sum::add);
+    column("total_s", total_s, Sum::add);
+    column("least_s", least_s, Sum::least);
+    column("greatest_s", greatest_s, Sum::most);
   }
 };
 
 // One of the longest of those calls.
 struct SlowCall {
   static constexpr const char* kTable = "slow_calls";
+  static constexpr Summing kSumming{Summing::greatest, 256};
   std::int64_t thread = 0;
   std::string call{};
   Moment time_s{};
@@ -109,7 +111,7 @@ struct SlowCall {
     column("thread", thread);
     column("call", call);
     column("time_s", time_s);
-    column("seconds", seconds);
+    column("seconds", seconds, Sum::rank);
   }
 };
 
