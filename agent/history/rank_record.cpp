@@ -13,6 +13,7 @@ constexpr Bytes kLargeBytes = 64 << 20;
 constexpr std::size_t kMaxKeptApart = 16;
 constexpr std::size_t kMaxCommands = 128;
 constexpr std::size_t kMaxWarnings = 16;
+constexpr std::size_t kMaxNamedGaps = 32;
 constexpr const char* kOtherCommands = "(other commands)";
 
 }  // namespace
@@ -42,6 +43,18 @@ void RankRecord::retire(ProcessId id) {
 void RankRecord::warn(const std::string& warning) {
   if (facts.warnings.size() < kMaxWarnings && std::ranges::count(facts.warnings, warning) == 0) {
     facts.warnings.push_back(warning);
+  }
+}
+
+void RankRecord::record_gap(GapKind kind, std::string command, Moment from_s, std::optional<std::int64_t> count) {
+  const auto is_same = [&](const Gap& gap) { return gap.kind == kind && gap.command == command; };
+  std::vector<Gap>& gaps = tables.gaps;
+  if (gaps.size() >= kMaxNamedGaps && std::ranges::none_of(gaps, is_same)) command = kOtherCommands;
+  if (const auto known = std::ranges::find_if(gaps, is_same); known == gaps.end()) {
+    warn(sentence_of(kind, command));
+    gaps.push_back({kind, std::move(command), from_s, count});
+  } else if (count) {
+    known->count = known->count.value_or(0) + *count;
   }
 }
 

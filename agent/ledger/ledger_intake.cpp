@@ -1,7 +1,5 @@
 #include "agent/ledger/ledger_intake.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "agent/ledger/device_reading.h"
@@ -10,35 +8,13 @@
 namespace memtrace::agent {
 namespace {
 
-// In the order of layout::Loss.
-constexpr std::array<const char*, layout::kLosses> kLossWarnings{
-    "had no room for more call stacks, so some allocations are counted without one. Check the space in /dev/shm, "
-    "and ulimit -f, -n and -v",
-    "had no memory to record some allocations, so its figures are too low. Check the space in /dev/shm, and "
-    "ulimit -f and -v",
-    "freed some blocks behind memtrace's back, so its live bytes may be too high",
-    "had no memory for unwinding, so its stacks have one frame. Check ulimit -v",
-    "is a Python whose frames memtrace cannot read, so its stacks are native only. Use CPython 3.11 to 3.14, with its "
-    "GIL",
-    "made more marks than are kept: 256, and 16 of one name. The later ones are left out",
-    "has an allocator linked into its executable, so an attach sees its mappings but not its heap",
-    "uses CUDA, but libcupti was not found, so its devices have the driver's totals and no sites. Set CUDA_HOME, or "
-    "put CUPTI's folder in LD_LIBRARY_PATH",
-    "uses CUDA, but CUPTI refused to start, so its devices have the driver's totals and no sites. Use the CUPTI of a "
-    "toolkit that the driver supports",
-    "has a CUDA profiler of its own, and CUPTI serves only one. From when that started, its devices have the driver's "
-    "totals, and its sites stand still",
-    "uses CUDA, but this memtrace was built without CUDA's headers, so its devices have the driver's totals and no "
-    "sites. Build it with CUDA_HOME set",
-    "has an MPI that is neither Open MPI nor of MPICH's ABI, so MPI objects and MPI_Pcontrol are not followed. All "
-    "else is recorded",
-};
-
 // A ledger with many stacks waits this many times the cost of reading it.
 constexpr double kLedgerPacing = 2000;
 // But a young run waits less, as a long gap near its end would pass for growth that has stopped.
 constexpr double kHurriedLedgerPacing = 20;
 constexpr double kLeastReadingsInRun = 20;
+// So that the counts of many overwritten ledgers still add up.
+constexpr std::uint64_t kMostLosses = std::uint64_t{1} << 40;
 
 }  // namespace
 
@@ -55,7 +31,7 @@ void LedgerIntake::mark(const std::string& name, double now_s) {
   std::vector<Level> levels;
   levels.reserve(record_.usage.size());
   for (const Usage& usage : record_.usage) levels.push_back({usage.live, usage.live_variance});
-  if (!levels_.add_mark(record_, {name, now_s}, levels)) rank_.warn("there was no room for more marks");
+  if (!levels_.add_mark(record_, {name, now_s}, levels)) rank_.record_gap(GapKind::unkept_marks, "", now_s, 1);
 }
 
 void LedgerIntake::read_stacks(double now_s, bool settled) {
@@ -88,10 +64,7 @@ void LedgerIntake::read(double now_s, Reading reading) {
       read_devices(*ledger_, record_, now_s);
     }
   } catch (const std::out_of_range&) {
-    rank_.warn(
-        fmt::format("{} overwrote memtrace's records, which stop there. Look for a stray write with "
-                    "AddressSanitizer",
-                    facts().command));
+    rank_.record_gap(GapKind::ledger_overwritten, facts().command, known_until_s());
     ledger_.reset();
     return;
   }
@@ -108,12 +81,16 @@ void LedgerIntake::read(double now_s, Reading reading) {
   facts().sampled_frees = static_cast<std::int64_t>(header.sampled_frees);
   facts().own_bytes = header.own_bytes;
   facts().own_cpu_s = seconds(header.own_ns);
-  report_losses();
+  record_losses();
+  last_reading_s_ = now_s;
 }
 
-void LedgerIntake::report_losses() {
+void LedgerIntake::record_losses() {
   for (std::size_t loss = 0; loss < layout::kLosses; ++loss) {
-    if (header()->losses[loss] != 0) rank_.warn(fmt::format("{} {}", facts().command, kLossWarnings[loss]));
+    const std::uint64_t count = std::min<std::uint64_t>(header()->losses[loss], kMostLosses);
+    if (count <= losses_[loss]) continue;
+    rank_.record_gap(gap_of(static_cast<layout::Loss>(loss)), facts().command, known_until_s(),
+                     count - std::exchange(losses_[loss], count));
   }
 }
 

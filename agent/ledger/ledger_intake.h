@@ -16,7 +16,7 @@ class LedgerIntake {
   void adopt(LedgerReader ledger);
 
   // A `paced` reading takes the stacks only as often as their cost allows. A `settled` one takes all that is there.
-  // A damaged ledger is dropped, with a warning.
+  // A damaged ledger is dropped, and leaves a gap.
   enum class Reading { paced, settled };
   void read(double now_s, Reading reading);
 
@@ -31,7 +31,8 @@ class LedgerIntake {
  private:
   [[nodiscard]] ProcessFacts& facts() const { return record_.facts; }
   void read_stacks(double now_s, bool settled);
-  void report_losses();
+  void record_losses();
+  [[nodiscard]] Moment known_until_s() const { return last_reading_s_.value_or(facts().start_s); }
 
   RankRecord& rank_;
   ProcessRecord& record_;
@@ -39,6 +40,8 @@ class LedgerIntake {
   OsCallReading os_calls_;
   StackHistory history_;
   std::optional<LedgerReader> ledger_;
+  std::array<std::uint64_t, layout::kLosses> losses_{};  // that are in the record
+  std::optional<Moment> last_reading_s_;
   double stacks_cost_s_ = 0;
   double next_stacks_s_ = 0;
 };

@@ -10,6 +10,8 @@ namespace memtrace::agent {
 namespace {
 
 constexpr Bytes kNotableBytes = 32 << 20;
+// Two of these are within the shortest run that is judged for leaks.
+constexpr double kRuntimeCheckS = 1.25;
 
 }  // namespace
 
@@ -100,6 +102,19 @@ void ProcessWatch::record_exec(double at_s) {
   intake_.read(facts().end_s, LedgerIntake::Reading::settled);
   record_.forget_live_memory();
   facts().end = {EndKind::exec, std::nullopt};
+}
+
+void ProcessWatch::check_for_runtime(double now_s) {
+  if (!status_.memory) return;
+  RuntimeCheck& check = runtime_check_;
+  if (status_.name != check.name) check = {status_.name, now_s, now_s + kRuntimeCheckS, false};
+  if (now_s < check.due_s) return;
+  const std::string maps = probe_.read("maps");
+  const bool is_absent = !maps.empty() && maps.find("/libmemtrace") == std::string::npos;
+  // Twice, since one look may fall between an exec and the loader's work.
+  if (is_absent && check.was_absent) rank_.record_gap(GapKind::no_runtime, check.name, check.since_s);
+  check.due_s = is_absent && !check.was_absent ? now_s + kRuntimeCheckS : INFINITY;
+  check.was_absent = is_absent;
 }
 
 void ProcessWatch::report_unattributed() const {

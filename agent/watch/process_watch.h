@@ -1,6 +1,8 @@
 // Watches one process image, from its start or exec to its end, through /proc and its ledger.
 #pragma once
 
+#include <cmath>
+
 #include "agent/ledger/ledger_intake.h"
 #include "agent/watch/resident_gauge.h"
 #include "share/lib/proc/proc.h"
@@ -35,6 +37,9 @@ class ProcessWatch {
   // Null if it has none.
   LedgerReader* ledger() { return intake_.ledger(); }
 
+  // Records a gap if it runs an image that the runtime is not in, as after an exec of a static program.
+  void check_for_runtime(double now_s);
+
   // Warns if most of its memory has no site.
   void report_unattributed() const;
 
@@ -64,6 +69,13 @@ class ProcessWatch {
   Bytes earlier_virtual_peak_ = 0;
   bool was_running_ = false;
   bool took_exit_snapshot_ = false;
+  struct RuntimeCheck {
+    std::string name;  // of the image
+    double since_s = 0;
+    double due_s = INFINITY;
+    bool was_absent = false;
+  };
+  RuntimeCheck runtime_check_;
   ResidentGauge gauge_{true};
   LedgerIntake intake_;
 };

@@ -32,7 +32,7 @@ void RankSwitches::follow(double now_s) {
     if (renews) watch.ledger()->renew_lease(now_s + static_cast<double>(layout::kLeaseNs) * 1e-9);
     if (watch.id() == record_.facts.main_process) paused_ = watch.header()->switches.paused != 0;
     if (watch.header()->switches.stopped != 0) {
-      record_.warn("its agent was suspended for so long that the program stopped recording. Attach again");
+      record_.record_gap(GapKind::agent_suspended, "", std::max<double>(last_reading_s_, record_.facts.start_s));
     }
   }
   std::vector<Pause>& pauses = record_.tables.pauses;

@@ -79,6 +79,9 @@ Resident RankWatch::read(double now_s) {
     if (watch.facts().end.kind != EndKind::running) continue;
     tree.add(watch.read(now_s, with_pss));
     follow_mpi(watch);
+    // `finish` speaks of a main process that never had a ledger, and an attach leaves children alone.
+    if (!protocol::joined_running(launch_) && (watch.facts().has_ledger || watch.id() != record_.facts.main_process))
+      watch.check_for_runtime(now_s);
     if (watch.header() != nullptr) drivers_ |= watch.header()->drivers;
     if (watch.facts().end.kind != EndKind::running || watch.private_at_end() > 0) ended.push_back(&watch);
   }
@@ -238,16 +241,9 @@ void RankWatch::finish(const std::optional<wire::ProgramEnded>& ended) {
   if (launch_.job().mode() == name_of(Mode::system)) return;
 
   for (const auto& [id, process] : record_.processes) {
-    if (id == record_.facts.main_process && !process.facts.has_ledger && launch_.attached()) {
-      record_.warn(
-          fmt::format("{} did not wake, so it has process figures only. It allocated nothing meanwhile, or had "
-                      "no room in /dev/shm",
-                      process.facts.command));
-    } else if (id == record_.facts.main_process && !process.facts.has_ledger) {
-      record_.warn(fmt::format(
-          "no allocation of {} was seen, so it has process figures only. It is static or setuid, or had no room for "
-          "a ledger: link it dynamically, and check the space in /dev/shm and ulimit -f",
-          process.facts.command));
+    if (id == record_.facts.main_process && !process.facts.has_ledger) {
+      record_.record_gap(launch_.attached() ? GapKind::not_woken : GapKind::no_ledger, process.facts.command,
+                         process.facts.start_s);
     }
     if (process.facts.largest_interval != 0 &&
         launch_.settings().sampling() == static_cast<std::uint32_t>(layout::Sampling::exact)) {

@@ -42,6 +42,12 @@ class Handle {
   hid_t id_ = H5I_INVALID_HID;
 };
 
+// A file that is being read, and its format version.
+struct Source {
+  hid_t file;
+  std::int64_t version;
+};
+
 // The bytes of the file that `fill` writes. It must close all that it opens.
 std::string make_image(const std::function<void(hid_t file)>& fill);
 Handle open_image(const std::string& image);

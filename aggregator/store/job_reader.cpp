@@ -8,6 +8,7 @@
 #include "aggregator/store/job_file.h"
 #include "aggregator/store/schema.h"
 #include "aggregator/store/table.h"
+#include "aggregator/store/upgrade.h"
 #include "share/lib/os/descriptor.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/rank_list.h"
@@ -18,6 +19,7 @@ namespace {
 
 using namespace schema;
 using hdf5::read_table;
+using hdf5::Source;
 
 constexpr std::string_view kHdf5Signature = "\x89HDF\r\n\x1a\n";
 constexpr std::size_t kMaxFileBytes = std::size_t{16} << 30;
@@ -47,7 +49,7 @@ std::string read_image(const std::filesystem::path& path, const std::string& nam
   }
 }
 
-void check_format(hid_t file, const std::string& name) {
+std::int64_t format_version(hid_t file, const std::string& name) {
   std::string format;
   try {
     hdf5::read_attribute(file, "format", format);
@@ -59,18 +61,21 @@ void check_format(hid_t file, const std::string& name) {
   hdf5::read_attribute(file, "format_version", version);
   if (version > kFormatVersion) {
     throw UserError(
-        fmt::format("{} has format version {}, and this memtrace reads up to {}", name, version, kFormatVersion),
+        fmt::format("{} is from a later release of memtrace: it has format version {}, and this one reads up to {}",
+                    name, version, kFormatVersion),
         "read it with a newer memtrace");
   }
+  if (version < 1) throw hdf5::Error("its format version");
+  return version;
 }
 
 template <typename Row, typename Visit>
-void read_table_if_present(hid_t file, Visit visit) {
-  if (H5Lexists(file, Row::kTable, H5P_DEFAULT) > 0) read_table<Row>(file, visit);
+void read_table_if_present(const Source& file, Visit visit) {
+  if (H5Lexists(file.file, Row::kTable, H5P_DEFAULT) > 0) read_table<Row>(file, visit);
 }
 
 template <typename Tables, typename TablesOf>
-void read_tables(hid_t file, const Job& job, TablesOf tables_of) {
+void read_tables(const Source& file, const Job& job, TablesOf tables_of) {
   Tables::tables([&]<typename Row>(std::vector<Row> Tables::*member) {
     read_table_if_present<OwnedRow<Tables, Row>>(file, [&](OwnedRow<Tables, Row>& stored) {
       stored.row.columns([&]<typename Value>(const char*, const Value& value, auto...) {
@@ -81,12 +86,12 @@ void read_tables(hid_t file, const Job& job, TablesOf tables_of) {
   });
 }
 
-void read_facts(hid_t file, Job& job) {
+void read_facts(const Source& file, Job& job) {
   std::int64_t finished = 0;
-  hdf5::read_attribute(file, "finished", finished);
+  hdf5::read_attribute(file.file, "finished", finished);
   job.finished = finished != 0;
   std::string mode;
-  job_attributes(job.facts, mode, [&](const char* name, auto& value) { hdf5::read_attribute(file, name, value); });
+  job_attributes(job.facts, mode, [&](const char* name, auto& value) { hdf5::read_attribute(file.file, name, value); });
   job.facts.mode = enum_named<Mode>(mode);
   require(job.facts.size > 0 && job.facts.size <= text::kMaxRanks);
   read_table<CommandRow>(file, [&](CommandRow& row) { job.facts.command.push_back(row.word); });
@@ -96,7 +101,7 @@ void read_facts(hid_t file, Job& job) {
   std::ranges::sort(job.facts.chosen);
 }
 
-void read_code(hid_t file, Job& job) {
+void read_code(const Source& file, Job& job) {
   CallTree& tree = job.tree;
   ModuleIndex modules = 0;
   read_table<ModuleRow>(file, [&](ModuleRow& row) {
@@ -124,7 +129,7 @@ void read_code(hid_t file, Job& job) {
   });
 }
 
-void read_ranks(hid_t file, Job& job) {
+void read_ranks(const Source& file, Job& job) {
   std::vector<std::string> hosts;
   read_table<NodeRow>(file, [&](NodeRow& row) { job.nodes[hosts.emplace_back(row.host)] = row.node; });
   read_table<RankRow>(file, [&](RankRow& row) {
@@ -174,13 +179,14 @@ Job read(const std::filesystem::path& path, bool every_table) {
   };
   const CrashGuard guard(damaged("its text"));
   try {
-    const hdf5::Handle file = hdf5::open_image(read_image(path, name));
-    check_format(file, name);
+    const hdf5::Handle image = hdf5::open_image(read_image(path, name));
+    const Source file{image, format_version(image, name)};
     Job job;
     read_facts(file, job);
     if (!every_table) return job;
     read_code(file, job);
     read_ranks(file, job);
+    upgrade(job, file.version);
     return job;
   } catch (const hdf5::Error& error) {
     throw damaged(error.what());

@@ -1,13 +1,16 @@
 // The job file's attributes, tables and columns, each declared once. docs/file-format.md describes them.
-// A row's id is its index. A change here needs a new kFormatVersion, and a reader for the old one.
+// A row's id is its index. A new column has a `Since`, and a change of meaning has a step in upgrade.cpp.
+// tests/formats has a listing of each version, which a test holds against this.
 #pragma once
+
+#include <tuple>
 
 #include "aggregator/model/job.h"
 
 namespace memtrace::aggregator::schema {
 
 constexpr const char* kFormat = "memtrace";
-constexpr std::int64_t kFormatVersion = 1;
+constexpr std::int64_t kFormatVersion = 2;
 
 // Stands for a rank or a process where a row belongs to none.
 constexpr std::int32_t kNone = -1;
@@ -216,5 +219,17 @@ struct SymbolRow {
     column("line", line);
   }
 };
+
+// Visits an empty row of each table.
+void each_table(auto visit) {
+  std::apply([&](auto... rows) { (visit(rows), ...); },
+             std::tuple<CommandRow, TagRow, VariableRow, ChosenRow, WarningRow, NodeRow, RankRow, ProcessRow, PeakRow,
+                        UsageRow, SeriesRow, SampleRow, ModuleRow, LocationRow, FrameRow, NameRow, SymbolRow>());
+  const auto owned = [&]<typename Tables, typename Row>(std::vector<Row> Tables::* /*member*/) {
+    visit(OwnedRow<Tables, Row>());
+  };
+  RankTables::tables(owned);
+  ProcessTables::tables(owned);
+}
 
 }  // namespace memtrace::aggregator::schema

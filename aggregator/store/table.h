@@ -12,11 +12,13 @@ namespace memtrace::aggregator::hdf5 {
 
 class RowLayout {
  public:
+  // The columns that a file of this version has.
   template <typename Row>
-  static RowLayout of() {
+  static RowLayout of(std::int64_t version = INT64_MAX) {
     RowLayout layout;
     Row row{};
     row.columns([&]<typename Value>(const char* name, Value&, auto... traits) {
+      if (trait_among(Since(), traits...).version > version) return;
       layout.add(name, trait_among(Cell<Value>::kUnit, traits...).name, Cell<Value>::type());
     });
     return layout;
@@ -91,11 +93,13 @@ class TableWriter {
 
 void read_rows(hid_t file, const char* name, const RowLayout& layout, const std::function<void(const char*)>& visit);
 
+// A column that is younger than the file stays unknown. Any other that is missing is damage, and throws Error.
 template <typename Row, typename Visit>
-void read_table(hid_t file, Visit visit) {
-  read_rows(file, Row::kTable, RowLayout::of<Row>(), [&](const char* cell) {
+void read_table(const Source& source, Visit visit) {
+  read_rows(source.file, Row::kTable, RowLayout::of<Row>(source.version), [&](const char* cell) {
     Row row{};
-    row.columns([&]<typename Value>(const char*, Value& value, auto...) {
+    row.columns([&]<typename Value>(const char*, Value& value, auto... traits) {
+      if (trait_among(Since(), traits...).version > source.version) return;
       typename Cell<Value>::Stored stored{};
       std::memcpy(&stored, cell, sizeof stored);
       cell += sizeof stored;

@@ -24,6 +24,12 @@ struct Unit {
 inline constexpr Unit kBytes{"bytes"};
 inline constexpr Unit kBytesSquared{"bytes^2"};
 
+// The format version that first had a column. In an older file it keeps the value of a new row, so give it a type
+// that can be unknown.
+struct Since {
+  std::int64_t version = 1;
+};
+
 // What becomes of a column when processes are summed.
 enum class Sum : std::uint8_t {
   first,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "share/lib/profile/device_tables.h"
+#include "share/lib/profile/gaps.h"
 #include "share/lib/profile/telemetry_tables.h"
 
 namespace memtrace {
@@ -274,6 +275,7 @@ struct SlurmFacts {
 
 struct RankTables {
   std::vector<Pause> pauses;
+  std::vector<Gap> gaps;
   std::vector<Limits> limits;  // at most one
   std::vector<Neighbour> neighbours;
   std::vector<SlurmFacts> slurm;  // at most one
@@ -295,6 +297,7 @@ struct RankTables {
     table(&RankTables::devices);
     table(&RankTables::device_processes);
     table(&RankTables::node_processes);
+    table(&RankTables::gaps);
   }
 };
 
