@@ -11,18 +11,18 @@
 namespace memtrace::cli {
 namespace {
 
-bool has_sites(const Report& report) {
-  return std::ranges::any_of(report.job.ranks, [](const auto& rank) { return rank.second.main().facts.has_ledger; });
+std::vector<FileGap> gaps_in(const Report& report, const std::string& file, const analysis::GapScope& scope) {
+  std::vector<FileGap> gaps;
+  for (analysis::JobGap& gap : analysis::gaps_for(report.overview.gaps, analysis::Question::growth, scope))
+    gaps.push_back({file, std::move(gap)});
+  return gaps;
 }
 
 int show(const Comparison& comparison, const DiffArguments& arguments) {
   print(arguments.json ? diff_json(comparison) : diff_text(comparison));
   if (!arguments.check) return 0;
   if (comparison.diff.regression) return kExitFound;
-  const auto can_be_judged = [](const Report& report) {
-    return has_sites(report) && report.overview.missing_ranks.empty();
-  };
-  return can_be_judged(comparison.before) && can_be_judged(comparison.after) ? 0 : kExitNotJudged;
+  return comparison.gaps.empty() ? 0 : kExitNotJudged;
 }
 
 std::vector<int> ranks_with_data(const Job& job, std::string_view list) {
@@ -50,28 +50,35 @@ int diff_command(const DiffArguments& arguments) {
   if (colon != std::string::npos) reading.ranks.clear();
   const ReportOptions options = options_from(reading);
   const Report first(aggregator::read_job(arguments.files[0]), options);
+  const std::string& file = arguments.files[0];
 
+  using analysis::Match;
   if (!arguments.marks.empty()) {
-    const auto [before, after] = analysis::sides_at_marks(first.job, first.sites, arguments.marks);
+    const auto [before, after, stretches] = analysis::sides_at_marks(first.job, first.sites, arguments.marks);
     return show({first, first, "between the marks " + text::printable(arguments.marks), true,
-                 analysis::compare(before, after, threshold)},
+                 analysis::compare(before, after, threshold), gaps_in(first, file, {threshold, {}, stretches})},
                 arguments);
   }
   if (colon != std::string::npos) {
     const std::vector<int> a = ranks_with_data(first.job, arguments.ranks[0].substr(0, colon));
     const std::vector<int> b = ranks_with_data(first.job, arguments.ranks[0].substr(colon + 1));
-    const analysis::Diff diff = analysis::compare(analysis::side_of_ranks(first.job, first.sites, a, true),
-                                                  analysis::side_of_ranks(first.job, first.sites, b, true), threshold);
-    return show({first, first, fmt::format("from {} to {}", text::ranks_phrase(a), text::ranks_phrase(b)), false, diff},
+    const analysis::Diff diff =
+        analysis::compare(analysis::side_of_ranks(first.job, first.sites, a, Match::by_line),
+                          analysis::side_of_ranks(first.job, first.sites, b, Match::by_line), threshold);
+    analysis::GapScope scope{threshold};
+    std::ranges::set_union(a, b, std::back_inserter(scope.ranks));
+    return show({first, first, fmt::format("from {} to {}", text::ranks_phrase(a), text::ranks_phrase(b)), false, diff,
+                 gaps_in(first, file, scope)},
                 arguments);
   }
   const Report second(aggregator::read_job(arguments.files[1]), options);
   const analysis::Diff diff =
-      analysis::compare(analysis::side_of_ranks(first.job, first.sites, {}, false),
-                        analysis::side_of_ranks(second.job, second.sites, {}, false), threshold);
-  return show({first, second,
-               fmt::format("from {} to {}", text::printable(arguments.files[0]), text::printable(arguments.files[1])),
-               false, diff},
+      analysis::compare(analysis::side_of_ranks(first.job, first.sites, {}, Match::by_function),
+                        analysis::side_of_ranks(second.job, second.sites, {}, Match::by_function), threshold);
+  std::vector<FileGap> gaps = gaps_in(first, file, {threshold});
+  std::ranges::move(gaps_in(second, arguments.files[1], {threshold}), std::back_inserter(gaps));
+  return show({first, second, fmt::format("from {} to {}", text::printable(file), text::printable(arguments.files[1])),
+               false, diff, std::move(gaps)},
               arguments);
 }
 

@@ -29,38 +29,43 @@ double number_in(const std::string& text, const std::string& source) {
   return value;
 }
 
-double size_of_run(const Report& report, const std::string& file, analysis::Question& question) {
+double size_of_run(const Report& report, const std::string& file, analysis::PredictionRequest& request) {
   const auto& tags = report.job.facts.tags;
-  const auto tag = tags.find(question.parameter);
+  const auto tag = tags.find(request.parameter);
   if (tag != tags.end())
     return number_in(tag->second, fmt::format("the tag {} of {}", text::printable(tag->first), text::printable(file)));
-  question.is_ranks = question.parameter == "ranks";
-  if (question.is_ranks) return static_cast<double>(report.job.facts.size);
-  throw UserError(fmt::format("{} has no tag {}", text::printable(file), text::printable(question.parameter)),
-                  fmt::format("run each size with `memtrace --tag {}=VALUE`", text::printable(question.parameter)));
+  request.is_ranks = request.parameter == "ranks";
+  if (request.is_ranks) return static_cast<double>(report.job.facts.size);
+  throw UserError(fmt::format("{} has no tag {}", text::printable(file), text::printable(request.parameter)),
+                  fmt::format("run each size with `memtrace --tag {}=VALUE`", text::printable(request.parameter)));
 }
 
 }  // namespace
 
 int predict_command(const PredictArguments& arguments) {
-  analysis::Question question{
+  analysis::PredictionRequest request{
       std::string(text::trimmed(arguments.parameter)), false, {}, {}, size_option("--limit", arguments.limit)};
-  if (!arguments.at.empty()) question.at = number_in(arguments.at, "--at");
-  if (!arguments.at_ranks.empty()) question.ranks = number_in(arguments.at_ranks, "--at-ranks");
+  if (!arguments.at.empty()) request.at = number_in(arguments.at, "--at");
+  if (!arguments.at_ranks.empty()) request.ranks = number_in(arguments.at_ranks, "--at-ranks");
   const ReportOptions options = options_from(arguments);
   std::vector<analysis::Run> runs;
+  std::vector<FileGap> gaps;
   for (const std::string& file : arguments.files) {
     const Report report(aggregator::read_job(file), options);
-    const double size = size_of_run(report, file, question);
-    if (!report.overview.complete || analysis::first_failure(report.job) || report.job.ranks.empty()) {
+    const double size = size_of_run(report, file, request);
+    const auto unseen = analysis::gaps_for(report.overview.gaps, analysis::Question::peak);
+    if (!unseen.empty() || analysis::first_failure(report.job) || report.job.ranks.empty()) {
       throw UserError(
           fmt::format("{} is of a run that failed or is not whole, so its peak may be too low", text::printable(file)),
-          "leave it out");
+          "leave it out" + (unseen.empty() ? "" : ", or mend its gap: " + text::printable(unseen.front().text())));
     }
+    // Its peak stands, but a steep term may hide in memory that has no site.
+    for (analysis::JobGap& gap : analysis::gaps_for(report.overview.gaps, analysis::Question::growth))
+      gaps.push_back({file, std::move(gap)});
     runs.push_back(analysis::measure_run(report.job, report.overview, report.sites, size));
   }
-  const analysis::Prediction prediction = analysis::predict(runs, question);
-  print(arguments.json ? prediction_json(prediction, question) : prediction_text(prediction, question));
+  const analysis::Prediction prediction = analysis::predict(runs, request);
+  print(arguments.json ? prediction_json(prediction, request, gaps) : prediction_text(prediction, request, gaps));
   return 0;
 }
 

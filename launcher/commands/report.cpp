@@ -81,10 +81,7 @@ int leaks_command(const LeaksArguments& arguments) {
                     " matches nothing in this job. `leaks --all` shows the names and lines that it can match");
   if (!arguments.check) return 0;
   if (report.leaks.verdict == analysis::Leaks::Verdict::leak) return kExitFound;
-  const bool lacks_ranks = std::ranges::any_of(report.overview.missing_ranks, [&](int rank) {
-    return options.ranks.empty() || std::ranges::binary_search(options.ranks, rank);
-  });
-  return report.leaks.verdict == analysis::Leaks::Verdict::too_short || lacks_ranks ? kExitNotJudged : 0;
+  return report.leaks.verdict == analysis::Leaks::Verdict::none ? 0 : kExitNotJudged;
 }
 
 int peak_command(const ReadArguments& arguments) {

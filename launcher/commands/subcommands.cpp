@@ -147,7 +147,7 @@ int diff(CLI::App& app, const Parse& parse) {
   DiffArguments diff;
   add_reading(app, diff, 2, "Only these ranks; or A:B, to compare them");
   app.add_option("--marks", diff.marks, "Compare two marks. `start` and `end` are always there")->type_name("A:B");
-  app.add_flag("--check", diff.check, "End with 1 if there is a regression");
+  app.add_flag("--check", diff.check, "End with 1 if there is a regression, and with 3 if a gap could hide one");
   app.add_option("--threshold", diff.threshold, "The least rise that counts (default: 1M)")->type_name("SIZE");
   return parse() ? diff_command(diff) : 0;
 }

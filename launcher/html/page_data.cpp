@@ -47,12 +47,12 @@ Json verdict_of(const Report& report) {
   if (const std::string faults = device_fault_lines(report, 1, 4); !faults.empty())
     findings.push_back(finding("failed", faults));
   if (!report.leaks.found.empty()) findings.push_back(finding("leak", worst_leak_lines(report)));
+  using Verdict = analysis::Leaks::Verdict;
+  if (report.leaks.verdict == Verdict::incomplete) findings.push_back(finding("unknown", no_leak_lines(report)));
   if (!findings.empty()) return findings;
-  if (report.leaks.verdict == analysis::Leaks::Verdict::too_short)
-    return Json::array({finding("unknown", "No rank failed, and the run is too short to judge for leaks.")});
-  return Json::array({report.overview.complete
+  return Json::array({report.leaks.verdict == Verdict::none
                           ? finding("clear", "All clear: nothing keeps growing, and no rank ran out of memory.")
-                          : finding("unknown", "Nothing keeps growing in this data, but it is not complete.")});
+                          : finding("unknown", "No rank failed, and the run is too short to judge for leaks.")});
 }
 
 std::vector<int> by_peak(const Job& job) {

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
 #include "share/lib/text/units.h"
@@ -19,9 +21,13 @@ std::string change_phrase(const analysis::Site& site, const analysis::Estimate& 
 
 std::string diff_text(const Comparison& comparison) {
   const analysis::Diff& diff = comparison.diff;
-  std::string text =
-      fmt::format("{} {}: {}, then {}{}\n", diff.regression ? "Regression" : "No regression", comparison.title,
-                  size_phrase(diff.before), size_phrase(diff.after), comparison.of_moments ? "" : " at the peak");
+  std::string text = fmt::format("{} {}: {}, then {}{}\n",
+                                 diff.regression           ? "Regression"
+                                 : comparison.gaps.empty() ? "No regression"
+                                                           : "Incomplete, as a gap could hide a regression",
+                                 comparison.title, size_phrase(diff.before), size_phrase(diff.after),
+                                 comparison.of_moments ? "" : " at the peak");
+  text += gap_lines(comparison.gaps);
   TextTable table("rrrrlllll");
   table.add({"before", "after", "change", comparison.of_moments ? "" : "at the end", "kind", "site"});
   std::size_t left_out = 0;
@@ -47,7 +53,9 @@ std::string diff_text(const Comparison& comparison) {
     if (comparison.before.job.ranks.size() != comparison.after.job.ranks.size())
       warnings.emplace_back("the runs have different numbers of ranks");
   }
-  return text + warning_lines(warnings);
+  std::vector<analysis::JobGap> said(comparison.gaps.size());
+  std::ranges::transform(comparison.gaps, said.begin(), &FileGap::gap);
+  return text + warning_lines(warnings, said);
 }
 
 }  // namespace memtrace::cli

@@ -33,6 +33,8 @@ Json of_place(const analysis::Site& site);
 Json of_site(const Report& report, std::size_t id);
 // Each with `name` for its bytes.
 Json of_shares(const Report& report, const std::vector<analysis::Share>& shares, const char* name);
+Json of_gap(const analysis::JobGap& gap);
+Json of_gaps(const std::vector<FileGap>& gaps);
 Json of_nodes(const Report& report);
 Json of_devices(const Report& report);
 // `copies`, `bad_copies` and `pending_calls`.

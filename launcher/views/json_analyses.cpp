@@ -141,14 +141,19 @@ std::string diff_json(const Comparison& comparison) {
     set(site, "live_after", change.live_after);
     site["regression"] = change.regression;
   }
-  Json fields{{"regression", diff.regression}};
+  Json fields{{"verdict", diff.regression           ? "regression"
+                          : comparison.gaps.empty() ? "none"
+                                                    : "incomplete"},
+              {"regression", diff.regression}};
   set(fields, "before", diff.before);
   set(fields, "after", diff.after);
   fields["sites"] = std::move(sites);
+  fields["gaps"] = of_gaps(comparison.gaps);
   return document(fields);
 }
 
-std::string prediction_json(const analysis::Prediction& prediction, const analysis::Question& question) {
+std::string prediction_json(const analysis::Prediction& prediction, const analysis::PredictionRequest& request,
+                            const std::vector<FileGap>& gaps) {
   Json sites = Json::array();
   for (const analysis::Term& term : prediction.terms) {
     if (sites.size() == kAnalysisSites) break;
@@ -159,7 +164,8 @@ std::string prediction_json(const analysis::Prediction& prediction, const analys
                      {"model", term.model},
                      {"bytes", term.bytes}});
   }
-  return document({{"param", question.parameter},
+  return document({{"verdict", gaps.empty() ? "predicted" : "incomplete"},
+                   {"param", request.parameter},
                    {"model", prediction.model},
                    {"at", prediction.at.size},
                    {"size", prediction.at.ranks},
@@ -168,6 +174,7 @@ std::string prediction_json(const analysis::Prediction& prediction, const analys
                    {"high", prediction.high},
                    {"limit", or_null(prediction.limit)},
                    {"largest_that_fits", or_null(prediction.largest_that_fits)},
+                   {"gaps", of_gaps(gaps)},
                    {"sites", std::move(sites)}});
 }
 

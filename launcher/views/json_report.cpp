@@ -124,6 +124,14 @@ Json list_of(const Report& report, const std::vector<std::size_t>& ids) {
   return sites;
 }
 
+Json gaps_of(const Report& report) {
+  Json gaps = Json::array();
+  for (const analysis::JobGap& gap :
+       analysis::gaps_for(report.overview.gaps, analysis::Question::anything, {report.least_growth}))
+    gaps.emplace_back(of_gap(gap))["could_hide_leak"] = facts_of(gap.kind).spoils != Spoils::detail;
+  return gaps;
+}
+
 Json slurm_json(const Job& job) {
   Json slurm;
   for (const auto& [number, rank] : job.ranks) {
@@ -201,6 +209,20 @@ Json of_shares(const Report& report, const std::vector<analysis::Share>& shares,
   return list;
 }
 
+Json of_gap(const analysis::JobGap& gap) {
+  return {{"kind", facts_of(gap.kind).name},
+          {"ranks", gap.ranks},
+          {"from_s", or_null(gap.from_s)},
+          {"to_s", or_null(gap.to_s)},
+          {"text", gap.text()}};
+}
+
+Json of_gaps(const std::vector<FileGap>& gaps) {
+  Json list = Json::array();
+  for (const auto& [file, gap] : gaps) list.emplace_back(of_gap(gap))["file"] = file;
+  return list;
+}
+
 Json of_nodes(const Report& report) {
   Json nodes = Json::array();
   for (const analysis::NodeOverview& node : report.overview.nodes) {
@@ -240,6 +262,7 @@ std::string report_json(const Report& report) {
                {"ranks", std::move(ranks)},
                {"sites", std::move(sites)},
                {"leaks", leaks_of(report)},
+               {"gaps", gaps_of(report)},
                {"imbalance", imbalance_of(report)},
                {"devices", of_devices(report)}});
   fields.update(of_device_calls(report));
@@ -249,11 +272,11 @@ std::string report_json(const Report& report) {
 
 std::string leaks_json(const Report& report, const LeakLists& lists) {
   using namespace json;
-  constexpr std::array kVerdicts{"leak", "none", "too_short"};
   const analysis::Leaks& leaks = report.leaks;
-  Json fields{{"verdict", kVerdicts[static_cast<std::size_t>(leaks.verdict)]},
+  Json fields{{"verdict", analysis::Leaks::kVerdictNames[static_cast<std::size_t>(leaks.verdict)]},
               {"window_s", or_null(leaks.window_s)},
               {"leaks", leaks_of(report)},
+              {"gaps", gaps_of(report)},
               {"suppressed", leaks.suppressed},
               {"unmatched_suppressions", leaks.unmatched_suppressions},
               {"imbalance", imbalance_of(report)},

@@ -103,6 +103,10 @@ std::string verdict_line(const Report& report) {
         text::format_time(leaks.longest_s), analysis::LeakCriteria::kShortestS);
   }
   const std::string suppressed = leaks.suppressed > 0 ? fmt::format(", and {} suppressed", leaks.suppressed) : "";
+  if (leaks.verdict == analysis::Leaks::Verdict::incomplete) {
+    return fmt::format("Incomplete: nothing keeps growing from {} to {}{}, but a gap could hide a leak.\n",
+                       text::format_time(leaks.window_s->first), text::format_time(leaks.window_s->second), suppressed);
+  }
   const std::string found = leaks.found.empty() ? "No leak" : text::counted(std::ssize(leaks.found), "leak");
   return fmt::format("{}{}, judged from {} to {}.\n", found, suppressed, text::format_time(leaks.window_s->first),
                      text::format_time(leaks.window_s->second));
@@ -136,6 +140,21 @@ std::string worst_leak_lines(const Report& report) {
   return leak_lines(report, found.front(), found.front().site ? "Leak" : "Growth", kSummaryFrames) + others;
 }
 
+std::string no_leak_lines(const Report& report) {
+  using Verdict = analysis::Leaks::Verdict;
+  switch (report.leaks.verdict) {
+    case Verdict::none:
+      return "  No leak: nothing keeps growing.\n";
+    case Verdict::too_short:
+      return "  The run is too short to judge for leaks.\n";
+    case Verdict::incomplete:
+      return "  Incomplete: nothing keeps growing in this data, but a gap could hide a leak.\n" +
+             gap_lines(report.leaks.gaps, 4);
+    default:
+      return "";
+  }
+}
+
 std::string imbalance_lines(const Report& report) {
   const auto imbalance = analysis::find_imbalance(report.job, report.sites, report.leaks);
   if (!imbalance) return "";
@@ -146,7 +165,8 @@ std::string imbalance_lines(const Report& report) {
 }
 
 std::string leaks_text(const Report& report, const LeakLists& lists) {
-  std::string text = verdict_line(report) + headline(report) + "\n" + failure_line(report.job);
+  std::string text =
+      verdict_line(report) + headline(report) + "\n" + failure_line(report.job) + gap_lines(report.leaks.gaps, 2);
   const std::vector<analysis::Leak>& found = report.leaks.found;
   std::vector<analysis::Site> sites;
   for (std::size_t index = 0; index < found.size() && (report.all || index < kLeaks); ++index) {
@@ -171,8 +191,8 @@ std::string leaks_text(const Report& report, const LeakLists& lists) {
           return std::vector{count_phrase(site.usage.allocations()), amount_phrase(site, site.usage.allocated())};
         });
   }
-  const std::string warnings =
-      warning_lines(report.overview.warnings) + warning_lines(analysis::naming_warnings(report.job, sites));
+  const std::string warnings = warning_lines(report.overview.warnings, report.leaks.gaps) +
+                               warning_lines(analysis::naming_warnings(report.job, sites));
   return text + (warnings.empty() ? "" : "\n" + warnings);
 }
 

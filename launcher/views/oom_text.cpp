@@ -75,6 +75,8 @@ std::string doubt_sentence(const Report& report) {
   if (oom.evidence == Evidence::no_failure) return "No out-of-memory death: no rank failed.";
   if (oom.evidence == Evidence::unfinished)
     return "Unknown: no rank has failed in this data. The job is still running, or memtrace was killed with it.";
+  if (oom.evidence == Evidence::ranks_missing)
+    return "Unknown: no rank has failed in this data, but some ranks are missing from it.";
   if (oom.evidence == Evidence::other_failure)
     return fmt::format(
         "No out-of-memory death: {} failed, but no allocation had just been refused, and the kernel did not kill it.",

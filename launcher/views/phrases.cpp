@@ -178,9 +178,28 @@ std::string wrapped(std::string_view text, std::size_t indent) {
   return line.empty() ? lines : lines + std::string(indent, ' ') + line + "\n";
 }
 
-std::string warning_lines(const std::vector<std::string>& warnings) {
+std::string warning_lines(const std::vector<std::string>& warnings, const std::vector<analysis::JobGap>& said) {
   std::string text;
-  for (const std::string& warning : warnings) text += fmt::format("  Warning: {}.\n", text::printable(warning));
+  for (const std::string& warning : warnings) {
+    const auto says_it = [&](const analysis::JobGap& gap) {
+      return gap.kind == GapKind::unfinished ? warning.starts_with("the data runs to") : gap.text() == warning;
+    };
+    if (std::ranges::none_of(said, says_it)) text += fmt::format("  Warning: {}.\n", text::printable(warning));
+  }
+  return text;
+}
+
+std::string gap_lines(const std::vector<analysis::JobGap>& gaps, std::size_t indent) {
+  std::string text;
+  for (const analysis::JobGap& gap : gaps)
+    text += fmt::format("{:{}}Gap: {}.\n", "", indent, text::printable(gap.text()));
+  return text;
+}
+
+std::string gap_lines(const std::vector<FileGap>& gaps) {
+  std::string text;
+  for (const auto& [file, gap] : gaps)
+    text += fmt::format("  Gap in {}: {}.\n", text::printable(file), text::printable(gap.text()));
   return text;
 }
 

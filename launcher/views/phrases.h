@@ -38,6 +38,9 @@ std::string share_lines(const analysis::Sites& sites, const std::vector<analysis
 
 // Breaks a sentence into lines that fit a terminal.
 std::string wrapped(std::string_view text, std::size_t indent);
-std::string warning_lines(const std::vector<std::string>& warnings);
+// Without those that the lines of these gaps have said.
+std::string warning_lines(const std::vector<std::string>& warnings, const std::vector<analysis::JobGap>& said = {});
+std::string gap_lines(const std::vector<analysis::JobGap>& gaps, std::size_t indent);
+std::string gap_lines(const std::vector<FileGap>& gaps);
 
 }  // namespace memtrace::cli

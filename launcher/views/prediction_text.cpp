@@ -9,10 +9,11 @@
 
 namespace memtrace::cli {
 
-std::string prediction_text(const analysis::Prediction& prediction, const analysis::Question& question) {
+std::string prediction_text(const analysis::Prediction& prediction, const analysis::PredictionRequest& request,
+                            const std::vector<FileGap>& gaps) {
   constexpr std::size_t kTerms = 6;
   const auto setting = [&](double value) {
-    return fmt::format("{}={:.12g}", text::printable(question.parameter), value);
+    return fmt::format("{}={:.12g}", text::printable(request.parameter), value);
   };
   std::string text =
       fmt::format("At {}, a node with {} needs about {} ({} to {}).\n", setting(prediction.at.size),
@@ -24,6 +25,9 @@ std::string prediction_text(const analysis::Prediction& prediction, const analys
   if (prediction.largest_that_fits == 0) text += fmt::format("  No size fits {}.\n", limit);
   if (!prediction.largest_that_fits && prediction.limit > 0)
     text += fmt::format("  As it does not grow, any size fits {}.\n", limit);
+
+  if (!gaps.empty())
+    text += "  Incomplete: a gap could hide a site that grows faster, so this may be too low.\n" + gap_lines(gaps);
 
   TextTable table("rlll");
   for (const analysis::Term& term : prediction.terms) {

@@ -7,7 +7,7 @@
 namespace memtrace::cli {
 namespace {
 
-// The overview is of the whole job, but for the nodes that have none of the ranks.
+// The overview is of the whole job, but for the gaps and nodes that are of none of the ranks.
 analysis::Overview narrow(Job& job, std::map<int, Rank>& left_out, const ReportOptions& options) {
   for (auto& [number, rank] : job.ranks) {
     if (!options.memory_limit) break;
@@ -21,6 +21,7 @@ analysis::Overview narrow(Job& job, std::map<int, Rank>& left_out, const ReportO
   if (options.ranks.empty()) return overview;
   text::require_ranks_below(job.facts.size, options.ranks);
   const auto is_chosen = [&](int rank) { return std::ranges::binary_search(options.ranks, rank); };
+  std::erase_if(overview.gaps, [&](const analysis::JobGap& gap) { return !is_chosen(gap.ranks.front()); });
   std::erase_if(overview.devices,
                 [&](const analysis::DeviceOverview& device) { return std::ranges::none_of(device.ranks, is_chosen); });
   std::erase_if(overview.nodes,
@@ -43,6 +44,7 @@ Report::Report(Job whole, const ReportOptions& options)
       oom(analysis::explain_oom(job, overview, sites)),
       device_calls(analysis::device_calls_of(job, sites)),
       load(analysis::load_of(job)),
+      least_growth(options.criteria.threshold.value_or(analysis::LeakCriteria::kDefaultThreshold)),
       all(options.all) {}
 
 std::vector<analysis::Site> Report::top_sites(std::size_t limit) const {

@@ -8,6 +8,12 @@
 
 namespace memtrace::cli {
 
+// A gap in one of several files.
+struct FileGap {
+  std::string file;
+  analysis::JobGap gap;
+};
+
 struct ReportOptions {
   std::vector<int> ranks;  // empty for all
   analysis::SiteRules rules;
@@ -35,6 +41,7 @@ class Report {
   analysis::Oom oom;
   analysis::DeviceCalls device_calls;
   analysis::HostLoad load;
+  Bytes least_growth;  // that counts
   bool all;
 };
 

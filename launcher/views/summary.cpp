@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
 #include "share/lib/text/printable.h"
@@ -51,8 +53,10 @@ std::string summary_text(const Report& report, const std::string& path, Bytes fi
   }
   if (const std::string sites = table.render(4); !sites.empty()) text += "\n  Largest at the peak:\n" + sites;
   std::vector<std::string> warnings = report.overview.warnings;
-  const bool is_ending = !report.job.finished && analysis::first_failure(report.job);
-  if (is_ending) warnings.front() = "other ranks were still running, and the file is completed as they end";
+  if (analysis::first_failure(report.job)) {
+    std::ranges::replace(warnings, analysis::unfinished_warning(report.overview),
+                         std::string("other ranks were still running, and the file is completed as they end"));
+  }
   return text + fmt::format("\n{}  Wrote {} ({}). Next: memtrace {} {}\n", warning_lines(warnings),
                             text::printable(path), text::format_size(file_size),
                             !death.empty()  ? "oom"

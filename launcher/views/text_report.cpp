@@ -44,10 +44,9 @@ std::string job_section(const Report& report) {
   text += (death.empty() ? failure_line(report.job) : "\n" + death) +
           device_fault_lines(report, report.all ? SIZE_MAX : kStacks, report.all ? SIZE_MAX : kStackFrames) +
           (leak.empty() ? "" : "\n" + leak);
-  if (report.leaks.verdict == analysis::Leaks::Verdict::none) text += "  No leak: nothing keeps growing.\n";
-  if (report.leaks.verdict == analysis::Leaks::Verdict::too_short)
-    text += "  The run is too short to judge for leaks.\n";
-  return text + warning_lines(report.overview.warnings);
+  const bool says_gaps = report.leaks.verdict == analysis::Leaks::Verdict::incomplete;
+  return text + no_leak_lines(report) +
+         warning_lines(report.overview.warnings, says_gaps ? report.leaks.gaps : std::vector<analysis::JobGap>());
 }
 
 std::string nodes_section(const Report& report) {

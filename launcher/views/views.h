@@ -33,12 +33,15 @@ struct Comparison {
   std::string title;
   bool of_moments;  // so that there is no peak apart from what is live
   analysis::Diff diff;
+  std::vector<FileGap> gaps;  // that could hide a regression
 };
 std::string diff_text(const Comparison& comparison);
 std::string diff_json(const Comparison& comparison);
 
-std::string prediction_text(const analysis::Prediction& prediction, const analysis::Question& question);
-std::string prediction_json(const analysis::Prediction& prediction, const analysis::Question& question);
+std::string prediction_text(const analysis::Prediction& prediction, const analysis::PredictionRequest& request,
+                            const std::vector<FileGap>& gaps);
+std::string prediction_json(const analysis::Prediction& prediction, const analysis::PredictionRequest& request,
+                            const std::vector<FileGap>& gaps);
 
 std::string stacks_text(const std::vector<analysis::ThreadGroup>& groups, bool all);
 // With the device calls of the report, if there is one.
@@ -46,6 +49,7 @@ std::string stacks_json(const std::vector<analysis::ThreadGroup>& groups, const 
 
 // What leads the summary and the report. Each is empty if there is nothing to say.
 std::string worst_leak_lines(const Report& report);
+std::string no_leak_lines(const Report& report);
 std::string oom_verdict_lines(const Report& report);
 std::string imbalance_lines(const Report& report);
 // Bad copies, then the calls that have not returned: the first `calls` of each, with `frames` of each call path.

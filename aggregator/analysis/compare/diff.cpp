@@ -13,11 +13,11 @@
 namespace memtrace::analysis {
 namespace {
 
-void add(Side& side, const Sites& sites, const Usage& usage, bool by_line) {
+void add(Side& side, const Sites& sites, const Usage& usage, Match match) {
   const auto id = sites.id_of(usage.stack, usage.kind);
   if (!id) return;
   SiteName name = name_of(sites[*id]);
-  if (by_line) name.file = std::to_string(*id);
+  if (match == Match::by_line) name.file = std::to_string(*id);
   Holding& holding = side[name];
   if (holding.site == nullptr || &sites[*id] < holding.site) holding.site = &sites[*id];  // the largest
   holding.usage.add(usage);
@@ -37,6 +37,11 @@ std::map<std::string, std::int64_t> marks_of(const Process& process) {
   return marks;
 }
 
+double time_of(const Process& process, std::int64_t mark) {
+  if (mark < 0) return -INFINITY;
+  return mark == INT64_MAX ? Moment(INFINITY) : process.tables.marks[mark].time_s;
+}
+
 void add_levels(const Process& process, std::int64_t mark, const Sites& sites, Side& side) {
   std::map<UsageKey, Usage> levels;
   const auto set = [&](FrameId stack, MemoryKind kind, Bytes live, double variance) {
@@ -53,7 +58,7 @@ void add_levels(const Process& process, std::int64_t mark, const Sites& sites, S
   for (const Usage& usage : process.usage) {
     if (mark == INT64_MAX) set(usage.stack, usage.kind, usage.live, usage.live_variance);
   }
-  for (const auto& [key, usage] : levels) add(side, sites, usage, true);
+  for (const auto& [key, usage] : levels) add(side, sites, usage, Match::by_line);
 }
 
 bool has_risen(const Estimate& before, const Estimate& after, Bytes floor) {
@@ -81,18 +86,18 @@ SiteName name_of(const Site& site) {
   return {site.kind, fmt::format("{} {}", function, site.component), std::string(file_name(site.at.file))};
 }
 
-Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& ranks, bool by_line) {
+Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& ranks, Match match) {
   Side side;
   for (const auto& [number, rank] : job.ranks) {
     if (!ranks.empty() && !std::ranges::binary_search(ranks, number)) continue;
     for (const auto& [id, process] : rank.processes) {
-      for (const Usage& usage : process.usage) add(side, sites, usage, by_line);
+      for (const Usage& usage : process.usage) add(side, sites, usage, match);
     }
   }
   return side;
 }
 
-std::pair<Side, Side> sides_at_marks(const Job& job, const Sites& sites, std::string_view marks) {
+MarkedSides sides_at_marks(const Job& job, const Sites& sites, std::string_view marks) {
   std::set<std::string> known;
   for (const auto& [number, rank] : job.ranks) {
     for (const auto& [id, process] : rank.processes) {
@@ -118,18 +123,19 @@ std::pair<Side, Side> sides_at_marks(const Job& job, const Sites& sites, std::st
                     "choose from " + text::printable(fmt::format("{}", fmt::join(known, ", ")), 600));
   }
 
-  std::pair<Side, Side> sides;
-  bool has_both = false;
+  MarkedSides sides;
   for (const auto& [number, rank] : job.ranks) {
     for (const auto& [id, process] : rank.processes) {
       const auto own = marks_of(process);
       if (!own.contains(names[0]) || !own.contains(names[1])) continue;
-      has_both = true;
-      add_levels(process, own.at(names[0]), sites, sides.first);
-      add_levels(process, own.at(names[1]), sites, sides.second);
+      const auto [from_s, to_s] = std::minmax({time_of(process, own.at(names[0])), time_of(process, own.at(names[1]))});
+      Stretch& stretch = sides.stretches.try_emplace(number, Stretch{from_s, to_s}).first->second;
+      stretch = {std::min(stretch.from_s, from_s), std::max(stretch.to_s, to_s)};
+      add_levels(process, own.at(names[0]), sites, sides.before);
+      add_levels(process, own.at(names[1]), sites, sides.after);
     }
   }
-  if (!has_both)
+  if (sides.stretches.empty())
     throw UserError(fmt::format("--marks: no process made both of {}", text::printable(marks)),
                     "compare two marks of one rank");
   return sides;

@@ -1,6 +1,7 @@
 // Compares two runs, two sets of ranks, or two marks, site by site.
 #pragma once
 
+#include "aggregator/analysis/overview/gaps.h"
 #include "aggregator/analysis/sites/sites.h"
 
 namespace memtrace::analysis {
@@ -20,12 +21,20 @@ struct Holding {
 };
 using Side = std::map<SiteName, Holding>;
 
-// `ranks` is sorted, or empty for all. With `by_line`, for sides of one build, lines are told apart.
-Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& ranks, bool by_line);
+// Lines can be told apart only within one build.
+enum class Match { by_function, by_line };
+
+// `ranks` is sorted, or empty for all.
+Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& ranks, Match match);
 
 // NAME is a mark's first time and NAME#2 its second. `start` and `end` need no mark.
 // Throws UserError for a mark that no rank has.
-std::pair<Side, Side> sides_at_marks(const Job& job, const Sites& sites, std::string_view marks);
+struct MarkedSides {
+  Side before;
+  Side after;
+  std::map<int, Stretch> stretches;  // between the marks, of each rank that made both
+};
+MarkedSides sides_at_marks(const Job& job, const Sites& sites, std::string_view marks);
 
 struct Change {
   const Site* site;  // that of the later side, if it has one

@@ -62,13 +62,14 @@ double total_at(const std::vector<Model>& models, const Scale& scale) {
 }
 
 // Returns how far off the models are at the runs themselves, as a part of the peak.
-double require_good_fit(const std::vector<Model>& models, const std::vector<Run>& runs, const Question& question) {
+double require_good_fit(const std::vector<Model>& models, const std::vector<Run>& runs,
+                        const PredictionRequest& request) {
   double worst = 0;
   for (const Run& run : runs) {
     const double off = std::abs(total_at(models, run.scale) * run.ranks_on_node / run.peak - 1);
     if (off > kWorstMisfit) {
       throw UserError(fmt::format("the runs fit no model: at {}={:g} the best one is off by {:.0f}%",
-                                  text::printable(question.parameter), run.scale.size, off * 100),
+                                  text::printable(request.parameter), run.scale.size, off * 100),
                       "check that the runs differ in that alone, and that each ran to its end. Memory that grows in "
                       "steps needs larger sizes");
     }
@@ -89,7 +90,7 @@ Run measure_run(const Job& job, const Overview& overview, const Sites& sites, do
           static_cast<double>(node.peak.bytes),
           node.limits.limit,
           {}};
-  for (const auto& [name, holding] : side_of_ranks(job, sites, node.ranks, false)) {
+  for (const auto& [name, holding] : side_of_ranks(job, sites, node.ranks, Match::by_function)) {
     const Site& site = *holding.site;
     if (site.kind != MemoryKind::heap && site.kind != MemoryKind::mapped) continue;
     const Estimate bytes = holding.usage.at_peak();
@@ -111,24 +112,24 @@ Run measure_run(const Job& job, const Overview& overview, const Sites& sites, do
   return run;
 }
 
-Prediction predict(const std::vector<Run>& runs, const Question& question) {
+Prediction predict(const std::vector<Run>& runs, const PredictionRequest& request) {
   std::set<double> sizes;
   for (const Run& run : runs) sizes.insert(run.scale.size);
   if (sizes.size() < kLeastSizes) {
     throw UserError(
         fmt::format("there are runs at only {} of the {} different sizes that a fit needs", sizes.size(), kLeastSizes),
-        fmt::format("run at more values of {}, best a factor of two apart", text::printable(question.parameter)));
+        fmt::format("run at more values of {}, best a factor of two apart", text::printable(request.parameter)));
   }
   const std::vector<Model> models = fit_all(runs);
-  const double misfit = require_good_fit(models, runs, question);
+  const double misfit = require_good_fit(models, runs, request);
   const Run& largest =
       *std::ranges::max_element(runs, {}, [](const Run& run) { return std::pair(run.scale.size, run.scale.ranks); });
   const auto scale_at = [&](double size) {
-    return Scale{size, question.is_ranks ? size : question.ranks.value_or(largest.scale.ranks)};
+    return Scale{size, request.is_ranks ? size : request.ranks.value_or(largest.scale.ranks)};
   };
 
   Prediction result;
-  result.at = scale_at(question.at.value_or(2 * largest.scale.size));
+  result.at = scale_at(request.at.value_or(2 * largest.scale.size));
   result.ranks_on_node = std::min(largest.ranks_on_node, result.at.ranks);
   const auto on_node = [&](double bytes) { return whole_bytes(bytes * result.ranks_on_node); };
   double low = 0;
@@ -153,11 +154,11 @@ Prediction predict(const std::vector<Run>& runs, const Question& question) {
   if (result.high / kWidestRange > result.low) {
     throw UserError(
         fmt::format("the runs fit no model well enough: at {}={:g} those that fit are more than {} times apart",
-                    text::printable(question.parameter), result.at.size, kWidestRange),
+                    text::printable(request.parameter), result.at.size, kWidestRange),
         "add runs at larger sizes. Memory that grows in steps, or only a little, hides its shape in small ones");
   }
 
-  result.limit = question.limit.value_or(largest.limit);
+  result.limit = request.limit.value_or(largest.limit);
   const auto fits = [&](double size) { return on_node(total_at(models, scale_at(size))) <= result.limit; };
   if (result.limit <= 0 || fits(kLargestSize)) return result;
   double below = std::min(1.0, *sizes.begin());

@@ -43,7 +43,7 @@ struct Prediction {
   const char* model = "constant";           // of the term that grows most
 };
 
-struct Question {
+struct PredictionRequest {
   std::string parameter;
   bool is_ranks = false;  // the parameter is the number of ranks
   std::optional<double> at;
@@ -52,6 +52,6 @@ struct Question {
 };
 
 // Throws UserError if there are too few runs, or they fit no model.
-Prediction predict(const std::vector<Run>& runs, const Question& question);
+Prediction predict(const std::vector<Run>& runs, const PredictionRequest& request);
 
 }  // namespace memtrace::analysis

@@ -207,12 +207,16 @@ Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, c
   }
   leaks.suppressed = static_cast<int>(suppressed.size());
   leaks.unmatched_suppressions = criteria.suppressions.unmatched_in(job);
+  leaks.gaps =
+      gaps_for(overview.gaps, Question::growth, {criteria.threshold.value_or(LeakCriteria::kDefaultThreshold)});
   if (judged.empty()) return leaks;
   const Joiner joiner(job, sites, std::move(judged));
   for (auto& [site, ranks] : by_site) joiner.add_site(site, std::move(ranks), leaks.found);
   drop_repeats(leaks.found, sites, criteria);
   forecast_and_sort(leaks.found, job, overview, sites);
-  leaks.verdict = leaks.found.empty() ? Leaks::Verdict::none : Leaks::Verdict::leak;
+  leaks.verdict = !leaks.found.empty() ? Leaks::Verdict::leak
+                  : leaks.gaps.empty() ? Leaks::Verdict::none
+                                       : Leaks::Verdict::incomplete;
   return leaks;
 }
 

@@ -32,13 +32,15 @@ struct Leak {
 };
 
 struct Leaks {
-  enum class Verdict { leak, none, too_short };
+  enum class Verdict { leak, none, too_short, incomplete };
+  static constexpr std::array kVerdictNames{"leak", "none", "too_short", "incomplete"};
   Verdict verdict = Verdict::too_short;
   std::optional<std::pair<double, double>> window_s;
   double longest_s = 0;     // that any process could be judged for
   std::vector<Leak> found;  // worst first
   int suppressed = 0;
   std::vector<std::string> unmatched_suppressions;
+  std::vector<JobGap> gaps;  // that could hide one
 };
 
 Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, const LeakCriteria& criteria);

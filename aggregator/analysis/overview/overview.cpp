@@ -28,46 +28,29 @@ std::vector<NodeOverview> nodes_of(const Job& job) {
   return nodes;
 }
 
+// The other gaps have their warnings in the file.
 void warn_of_gaps(const Job& job, Overview& overview) {
-  std::vector<int> cut_short;
-  double earliest_s = overview.duration_s;
-  for (const auto& [number, rank] : job.ranks) {
-    if (rank.end_delivered || (!job.finished && rank.facts.end.kind == EndKind::running)) continue;
-    cut_short.push_back(number);
-    earliest_s = std::min<double>(earliest_s, rank.facts.end_s);
-  }
-  overview.complete = job.finished && cut_short.empty() && overview.missing_ranks.empty();
-  if (!job.finished) {
-    overview.warnings.push_back(
-        fmt::format("the data runs to {}, when the collection had not ended: the job is still "
-                    "running, or memtrace was killed too",
-                    text::format_time(overview.duration_s)));
-  }
-  if (!cut_short.empty()) {
-    overview.warnings.push_back(
-        fmt::format("the data of {} stops early, at {}: an agent was killed or cut off. If a "
-                    "spool was left, `memtrace merge` adds the rest",
-                    text::ranks_phrase(cut_short), text::format_time(earliest_s)));
-  }
-  if (!overview.missing_ranks.empty()) {
-    overview.warnings.push_back(
-        fmt::format("no data from {}: not run under memtrace, or not heard from. If a spool was "
-                    "left, `memtrace merge` adds it",
-                    text::ranks_phrase(overview.missing_ranks)));
+  const std::vector<JobGap> gaps = gaps_for(overview.gaps, Question::peak);
+  overview.complete = job.finished && gaps.empty();
+  if (!job.finished) overview.warnings.push_back(unfinished_warning(overview));
+  for (const JobGap& gap : gaps) {
+    if (gap.kind == GapKind::rank_missing) overview.missing_ranks = gap.ranks;
+    if (gap.kind != GapKind::unfinished) overview.warnings.push_back(gap.text());
   }
 }
 
 }  // namespace
 
+std::string unfinished_warning(const Overview& overview) {
+  const std::string text = JobGap{GapKind::unfinished, {0}, {}, overview.duration_s}.text();
+  return text.substr(0, text.find(". "));
+}
+
 Overview overview_of(const Job& job) {
   Overview overview;
   overview.nodes = nodes_of(job);
   overview.devices = devices_of(job);
-  const std::vector<int>& chosen = job.facts.chosen;
-  for (int rank = 0; rank < job.facts.size; ++rank) {
-    const bool is_chosen = chosen.empty() || std::ranges::binary_search(chosen, rank);
-    if (is_chosen && !job.ranks.contains(rank)) overview.missing_ranks.push_back(rank);
-  }
+  overview.gaps = find_gaps(job);
   std::map<std::string_view, std::vector<int>> rank_warnings;
   for (const auto& [number, rank] : job.ranks) {
     overview.duration_s = std::max<double>(overview.duration_s, rank.facts.end_s);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "aggregator/analysis/overview/devices.h"
+#include "aggregator/analysis/overview/gaps.h"
 #include "aggregator/analysis/sites/sites.h"
 
 namespace memtrace::analysis {
@@ -22,10 +23,14 @@ struct Overview {
   std::vector<int> missing_ranks;
   std::vector<NodeOverview> nodes;
   std::vector<DeviceOverview> devices;
-  std::vector<std::string> warnings;  // if the collection has not ended, the first says so
+  std::vector<JobGap> gaps;  // for `gaps_for`
+  std::vector<std::string> warnings;
 };
 
 Overview overview_of(const Job& job);
+
+// The one of its warnings that says that the collection has not ended.
+std::string unfinished_warning(const Overview& overview);
 
 // Says which of these sites have no name, why, and what to do.
 std::vector<std::string> naming_warnings(const Job& job, std::span<const Site> sites);

@@ -149,8 +149,11 @@ class Inquest {
       if (!oom_.rank && each.facts.end.kind == EndKind::lost) oom_.rank = number;
     }
     if (!oom_.rank) {
-      oom_.evidence = job_.finished ? Evidence::no_failure : Evidence::unfinished;
-      oom_.verdict = job_.finished ? Verdict::none : Verdict::unknown;
+      const std::vector<JobGap> gaps = gaps_for(overview_.gaps, Question::peak);
+      oom_.evidence = gaps.empty()                               ? Evidence::no_failure
+                      : gaps.front().kind == GapKind::unfinished ? Evidence::unfinished
+                                                                 : Evidence::ranks_missing;
+      oom_.verdict = gaps.empty() ? Verdict::none : Verdict::unknown;
       return;
     }
     const Limits& limits = rank().limits();

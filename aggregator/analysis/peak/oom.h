@@ -19,7 +19,8 @@ struct Oom {
                                             "device", "other_process", "unknown"};
   enum class Evidence {
     no_failure,
-    unfinished,        // the data stops while the job runs
+    unfinished,
+    ranks_missing,     // the data stops while the job runs
     other_failure,     // a rank failed in a way that says nothing of memory
     refused,           // an allocation failed, and the rank with it
     oom_kill,          // the kernel counted one

@@ -1,0 +1,125 @@
+#include "aggregator/analysis/overview/gaps.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "aggregator/analysis/overview/resample.h"
+#include "aggregator/analysis/sites/estimate.h"
+#include "share/lib/text/rank_list.h"
+#include "share/lib/text/units.h"
+
+namespace memtrace::analysis {
+namespace {
+
+// A pause's ends are known only to a reading, so this takes in a step on each side.
+Bytes rise_across(const Process& process, const SeriesKey& key, const Pause& pause) {
+  const auto found = process.series.find(key);
+  if (found == process.series.end() || found->second.samples.empty()) return 0;
+  const History& history = found->second;
+  const double from_s = std::max<double>(pause.from_s - history.step_s, history.samples.front().time_s);
+  return sample_at(history, pause.to_s + 2 * history.step_s).min - sample_at(history, from_s).min;
+}
+
+// What the kernel saw it gain, beyond what was recorded.
+Bytes unrecorded_growth(const Rank& rank, const Process& process, Pause pause) {
+  if (&process != &rank.main() && process.facts.end_s < pause.to_s) return 0;
+  // MPI's start is never judged.
+  if (const auto& running_s = rank.facts.mpi_at(layout::MpiMoment::init_returned);
+      running_s && &process == &rank.main()) {
+    if (pause.to_s < *running_s) return 0;
+    const auto resident = process.series.find({Subject::anonymous});
+    if (resident != process.series.end())
+      pause.from_s = std::max<double>(pause.from_s, *running_s + 2 * resident->second.step_s);
+  }
+  Bytes grown = rise_across(process, {Subject::anonymous}, pause);
+  for (const MemoryKind kind : {MemoryKind::heap, MemoryKind::mapped}) {
+    const auto total = process.series.find({Subject::total, kind});
+    if (total == process.series.end()) continue;
+    const double step_s = total->second.step_s;
+    const Bytes recorded =
+        sample_at(total->second, pause.to_s + 2 * step_s).max - sample_at(total->second, pause.from_s - step_s).min;
+    if (recorded > 0) grown -= recorded + peak_of(process, kind).error;
+  }
+  return grown;
+}
+
+void add_gaps_of(int number, const Rank& rank, std::vector<JobGap>& gaps) {
+  const std::optional<Moment> end_s = rank.end_delivered ? std::optional(rank.facts.end_s) : std::nullopt;
+  for (const Gap& gap : rank.tables.gaps) {
+    if (gap.kind > GapKind::paused) gaps.push_back({gap.kind, {number}, gap.from_s, end_s, gap.command});
+  }
+  // Many short pauses hide as much as one long one.
+  JobGap paused{GapKind::paused, {number}, {}, {}};
+  for (const Pause& pause : rank.tables.pauses) {
+    Bytes grown = 0;
+    for (const auto& [id, process] : rank.processes) grown += unrecorded_growth(rank, process, pause);
+    paused.grown += grown;
+    if (grown <= 0) continue;
+    if (!paused.from_s) paused.from_s = pause.from_s;
+    paused.to_s = pause.to_s;
+  }
+  if (paused.grown > 0) gaps.push_back(paused);
+}
+
+bool bears_on(const JobGap& gap, Question question, const GapScope& scope) {
+  const Spoils least = question == Question::peak     ? Spoils::everything
+                       : question == Question::growth ? Spoils::sites
+                                                      : Spoils::detail;
+  if (facts_of(gap.kind).spoils < least || (gap.kind == GapKind::paused && gap.grown < scope.least_growth))
+    return false;
+  if (!scope.ranks.empty() && !std::ranges::binary_search(scope.ranks, gap.ranks.front())) return false;
+  const auto asked = scope.stretches.find(gap.ranks.front());
+  return asked == scope.stretches.end() ||
+         (gap.from_s.value_or(-INFINITY) < asked->second.to_s && gap.to_s.value_or(INFINITY) > asked->second.from_s);
+}
+
+}  // namespace
+
+std::string JobGap::text() const {
+  if (kind > GapKind::paused) return fmt::format("{}: {}", text::ranks_phrase(ranks), sentence_of(kind, command));
+  const double until_s = to_s.value_or(from_s.value_or(0));
+  return fmt::format(fmt::runtime(facts_of(kind).sentence), fmt::arg("ranks", text::ranks_phrase(ranks)),
+                     fmt::arg("from", text::format_time(std::max<double>(from_s.value_or(0), 0))),
+                     fmt::arg("to", text::format_time(until_s)), fmt::arg("size", text::format_size(grown)));
+}
+
+std::vector<JobGap> find_gaps(const Job& job) {
+  std::vector<JobGap> gaps;
+  const std::vector<int>& chosen = job.facts.chosen;
+  for (int number = 0; number < job.facts.size; ++number) {
+    const auto rank = job.ranks.find(number);
+    if (rank == job.ranks.end()) {
+      if (chosen.empty() || std::ranges::binary_search(chosen, number))
+        gaps.push_back({GapKind::rank_missing, {number}, 0, {}});
+      continue;
+    }
+    const RankFacts& facts = rank->second.facts;
+    if (!rank->second.end_delivered) {
+      const bool may_run = !job.finished && facts.end.kind == EndKind::running;
+      gaps.push_back({may_run ? GapKind::unfinished : GapKind::rank_lost, {number}, facts.end_s, {}});
+    }
+    add_gaps_of(number, rank->second, gaps);
+  }
+  return gaps;
+}
+
+std::vector<JobGap> gaps_for(std::span<const JobGap> gaps, Question question, const GapScope& scope) {
+  std::map<std::pair<GapKind, std::string_view>, JobGap> joined;
+  for (const JobGap& gap : gaps) {
+    if (!bears_on(gap, question, scope)) continue;
+    const auto [entry, is_new] = joined.try_emplace({gap.kind, gap.command}, gap);
+    if (is_new) continue;
+    JobGap& sum = entry->second;
+    if (sum.ranks.back() != gap.ranks.front()) sum.ranks.push_back(gap.ranks.front());
+    sum.from_s = std::min(sum.from_s, gap.from_s);
+    sum.to_s = sum.to_s && gap.to_s ? std::max(sum.to_s, gap.to_s) : std::nullopt;
+    sum.grown = std::max(sum.grown, gap.grown);
+  }
+  std::vector<JobGap> found;
+  found.reserve(joined.size());
+  for (auto& [key, gap] : joined) found.push_back(std::move(gap));
+  return found;
+}
+
+}  // namespace memtrace::analysis
