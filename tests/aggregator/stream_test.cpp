@@ -130,6 +130,34 @@ TEST(Stream, RefusesAnotherJobsRanksAndKeepsWhatItHas) {
   EXPECT_TRUE(contents(job, 0) == before);
 }
 
+TEST(Stream, TellsAnUpdateOfAnotherReleaseApart) {
+  wire::FromNode message = RandomRank(0, 1).send(true);
+  wire::Update older;
+  older.ParseFromString(message.update());
+  older.clear_protocol();
+  message.set_update(older.SerializeAsString());
+  Job job;
+  EXPECT_EQ(aggregator::Ingest(job).apply(message).verdict, Verdict::other_release);
+  EXPECT_TRUE(job.ranks.empty());
+}
+
+TEST(Stream, MovesMomentsToTheJobsClockAndLeavesDurations) {
+  RankRecord record;
+  ProcessFacts& sent = record.processes.at(record.add_process()).facts;
+  sent.start_s = 1000;
+  sent.own_cpu_s = 1000;
+  sent.peaks[0] = {5, 1002};
+  wire::Update update = record.encode_update(true);
+  update.mutable_job()->set_key("key");
+  update.mutable_job()->set_size(1);
+  wire::FromNode message;
+  message.set_clock_offset_s(-1000);
+  message.set_update(update.SerializeAsString());
+  const ProcessFacts facts = job_of(message).ranks.at(0).main().facts;
+  EXPECT_EQ(std::tuple(facts.start_s, facts.own_cpu_s, facts.peaks[0], facts.peaks[1]),
+            std::tuple(0, 1000, Peak{5, 2}, Peak()));
+}
+
 TEST(JobFile, GivesBackWhatWasMergedIntoIt) {
   Job job;
   std::vector<Job> parts;

@@ -2,6 +2,7 @@
 import re
 from pathlib import Path
 
+import h5py
 import pytest
 from browser import chromium
 from harness import BUILD, KNOWN, MEMTRACE, MIB, OUTPUT, PROGRAMS, Report, ask, memtrace, on_two_hosts, profile, run
@@ -183,6 +184,17 @@ def test_an_out_of_memory_death_and_a_healthy_run_have_their_verdicts(browser):
     leaking_job()
     view(browser, "--ranks", "0,1,3")
     assert browser.text(".finding.clear h2").startswith("All clear") and not browser.one("#leaks").is_displayed()
+
+
+def test_a_job_with_a_gap_is_not_called_clear(browser):
+    leaking_job()
+    with h5py.File(OUTPUT, "r+") as file:
+        ranks = file["ranks"][:]
+        ranks["whole"][1] = 0
+        file["ranks"][:] = ranks
+    view(browser, "--ranks", "0,1,3")
+    assert browser.text(".finding.unknown h2").startswith("Incomplete") and not browser.all(".finding.clear")
+    assert "the data of rank 1 stops early" in browser.text(".finding.unknown pre")
 
 
 def test_devices_and_telemetry_are_shown_where_they_were_recorded(browser):

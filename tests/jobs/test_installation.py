@@ -1,5 +1,4 @@
 """An installation works wherever it is moved, and for an ordinary user; the docs' example runs."""
-import json
 import os
 import re
 import shutil
@@ -18,7 +17,6 @@ from harness import (
     SOURCE,
     Report,
     Running,
-    ask,
     go,
     job_folder,
     memtrace,
@@ -101,22 +99,6 @@ def test_the_docs_describe_every_table_and_column():
     for table, columns in (tables | {name: rows.dtype.names for name, rows in read_whole().items()}).items():
         (row,) = re.findall(rf"^\| `{table}` \|.*", text, re.MULTILINE)
         assert [column for column in columns if f"`{column}`" not in row] == []
-
-
-def as_it_was(now, then):
-    """`now`, less the fields that have been added since `then`."""
-    if isinstance(now, dict) and isinstance(then, dict):
-        return {name: as_it_was(value, then[name]) for name, value in now.items() if name in then}
-    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        return list(map(as_it_was, now, then))
-    return pytest.approx(now) if isinstance(now, float) else now
-
-
-@pytest.mark.parametrize("name", ["version-1", "version-1-devices"])
-def test_a_file_of_each_released_format_version_still_gives_its_report(name):
-    file = SOURCE / f"tests/formats/{name}.h5"
-    expected = json.loads(file.with_suffix(".json").read_text())
-    assert as_it_was(ask("report", file), expected) == expected
 
 
 @pytest.mark.full

@@ -8,6 +8,7 @@
 #include <random>
 #include <thread>
 
+#include "agent/ledger/ledger_intake.h"
 #include "test_ledger.h"
 
 namespace memtrace {
@@ -55,6 +56,23 @@ TEST(Ledger, KnowsWhatEachStackHeldAtThePeakOfAnyHistory) {
     EXPECT_EQ(by_stack(process, &Usage::at_peak), at_peak);
     EXPECT_EQ(peak_of(process, MemoryKind::heap).value, sum(at_peak));
   }
+}
+
+TEST(Ledger, IsReadWithItsLossesWhenNoProcessIsLeft) {
+  os::Descriptor file;
+  {
+    TestLedger ledger;
+    ledger->allocate_block({4096, 700, 1, ledger.stack(1)});
+    for (int i = 0; i < 3; ++i) ledger->header().count(layout::Loss::no_stack);
+    file = os::Descriptor::open(ledger.file(), O_RDONLY);
+  }
+  RankRecord rank;
+  ProcessRecord& process = rank.processes.at(rank.add_process());
+  LedgerIntake intake(rank, process);
+  intake.adopt(LedgerReader::open(std::move(file)).value());
+  for (const double now_s : {1, 2}) intake.read(now_s, LedgerIntake::Reading::settled);
+  EXPECT_EQ(process.usage.back().live, 700);
+  EXPECT_EQ(rank.tables.gaps, (std::vector<Gap>{{gap_of(layout::Loss::no_stack), process.facts.command, 0, 3}}));
 }
 
 TEST(Ledger, SplitsRangesAsAPageTableWould) {

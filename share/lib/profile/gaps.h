@@ -123,10 +123,10 @@ struct Gap {
   std::optional<std::int64_t> count{};  // of the events that were lost
   bool operator==(const Gap&) const = default;
   void columns(auto column) {
-    column("kind", kind, Since{2});
-    column("command", command, Since{2});
-    column("from_s", from_s, Since{2});
-    column("count", count, Since{2});
+    column("kind", kind);
+    column("command", command);
+    column("from_s", from_s);
+    column("count", count);
   }
 };
 
