@@ -72,8 +72,8 @@ class Forecaster {
                std::max(rate, rates.by_rank[number]), LimitSource::rlimit, rank.host);
     }
     if (leak.site && makes_communicators(leak, sites_[*leak.site])) {
-      consider(most_communicators(leak), leak.count / std::ssize(leak.ranks), leak.count_per_s, LimitSource::communicators,
-               leak.hosts.front());
+      consider(most_communicators(leak), leak.count / std::ssize(leak.ranks), leak.count_per_s,
+               LimitSource::communicators, leak.hosts.front());
     }
     return best;
   }
