@@ -12,33 +12,30 @@
 namespace memtrace::analysis {
 namespace {
 
-// A pause's ends are known only to a reading, so this takes in a step on each side.
-Bytes rise_across(const Process& process, const SeriesKey& key, const Pause& pause) {
-  const auto found = process.series.find(key);
+// What the kernel saw it gain, beyond what was recorded. A pause's ends are known only to a reading, so this takes in
+// a step on each side.
+Bytes unrecorded_growth(const Rank& rank, const Process& process, const Pause& pause) {
+  const bool is_main = &process == &rank.main();
+  const auto found = process.series.find({Subject::anonymous});
   if (found == process.series.end() || found->second.samples.empty()) return 0;
-  const History& history = found->second;
-  const double from_s = std::max<double>(pause.from_s - history.step_s, history.samples.front().time_s);
-  return sample_at(history, pause.to_s + 2 * history.step_s).min - sample_at(history, from_s).min;
-}
+  if (!is_main && process.facts.end_s < pause.to_s) return 0;
+  const History& resident = found->second;
+  const double step_s = resident.step_s;
+  double from_s = pause.from_s - step_s;
+  const double to_s = pause.to_s + 2 * step_s;
+  // MPI's start is never judged, nor is what a child or an attach begins with.
+  const auto& running_s = rank.facts.mpi_at(layout::MpiMoment::init_returned);
+  if (is_main && running_s) from_s = std::max(from_s, *running_s + step_s);
+  if (!is_main || process.facts.baseline > 0) from_s = std::max<double>(from_s, resident.samples.front().time_s);
+  if (from_s > pause.to_s) return 0;
 
-// What the kernel saw it gain, beyond what was recorded.
-Bytes unrecorded_growth(const Rank& rank, const Process& process, Pause pause) {
-  if (&process != &rank.main() && process.facts.end_s < pause.to_s) return 0;
-  // MPI's start is never judged.
-  if (const auto& running_s = rank.facts.mpi_at(layout::MpiMoment::init_returned);
-      running_s && &process == &rank.main()) {
-    if (pause.to_s < *running_s) return 0;
-    const auto resident = process.series.find({Subject::anonymous});
-    if (resident != process.series.end())
-      pause.from_s = std::max<double>(pause.from_s, *running_s + 2 * resident->second.step_s);
-  }
-  Bytes grown = rise_across(process, {Subject::anonymous}, pause);
+  const Bytes before =
+      from_s < resident.samples.front().time_s ? process.facts.own_bytes : sample_at(resident, from_s).min;
+  Bytes grown = sample_at(resident, to_s).min - before;
   for (const MemoryKind kind : {MemoryKind::heap, MemoryKind::mapped}) {
     const auto total = process.series.find({Subject::total, kind});
     if (total == process.series.end()) continue;
-    const double step_s = total->second.step_s;
-    const Bytes recorded =
-        sample_at(total->second, pause.to_s + 2 * step_s).max - sample_at(total->second, pause.from_s - step_s).min;
+    const Bytes recorded = sample_at(total->second, to_s).max - sample_at(total->second, from_s).min;
     if (recorded > 0) grown -= recorded + peak_of(process, kind).error;
   }
   return grown;

@@ -96,7 +96,7 @@ Place SiteChooser::choose(FrameId stack, MemoryKind kind) {
           index == 0 ? std::nullopt : std::optional(frames[index - 1]),
           component,
           is_python_arena(frames, roles, kind, rules_) ? LibraryCache::python_arenas : LibraryCache::none,
-          kind == MemoryKind::pool ||
+          is_inside_another(kind) ||
               (kind == MemoryKind::pinned && frames[0].function.find("Register") != std::string_view::npos),
           std::ranges::any_of(std::span(frames).first(has_user ? index : frames.size()),
                               [this](const NamedFrame& frame) { return about(frame).imports; })};
