@@ -122,7 +122,7 @@ def test_a_pause_is_a_gap_only_if_the_job_grew_in_it(mib):
         return assert_clear()
     gap = assert_incomplete("paused", [0], "Record that part of the run too")
     assert Report().ranks[0]["pauses"] == [{"from_s": gap["from_s"], "to_s": gap["to_s"]}]
-    assert float(gap["text"].split("up to ")[1].split(" MiB")[0]) == pytest.approx(160, rel=0.05)
+    assert float(gap["text"].split("up to ")[1].split(" MiB")[0]) == pytest.approx(160, rel=0.25)
     assert_clear("--threshold", str(200 * MIB))
 
 

@@ -4,42 +4,12 @@
 
 #include <algorithm>
 
-#include "aggregator/analysis/overview/resample.h"
-#include "aggregator/analysis/sites/estimate.h"
+#include "aggregator/analysis/overview/pause_growth.h"
 #include "share/lib/text/rank_list.h"
 #include "share/lib/text/units.h"
 
 namespace memtrace::analysis {
 namespace {
-
-// What the kernel saw it gain, beyond what was recorded. A pause's ends are known only to a reading, so this takes in
-// a step on each side.
-Bytes unrecorded_growth(const Rank& rank, const Process& process, const Pause& pause) {
-  const bool is_main = &process == &rank.main();
-  const auto found = process.series.find({Subject::anonymous});
-  if (found == process.series.end() || found->second.samples.empty()) return 0;
-  if (!is_main && process.facts.end_s < pause.to_s) return 0;
-  const History& resident = found->second;
-  const double step_s = resident.step_s;
-  double from_s = pause.from_s - step_s;
-  const double to_s = pause.to_s + 2 * step_s;
-  // MPI's start is never judged, nor is what a child or an attach begins with.
-  const auto& running_s = rank.facts.mpi_at(layout::MpiMoment::init_returned);
-  if (is_main && running_s) from_s = std::max(from_s, *running_s + step_s);
-  if (!is_main || process.facts.baseline > 0) from_s = std::max<double>(from_s, resident.samples.front().time_s);
-  if (from_s > pause.to_s) return 0;
-
-  const Bytes before =
-      from_s < resident.samples.front().time_s ? process.facts.own_bytes : sample_at(resident, from_s).min;
-  Bytes grown = sample_at(resident, to_s).min - before;
-  for (const MemoryKind kind : {MemoryKind::heap, MemoryKind::mapped}) {
-    const auto total = process.series.find({Subject::total, kind});
-    if (total == process.series.end()) continue;
-    const Bytes recorded = sample_at(total->second, to_s).max - sample_at(total->second, from_s).min;
-    if (recorded > 0) grown -= recorded + peak_of(process, kind).error;
-  }
-  return grown;
-}
 
 void add_gaps_of(int number, const Rank& rank, std::vector<JobGap>& gaps) {
   const std::optional<Moment> end_s = rank.end_delivered ? std::optional(rank.facts.end_s) : std::nullopt;

@@ -1,0 +1,11 @@
+// How much a process grew while its allocations were not recorded, by the kernel's count.
+#pragma once
+
+#include "aggregator/model/job.h"
+
+namespace memtrace::analysis {
+
+// Negative if it shrank. MPI's start is left out, as is what a child or an attach begins with.
+Bytes unrecorded_growth(const Rank& rank, const Process& process, const Pause& pause);
+
+}  // namespace memtrace::analysis
