@@ -33,6 +33,11 @@ int start_for_parent() {
     return 0;
   }
   const job::Identity identity = job::identify(pid);
+  // A launcher that the user has described has that description too.
+  if (!identity.launched && os::environment_value(layout::kJobRankVariable)) {
+    fmt::print("-");
+    return 0;
+  }
   try {
     const wire::Launch launch = job::plan_launch(protocol::read_settings({}), identity, command, false);
     if (!job::is_chosen(launch) && identity.rank != 0) return 0;

@@ -2,6 +2,7 @@
 
 #include "launcher/commands/commands.h"
 #include "launcher/commands/typed_files.h"
+#include "launcher/supervise/before_launcher.h"
 #include "launcher/supervise/supervisor.h"
 #include "share/lib/job/job_folder.h"
 #include "share/lib/os/log.h"
@@ -18,6 +19,7 @@ int run_command(const std::vector<std::string>& program, const protocol::GivenOp
     if (settings.verbose()) os::enable_debug_log();
     const job::Identity identity = job::identify(getpid());
     if (identity.rank == 0) check_rules(settings);
+    pass_on_to_launcher(program, options);
     const Supervised result = supervise(program, settings, identity);
     print_summary(result.summary);
     return end_like(result.ending);

@@ -173,10 +173,7 @@ FoundJob of_slurm_job(Nodes& nodes, const Wanted& wanted) {
   return job;
 }
 
-bool is_launcher(int pid) {
-  const std::vector<std::string> command = os::command_of(pid);
-  return job::starts_ranks(command) && !command[0].ends_with("sh");
-}
+bool is_launcher(int pid) { return job::launcher_in(os::command_of(pid)) != nullptr; }
 
 FoundJob find(Nodes& nodes, const Wanted& wanted) {
   if (wanted.slurm) return of_slurm_job(nodes, wanted);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/layout/launchers.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/files.h"
 #include "share/lib/os/process.h"
@@ -25,7 +24,9 @@ class Variables {
   explicit Variables(const os::Environment& all) : all_(all) {}
 
   [[nodiscard]] std::string text(std::string_view name) const {
-    const auto found = all_.find(std::string(name));
+    auto found = all_.find(std::string(name));
+    if (found != all_.end() && name.starts_with("MEMTRACE_JOB_") && all_.contains(found->second))
+      found = all_.find(found->second);
     return found == all_.end() ? "" : found->second;
   }
   [[nodiscard]] std::optional<std::int64_t> number(const char* name) const {
@@ -63,13 +64,15 @@ std::string address_given_to_daemon(int pid, std::string_view flag) {
 
 // Nothing, if the launcher does not say.
 std::optional<JobName> name_of_job(const layout::Launcher& launcher, int pid, const Variables& set) {
-  if (const std::string given = set.text(kJobIdVariable); !given.empty()) return JobName{given, given};
   const std::string id = set.joined(launcher.id);
   const std::string key = set.joined(launcher.key);
   const std::string address =
       launcher.address_flag == nullptr ? "" : address_given_to_daemon(pid, launcher.address_flag);
   if (!address.empty()) return JobName{address.substr(address.rfind(':') + 1), address};
-  if (id.empty() && key.empty()) return std::nullopt;
+  if (id.empty() && key.empty()) {
+    const std::string given = set.text(layout::kJobIdVariable);
+    return given.empty() ? std::nullopt : std::optional(JobName{given, given});
+  }
   return JobName{id.empty() ? digest(key).substr(0, 8) : id, id + " " + key};
 }
 
@@ -91,8 +94,12 @@ JobName name_on_this_node(const layout::Launcher& launcher, int pid, const Varia
 }
 
 constexpr std::array kShells{"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"};
+bool is_shell(const fs::path& program) { return std::ranges::count(kShells, program.filename().string()) != 0; }
+bool is_option(const std::string& word) { return word.starts_with('-'); }
+
 // A requeued job has the same ids again.
 constexpr std::string_view kRestartMark = "-restart";
+constexpr std::int64_t kMostRestarts = 1'000'000'000;
 
 std::string file_name_safe(std::string text) {
   std::ranges::replace_if(
@@ -107,6 +114,7 @@ Identity identify(int pid, const os::Environment& environment) {
   Identity identity;
   identity.key = digest(fmt::format("{} {} {}", os::host_name(), pid, os::unix_time_s()));
   std::string id = set.text("SLURM_JOB_ID");
+  std::int64_t restarts = set.number("SLURM_RESTART_COUNT").value_or(0) % kMostRestarts;
   for (const layout::Launcher& launcher : layout::kLaunchers) {
     const auto rank = set.number(launcher.rank);
     const auto size = set.number(launcher.size);
@@ -118,13 +126,17 @@ Identity identify(int pid, const os::Environment& environment) {
     identity.rank = static_cast<int>(*rank);
     identity.size = static_cast<int>(*size);
     identity.spans_nodes = *size > 1 && set.number(launcher.local_size) != size && set.number(launcher.node_count) != 1;
-    if (*size > 1) identity.key = digest(job.unique);
+    // Another job may have the same name on another node, or here once this one is over.
+    const std::string place = identity.spans_nodes   ? ""
+                              : launcher.key_repeats ? name_on_this_node(launcher, pid, set).unique
+                                                     : os::host_name();
+    if (*size > 1) identity.key = digest(job.unique + place);
+    restarts += set.number(launcher.restarts).value_or(0) % kMostRestarts;
     identity.key_is_local = !named && identity.spans_nodes;
     if (id.empty() || launcher.is_scheduler) id = job.id;
     break;
   }
-  if (const auto restarts = set.number("SLURM_RESTART_COUNT"); restarts > 0)
-    id += fmt::format("{}{}", kRestartMark, *restarts);
+  if (restarts > 0) id += fmt::format("{}{}", kRestartMark, restarts);
   identity.id = file_name_safe(id.empty() ? std::to_string(pid) : id);
   return identity;
 }
@@ -135,13 +147,21 @@ SlurmId slurm_id_of(const Identity& identity) {
   return {id.substr(0, dot), dot == std::string::npos ? kBatchStep : id.substr(dot + 1)};
 }
 
+const layout::Launcher* launcher_in(const std::vector<std::string>& command) {
+  if (command.empty()) return nullptr;
+  std::string name = fs::path(command[0]).filename();
+  // Some are scripts.
+  const auto script = std::find_if_not(command.begin() + 1, command.end(), is_option);
+  if ((is_shell(command[0]) || name.starts_with("python")) && script != command.end() && script[-1] != "-c")
+    name = fs::path(*script).filename();
+  const auto* found = std::ranges::find_if(
+      layout::kLaunchers, [&](const layout::Launcher& launcher) { return launcher.programs.contains(name); });
+  return found == layout::kLaunchers.end() ? nullptr : found;
+}
+
 bool starts_ranks(const std::vector<std::string>& command) {
-  if (command.empty()) return false;
-  const std::string name = fs::path(command[0]).filename();
-  const auto is_option = [](const std::string& word) { return word.starts_with('-'); };
-  const auto has_program = [&](const layout::Launcher& launcher) { return launcher.programs.contains(name); };
-  return std::ranges::any_of(layout::kLaunchers, has_program) ||
-         (std::ranges::count(kShells, name) != 0 && std::all_of(command.begin() + 1, command.end(), is_option));
+  return launcher_in(command) != nullptr ||
+         (!command.empty() && is_shell(command[0]) && std::all_of(command.begin() + 1, command.end(), is_option));
 }
 
 std::string digest(std::string_view text) { return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size())); }

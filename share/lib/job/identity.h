@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "runtime/layout/launchers.h"
 #include "share/lib/os/process.h"
 
 namespace memtrace::job {
@@ -17,9 +18,6 @@ struct Identity {
   bool key_is_local = false;  // the launcher names no job, so any ranks on other nodes have another
 };
 
-// The user's name for a job, which wins over its launcher's.
-constexpr const char* kJobIdVariable = "MEMTRACE_JOB_ID";
-
 // `pid` is the process that stands for the rank. Without a launcher, it is rank 0 of a job of its own.
 Identity identify(int pid, const os::Environment& environment = os::own_environment());
 
@@ -31,6 +29,9 @@ struct SlurmId {
   std::string step;
 };
 SlurmId slurm_id_of(const Identity& identity);
+
+// The launcher that a command is a program of, or null.
+const layout::Launcher* launcher_in(const std::vector<std::string>& command);
 
 // Whether a command starts ranks, and is none itself: mpirun, its daemons, srun, or an interactive shell.
 bool starts_ranks(const std::vector<std::string>& command);

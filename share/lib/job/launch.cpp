@@ -84,6 +84,12 @@ os::Descriptor start_helper(const char* name, const wire::Launch& launch, int er
 
 wire::Launch plan_launch(const wire::Settings& settings, const Identity& identity,
                          const std::vector<std::string>& command, bool supervised, const os::Environment& variables) {
+  if (!identity.launched &&
+      (variables.contains(layout::kJobRankVariable) || variables.contains(layout::kJobSizeVariable))) {
+    throw UserError(fmt::format("{} and {} do not give a rank and a larger size", layout::kJobRankVariable,
+                                layout::kJobSizeVariable),
+                    "set each to a number, or to the name of the launcher's variable that has it");
+  }
   wire::Launch launch;
   *launch.mutable_settings() = settings;
   launch.mutable_settings()->set_output(
@@ -94,7 +100,7 @@ wire::Launch plan_launch(const wire::Settings& settings, const Identity& identit
     os::log_warning(
         fmt::format("the launcher does not name this job, so any ranks on other nodes will be missing.\n"
                     "  To mend it: give every rank the same {}, such as run-17",
-                    kJobIdVariable));
+                    layout::kJobIdVariable));
   }
   launch.set_rank(identity.rank);
   launch.set_spans_nodes(identity.spans_nodes);
