@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <cstring>
+
 #include "runtime/bind/loaded_modules.h"
 #include "runtime/bind/rebind.h"
 
@@ -40,6 +42,7 @@ LoadedMpi find_mpi() {
   // The handle is never closed: MPI cannot be unloaded anyway.
   mpi.handle = dlopen(mpi.module.name, RTLD_LAZY | RTLD_NOLOAD);
   for (const layout::MpiLibrary& library : layout::kMpiLibraries) {
+    if (library.is_told_by_file && !library.files.has_start_of(basename(mpi.module.name))) continue;
     if (mpi.handle != nullptr && mpi.known == nullptr && mpi.variable(library.marker_symbol) != nullptr)
       mpi.known = &library;
   }

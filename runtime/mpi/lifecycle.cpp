@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <climits>
 #include <cstdio>
 
@@ -107,6 +108,34 @@ int mpi_init_thread(const char* name, void* caller, int* argc, char*** argv, int
 
 int mpi_finalize(const char* name, void* caller) {
   return call_real(MpiMoment::finalize_called, find_real(name, caller), caller);
+}
+
+int mpi_session_init(const char* name, void* caller, std::uintptr_t info, std::uintptr_t handler, void* session) {
+  return session_init_through(find_real(name, caller), caller, info, handler, session);
+}
+
+// There is no world to ask for the rank, and no one moment at which MPI begins.
+int session_init_through(void* function, void* caller, std::uintptr_t info, std::uintptr_t handler, void* session) {
+  if (function == nullptr) return kNoMpi;
+  const auto real = reinterpret_cast<int (*)(std::uintptr_t, std::uintptr_t, void*)>(function);
+  // One thread at a time, since any may start a session.
+  static std::atomic<bool> is_starting;
+  const auto alone = [](auto work) {
+    if (is_starting.exchange(true)) return;
+    work();
+    is_starting = false;
+  };
+  if (this_thread.charge_to != nullptr) return real(info, handler, session);  // from MPI_Init, or from another tool
+  alone(start_at_mpi_init);
+  const SingleCharge charge(function, caller);
+  const int result = real(info, handler, session);
+  if (result != 0 || !is_first_copy()) return result;
+  alone([] {
+    const OwnWork own_work;
+    wrap_mpi(find_mpi(), false);
+  });
+  note_session(function, session, caller);
+  return result;
 }
 
 int finalize_through(void* function, void* caller) { return call_real(MpiMoment::finalize_called, function, caller); }

@@ -54,4 +54,45 @@ enum class MpiRole {
   X(Wait, 2, ends) X(Test, 3, ends) X(Free_mem, 1, ends_by_value) \
   X(Waitall, 3, ends_some) X(Waitany, 4, ends_some) X(Waitsome, 5, ends_some) X(Testall, 4, ends_some) \
   X(Testany, 5, ends_some) X(Testsome, 5, ends_some)
+
+// Those that came with MPI 4: sessions, persistent and partitioned requests, and the forms with large counts.
+#define MEMTRACE_MPI_4_OBJECT_CALLS(X) \
+  X(Group_from_session_pset, 3, makes) X(Comm_create_from_group, 5, makes) X(Intercomm_create_from_groups, 8, makes) \
+  X(Session_get_info, 2, makes) X(Session_get_pset_info, 3, makes) X(Info_create_env, 3, makes) \
+  X(Comm_idup_with_info, 4, makes_before_last) X(Session_finalize, 1, ends) X(Allgather_init, 9, starts) \
+  X(Allgatherv_init, 10, starts) X(Allreduce_init, 8, starts) X(Alltoall_init, 9, starts) \
+  X(Alltoallv_init, 11, starts) X(Alltoallw_init, 11, starts) X(Barrier_init, 3, starts) X(Bcast_init, 7, starts) \
+  X(Exscan_init, 8, starts) X(File_iread_shared, 5, starts) X(File_iwrite_shared, 5, starts) \
+  X(Gather_init, 10, starts) X(Gatherv_init, 11, starts) X(Isendrecv, 12, starts) X(Isendrecv_replace, 9, starts) \
+  X(Neighbor_allgather_init, 9, starts) X(Neighbor_allgatherv_init, 10, starts) X(Neighbor_alltoall_init, 9, starts) \
+  X(Neighbor_alltoallv_init, 11, starts) X(Neighbor_alltoallw_init, 11, starts) X(Precv_init, 9, starts) \
+  X(Psend_init, 9, starts) X(Reduce_init, 9, starts) X(Reduce_scatter_block_init, 8, starts) \
+  X(Reduce_scatter_init, 8, starts) X(Scan_init, 8, starts) X(Scatter_init, 10, starts) X(Scatterv_init, 11, starts) \
+  X(Type_contiguous_c, 3, makes) X(Type_vector_c, 5, makes) X(Type_create_hvector_c, 5, makes) \
+  X(Type_indexed_c, 5, makes) X(Type_create_hindexed_c, 5, makes) X(Type_create_indexed_block_c, 5, makes) \
+  X(Type_create_hindexed_block_c, 5, makes) X(Type_create_struct_c, 5, makes) X(Type_create_subarray_c, 7, makes) \
+  X(Type_create_darray_c, 10, makes) X(Type_create_resized_c, 4, makes) X(Win_create_c, 6, makes) \
+  X(Win_allocate_c, 6, makes) X(Win_allocate_shared_c, 6, makes_in_shm) X(Op_create_c, 3, makes) \
+  X(Isend_c, 7, starts) X(Issend_c, 7, starts) X(Ibsend_c, 7, starts) X(Irsend_c, 7, starts) X(Irecv_c, 7, starts) \
+  X(Imrecv_c, 5, starts) X(Send_init_c, 7, starts) X(Ssend_init_c, 7, starts) X(Bsend_init_c, 7, starts) \
+  X(Rsend_init_c, 7, starts) X(Recv_init_c, 7, starts) X(Ibcast_c, 6, starts) X(Ireduce_c, 8, starts) \
+  X(Iallreduce_c, 7, starts) X(Igather_c, 9, starts) X(Igatherv_c, 10, starts) X(Iscatter_c, 9, starts) \
+  X(Iscatterv_c, 10, starts) X(Iallgather_c, 8, starts) X(Iallgatherv_c, 9, starts) X(Ialltoall_c, 8, starts) \
+  X(Ialltoallv_c, 10, starts) X(Ialltoallw_c, 10, starts) X(Ireduce_scatter_c, 7, starts) \
+  X(Ireduce_scatter_block_c, 7, starts) X(Iscan_c, 7, starts) X(Iexscan_c, 7, starts) \
+  X(Ineighbor_allgather_c, 8, starts) X(Ineighbor_allgatherv_c, 9, starts) X(Ineighbor_alltoall_c, 8, starts) \
+  X(Ineighbor_alltoallv_c, 10, starts) X(Ineighbor_alltoallw_c, 10, starts) X(Rput_c, 9, starts) \
+  X(Rget_c, 9, starts) X(Raccumulate_c, 10, starts) X(Rget_accumulate_c, 13, starts) X(File_iread_c, 5, starts) \
+  X(File_iwrite_c, 5, starts) X(File_iread_at_c, 6, starts) X(File_iwrite_at_c, 6, starts) \
+  X(File_iread_all_c, 5, starts) X(File_iwrite_all_c, 5, starts) X(File_iread_at_all_c, 6, starts) \
+  X(File_iwrite_at_all_c, 6, starts) X(Allgather_init_c, 9, starts) X(Allgatherv_init_c, 10, starts) \
+  X(Allreduce_init_c, 8, starts) X(Alltoall_init_c, 9, starts) X(Alltoallv_init_c, 11, starts) \
+  X(Alltoallw_init_c, 11, starts) X(Bcast_init_c, 7, starts) X(Exscan_init_c, 8, starts) \
+  X(File_iread_shared_c, 5, starts) X(File_iwrite_shared_c, 5, starts) X(Gather_init_c, 10, starts) \
+  X(Gatherv_init_c, 11, starts) X(Isendrecv_c, 12, starts) X(Isendrecv_replace_c, 9, starts) \
+  X(Neighbor_allgather_init_c, 9, starts) X(Neighbor_allgatherv_init_c, 10, starts) \
+  X(Neighbor_alltoall_init_c, 9, starts) X(Neighbor_alltoallv_init_c, 11, starts) \
+  X(Neighbor_alltoallw_init_c, 11, starts) X(Reduce_init_c, 9, starts) X(Reduce_scatter_block_init_c, 8, starts) \
+  X(Reduce_scatter_init_c, 8, starts) X(Scan_init_c, 8, starts) X(Scatter_init_c, 10, starts) \
+  X(Scatterv_init_c, 11, starts)
 // clang-format on

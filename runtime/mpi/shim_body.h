@@ -17,6 +17,9 @@ inline constexpr int kArguments<int(Arguments...)> = sizeof...(Arguments);
 
 #define MEMTRACE_CHECK(name, count, role) static_assert(kArguments<decltype(PMPI_##name)> == (count));
 MEMTRACE_MPI_OBJECT_CALLS(MEMTRACE_CHECK)
+#if MPI_VERSION >= 4
+MEMTRACE_MPI_4_OBJECT_CALLS(MEMTRACE_CHECK)
+#endif
 #undef MEMTRACE_CHECK
 
 inline bool find_rank(Context& context, MPI_Comm world) {

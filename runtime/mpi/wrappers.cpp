@@ -2,6 +2,7 @@
 
 #include <sys/statvfs.h>
 
+#include <atomic>
 #include <cstring>
 
 #include "runtime/bind/loaded_modules.h"
@@ -21,8 +22,9 @@ using Argument = Word;
 
 enum Row : std::uint8_t {
 #define MEMTRACE_ROW(name, ...) name,
-  MEMTRACE_MPI_OBJECT_CALLS(MEMTRACE_ROW) Pcontrol,
+  MEMTRACE_MPI_OBJECT_CALLS(MEMTRACE_ROW) MEMTRACE_MPI_4_OBJECT_CALLS(MEMTRACE_ROW) Pcontrol,
 #undef MEMTRACE_ROW
+  Session_init,  // from here on, a preloaded runtime exports them
   Finalize,
   kRows
 };
@@ -31,7 +33,7 @@ std::array<void*, kRows> real;
 LoadedMpi wrapped;
 std::size_t wrapped_rows = 0;
 std::array<void*, 4> predefined;
-bool threads_share_mpi = false;
+std::atomic<bool> threads_share_mpi;
 
 // Integer handles are consecutive, and are spread as addresses are, for the filter's sake.
 Word key_of(std::uint32_t handle) { return Word{handle} << 5; }
@@ -147,6 +149,10 @@ int control(int level) {
   return reinterpret_cast<int (*)(int, ...)>(real[Pcontrol])(level);
 }
 
+int start_session(Word info, Word handler, void* session) {
+  return hooks::session_init_through(real[Session_init], __builtin_return_address(0), info, handler, session);
+}
+
 int finalize() { return hooks::finalize_through(real[Finalize], __builtin_return_address(0)); }
 
 struct Wrapped {
@@ -157,7 +163,9 @@ struct Wrapped {
 std::array<Wrapped, kRows> all_wrappers() {
 #define MEMTRACE_WRAP(name, count, role) \
   {"PMPI_" #name, wrapper_of<name, MpiRole::role>(std::make_index_sequence<count>())},
-  return {{MEMTRACE_MPI_OBJECT_CALLS(MEMTRACE_WRAP){"PMPI_Pcontrol", reinterpret_cast<void*>(control)},
+  return {{MEMTRACE_MPI_OBJECT_CALLS(MEMTRACE_WRAP)
+               MEMTRACE_MPI_4_OBJECT_CALLS(MEMTRACE_WRAP){"PMPI_Pcontrol", reinterpret_cast<void*>(control)},
+           {"PMPI_Session_init", reinterpret_cast<void*>(start_session)},
            {"PMPI_Finalize", reinterpret_cast<void*>(finalize)}}};
 #undef MEMTRACE_WRAP
 }
@@ -184,10 +192,17 @@ void wrap_mpi(const LoadedMpi& mpi, bool finalize) {
   if (mpi.known == nullptr || wrapped_rows != 0) return;
   wrapped = mpi;
   threads_share_mpi = mpi.may_run_in_several_threads();
-  wrapped_rows = finalize ? kRows : Finalize;
+  wrapped_rows = finalize ? kRows : Session_init;
   std::ranges::transform(mpi.known->handles.predefined, predefined.begin(),
                          [&](const char* name) { return name == nullptr ? nullptr : mpi.variable(name); });
   swap_all(true);
+}
+
+void note_session(void* function, void* session, void* caller) {
+  if (wrapped_rows == 0) return;
+  threads_share_mpi = true;  // each session has a level of its own
+  real[Session_init] = function;
+  note_made(Session_init, reinterpret_cast<Word>(session), 1, caller);
 }
 
 void unwrap_mpi() {

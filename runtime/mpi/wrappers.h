@@ -7,8 +7,11 @@
 
 namespace memtrace::runtime {
 
-// With `finalize`, also notes MPI_Finalize, for a runtime that does not export it.
+// With `finalize`, also notes MPI_Session_init and MPI_Finalize, for a runtime that does not export them.
 void wrap_mpi(const LoadedMpi& mpi, bool finalize);
 void unwrap_mpi();
+
+// After `function`, MPI_Session_init, has put a handle in `session`.
+void note_session(void* function, void* session, void* caller);
 
 }  // namespace memtrace::runtime

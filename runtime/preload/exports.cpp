@@ -72,6 +72,12 @@ int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
 int PMPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
   return hooks::mpi_init_thread(__func__, MEMTRACE_CALLER, argc, argv, required, provided);
 }
+int MPI_Session_init(std::uintptr_t info, std::uintptr_t handler, void* session) {
+  return hooks::mpi_session_init(__func__, MEMTRACE_CALLER, info, handler, session);
+}
+int PMPI_Session_init(std::uintptr_t info, std::uintptr_t handler, void* session) {
+  return hooks::mpi_session_init(__func__, MEMTRACE_CALLER, info, handler, session);
+}
 int MPI_Finalize() { return hooks::mpi_finalize(__func__, MEMTRACE_CALLER); }
 int PMPI_Finalize() { return hooks::mpi_finalize(__func__, MEMTRACE_CALLER); }
 

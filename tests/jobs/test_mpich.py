@@ -20,6 +20,16 @@ def test_each_kind_of_object_is_counted_once_and_requests_end_however_they_are_c
     assert objects(Report()) == {"Irecv": (180000, 0)}
 
 
+def assert_objects_of_sessions(report):
+    made = dict.fromkeys(["Group_from_session_pset", "Barrier_init", "Recv_init"], (20, 0)) | {"Session_init": (2, 0)}
+    assert objects(report) == made | dict.fromkeys(["Comm_create_from_group", "Type_contiguous"], (20, 6))
+
+
+def test_objects_of_a_program_that_has_only_sessions():
+    run(*mpiexec(2, *memtrace(build_with_mpich("mpi_sessions.c"))))
+    assert_objects_of_sessions(Report())
+
+
 @pytest.mark.parametrize("interface", ["HEADER", "MODULE", "F08"])
 def test_objects_from_fortran(interface):
     run(*mpiexec(2, *memtrace(build_with_mpich("mpi_objects.F90", f"-DUSE_{interface}"))))

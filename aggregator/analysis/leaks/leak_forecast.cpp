@@ -19,7 +19,7 @@ bool makes_communicators(const Leak& leak, const Site& site) {
   if (site.is_in_bytes() || leak.stack.frames.empty()) return false;
   const std::string_view call = leak.stack.frames.front().function;
   const auto has = [&](std::string_view part) { return call.find(part) != std::string_view::npos; };
-  return (has("_Comm_") && !has("group") && !has("get_info")) || has("create_group") || has("_Cart_") ||
+  return (has("_Comm_") && !has("group") && !has("get_info")) || has("_Comm_create_") || has("_Cart_") ||
          has("raph_create") || has("_Intercomm_");
 }
 
