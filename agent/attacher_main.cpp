@@ -53,8 +53,8 @@ class Attacher {
   }
 
   void find(const wire::Search& search) const {
-    if (search.launcher() == 0) return reply(find_targets(search));
-    reply(ranks_of_launcher(search.launcher()));
+    if (search.launcher() == 0 && search.connections().empty()) return reply(find_targets(search));
+    reply({}, search_from_launcher(search));
   }
 
   void stacks(const wire::ToAttacher& request) const {

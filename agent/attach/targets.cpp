@@ -10,6 +10,7 @@
 #include <functional>
 #include <set>
 
+#include "agent/attach/daemons.h"
 #include "agent/inject/refusal.h"
 #include "agent/inject/remote_process.h"
 #include "runtime/layout/ledger_layout.h"
@@ -149,6 +150,7 @@ bool is_script_of_slurm_job(int pid, std::string_view wanted) {
 }
 
 bool is_sought(int pid, const wire::Search& search) {
+  if (!search.connections().empty()) return is_sought_daemon(pid, search);
   if (!search.name().empty()) return is_named(pid, search.name());
   if (!search.job_key().starts_with(job::kSlurmKeyPrefix)) return identity_of(pid).key == search.job_key();
   const std::string wanted = search.job_key().substr(job::kSlurmKeyPrefix.size());
@@ -234,7 +236,9 @@ AttachState attach_state_of(int pid) {
   return state;
 }
 
-std::vector<wire::Target> ranks_of_launcher(int pid) {
+namespace {
+
+std::vector<wire::Target> ranks_in_table(int pid) {
   std::vector<wire::Target> targets;
   try {
     require_own(pid);
@@ -248,15 +252,42 @@ std::vector<wire::Target> ranks_of_launcher(int pid) {
   } catch (const UserError& error) {
     return {refused(pid, error)};
   }
-  if (!targets.empty()) return targets;
+  return targets;
+}
+
+// Of a launcher, or of one of its daemons.
+void add_ranks_and_daemons_under(int pid, wire::FromAttacher& found) {
+  std::vector<int> below = descendants_of(pid);
+  const auto is_launchers = [](int other) { return job::launcher_in(os::command_of(other)) != nullptr; };
+  // Hosts that are containers on one machine may see each other's processes.
+  const auto is_elsewhere = [pid](int other) { return link_of(other, "ns/net") != link_of(pid, "ns/net"); };
+  std::vector<int> own{pid};
+  std::ranges::copy_if(below, std::back_inserter(own),
+                       [&](int other) { return is_launchers(other) && !is_elsewhere(other); });
+  for (const int process : own) {
+    for (wire::Daemon& daemon : daemons_connected_to(process)) *found.add_daemons() = std::move(daemon);
+  }
+  if (!found.daemons().empty()) std::erase_if(below, is_elsewhere);
   std::set<int> seen;
   const std::string own_key = identity_of(pid).key;
-  for (const int below : descendants_of(pid)) {
-    const job::Identity identity = identity_of(below);
-    if (identity.launched && identity.key != own_key && seen.insert(identity.rank).second)
-      targets.push_back(describe(below));
+  for (const int other : below) {
+    const job::Identity identity = identity_of(other);
+    if (identity.launched && identity.key != own_key && !is_launchers(other) && seen.insert(identity.rank).second)
+      *found.add_targets() = describe(other);
   }
-  return targets;
+}
+
+}  // namespace
+
+wire::FromAttacher search_from_launcher(const wire::Search& search) {
+  wire::FromAttacher found;
+  if (search.launcher() == 0) {
+    for (const int daemon : search_processes(search)) add_ranks_and_daemons_under(daemon, found);
+    return found;
+  }
+  for (wire::Target& target : ranks_in_table(search.launcher())) *found.add_targets() = std::move(target);
+  if (found.targets().empty()) add_ranks_and_daemons_under(search.launcher(), found);
+  return found;
 }
 
 }  // namespace memtrace::agent

@@ -16,8 +16,9 @@ struct AttachState {
 };
 AttachState attach_state_of(int pid);
 
-// Each rank's host and pid, from the table that mpirun and srun keep for debuggers. A job without MPI has no table;
-// then these are the launcher's ranks on this node, without a host.
-std::vector<wire::Target> ranks_of_launcher(int pid);
+// For a search by a launcher's pid, or by its daemons' connections. From the table that srun and Open MPI 4 keep for
+// debuggers, the targets are each rank's host and pid. Without one, they are this node's ranks, with no host, and
+// the answer names the daemons that lead to the rest.
+wire::FromAttacher search_from_launcher(const wire::Search& search);
 
 }  // namespace memtrace::agent

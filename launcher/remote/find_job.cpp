@@ -120,20 +120,41 @@ FoundJob from_processes(const Wanted& wanted, Targets targets) {
   return job;
 }
 
+// From the launcher's node outward. With --nodes it ends at the first rank, which gives the job's key.
+Targets follow_daemons(Nodes& nodes, const Wanted& wanted, int launcher) {
+  std::map<std::string, wire::ToAttacher> requests;
+  requests[os::host_name()].mutable_search()->set_launcher(launcher);
+  Targets found;
+  std::set<std::string> followed;
+  while (!requests.empty() && (found.empty() || wanted.nodes.empty())) {
+    for (auto& [host, answer] : nodes.ask(std::exchange(requests, {}))) {
+      for (wire::Target& target : *answer.mutable_targets()) {
+        if (target.host().empty()) target.set_host(host);
+        const auto is_same = [&](const wire::Target& other) { return other.rank() == target.rank(); };
+        if (target.asked_pid() == 0 || std::ranges::none_of(found, is_same)) found.push_back(std::move(target));
+      }
+      for (const wire::Daemon& daemon : answer.daemons()) {
+        if (followed.insert(daemon.connection()).second)
+          requests[daemon.host()].mutable_search()->add_connections(daemon.connection());
+      }
+    }
+    const auto is_chosen = [&](const auto& request) { return text::chooses_host(wanted.nodes, request.first); };
+    if (std::ranges::any_of(requests, is_chosen)) std::erase_if(requests, std::not_fn(is_chosen));
+  }
+  return found;
+}
+
 FoundJob of_launcher(Nodes& nodes, const Wanted& wanted, int launcher) {
-  wire::Search search;
-  search.set_launcher(launcher);
-  Targets found = search_on(nodes, {}, search);
+  Targets found = follow_daemons(nodes, wanted, launcher);
   if (found.empty()) {
-    throw nothing_found(
-        nodes, fmt::format("pid {} has no ranks on this node, and no table of them", launcher),
-        "name the job's mpirun or srun, once the job has called MPI_Init. Without MPI, use --name with --nodes");
+    throw nothing_found(nodes, fmt::format("no rank of pid {} was found", launcher),
+                        "name the job's launcher, once it has started the ranks, or use --name with --nodes");
   }
   if (found[0].rank() < 0)
     throw UserError(fmt::format("cannot read pid {}: {}", launcher, found[0].problem()), found[0].remedy());
   if (found[0].asked_pid() == 0) return from_table(nodes, wanted, found);
-  if (!wanted.nodes.empty()) {
-    search.Clear();
+  if (!wanted.nodes.empty() && found[0].size() > 1) {
+    wire::Search search;
     search.set_job_key(found[0].job_key());
     found = search_on(nodes, wanted.nodes, search);
     if (found.empty()) throw nothing_found(nodes, "none of the job's ranks is on those nodes", "check --nodes");
@@ -214,13 +235,13 @@ FoundJob find_job(Nodes& nodes, const Wanted& wanted) {
   std::ranges::sort(job.chosen);
   const bool is_partial =
       wanted.pids.empty() && wanted.nodes.empty() && wanted.ranks.empty() && std::ssize(job.chosen) < job.size;
-  if (is_partial && wanted.slurm) {
-    nodes.problems.push_back(
-        fmt::format("only {} of the job's {} were found", job.chosen.size(), text::counted(job.size, "rank")));
-  } else if (is_partial) {
-    nodes.problems.push_back(
-        fmt::format("only {} of the job's {} are on this node. Give --nodes or --mpirun for the rest",
-                    job.chosen.size(), text::counted(job.size, "rank")));
+  if (is_partial) {
+    const char* remedy = wanted.slurm ? ""
+                         : wanted.launcher != 0
+                             ? ". To reach the rest, name the job's nodes with --nodes, or under Slurm use --job"
+                             : ". To reach the rest, give --nodes or --mpirun";
+    nodes.problems.push_back(fmt::format("{} of the job's {} could not be found{}", job.size - std::ssize(job.chosen),
+                                         text::counted(job.size, "rank"), remedy));
   }
   return job;
 }

@@ -16,6 +16,4 @@ endfunction()
 
 mpi_shim(openmpi ompi-c)
 mpi_shim(mpich mpich)
-if(PMIX_FOUND)
-  mpi_shim(standard)
-endif()
+mpi_shim(standard)

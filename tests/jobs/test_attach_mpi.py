@@ -153,6 +153,18 @@ def test_two_hosts_give_one_file_and_an_unreachable_one_is_named(namespaces):
     assert half.job["missing_ranks"] == [0, 1] and "cannot reach node1: No route" in job.stderr
 
 
+def test_with_no_table_of_ranks_the_launchers_daemons_lead_to_every_node(namespaces):
+    rank = "echo $$ > ready.$PMI_RANK; exec sleep 100"
+    script = f"""printf '#!/bin/sh\\n[ $1 = node2 ] && exec %s "$@"' "$CLUSTER_RSH" >rsh
+    join() {{ {MEMTRACE} attach --mpirun $job --duration 0.1 --rsh "$@"; }}
+    join "$CLUSTER_RSH" -o both.h5; join "sh rsh" --nodes node2 -o second.h5; join "sh rsh" -o half.h5"""
+    on_two_hosts(START.replace("mpirun --wdir", "mpiexec.mpich -wdir") + script, "sh", "-c", rank).wait()
+    both, second, half = (Report(file=f"{name}.h5") for name in ("both", "second", "half"))
+    assert ranks_and_pids(both) == [(rank, ready(rank)) for rank in range(4)] and both.job["complete"]
+    assert ranks_and_pids(second) == ranks_and_pids(half) == ranks_and_pids(both)[2:] and second.warnings == ""
+    assert "2 of the job's 4 ranks could not be found. To reach the rest" in half.warnings
+
+
 def test_of_two_attaches_at_once_one_gets_every_rank(namespaces):
     # Each reaches one node late, so each would come first on the other.
     Path("rsh").write_text(
