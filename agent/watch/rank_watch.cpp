@@ -192,6 +192,7 @@ void RankWatch::find_children_without_ledgers(double now_s) {
 
 void RankWatch::follow_mpi(const ProcessWatch& watch) {
   const layout::Header* header = watch.header();
+  if (header != nullptr && header->max_communicators > 0) record_.facts.max_communicators = header->max_communicators;
   if (header == nullptr || header->mpi_ns[0] == 0) return;
   if (!std::exchange(main_called_mpi_, true)) record_.facts.main_process = watch.id();
   if (header->mpi_size != 0 && (header->mpi_size != launch_.job().size() || header->mpi_rank != launch_.rank())) {

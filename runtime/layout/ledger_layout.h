@@ -239,6 +239,7 @@ struct Header {
   std::array<Failure, kFailures> failures;
 
   ExitSnapshot exit_snapshot;
+  std::int64_t max_communicators;  // that its MPI allows; 0 until it makes an object, or if that is unknown
 
   template <typename Record>
   Section& section() {

@@ -69,7 +69,9 @@ bool is_mpi_itself(void* caller) {
 
 [[gnu::noinline]] void note_made(Row row, Word place, float weight, void* caller) {
   const Word key = key_at(row, place);
-  if (weight != 0 && key != 0 && !is_mpi_itself(caller)) record_handle(key, weight, real[row], caller);
+  if (weight == 0 || key == 0 || is_mpi_itself(caller)) return;
+  record_handle(key, weight, real[row], caller);
+  if (layout::Header* header = ledger_header()) header->max_communicators = wrapped.known->communicators;
 }
 
 // Before the call, since MPI aborts the job when the window does not fit.

@@ -9,10 +9,11 @@
 namespace memtrace::analysis {
 namespace {
 
-// 0 if it is unknown. The first frame is the call that made them, in MPI's library.
-std::int64_t most_communicators(const Leak& leak) {
+// 0 if it is unknown. An older file does not say, but its first frame is the call that made them, in MPI's library.
+std::int64_t most_communicators(const Leak& leak, const Job& job) {
+  if (const auto recorded = job.ranks.at(leak.ranks.front()).facts.max_communicators) return *recorded;
   const layout::MpiLibrary* library = layout::mpi_of_file(leak.stack.frames.front().module());
-  return library == nullptr ? 0 : library->communicators;
+  return library == nullptr || library->is_told_by_file ? 0 : library->communicators;
 }
 
 bool makes_communicators(const Leak& leak, const Site& site) {
@@ -72,7 +73,7 @@ class Forecaster {
                std::max(rate, rates.by_rank[number]), LimitSource::rlimit, rank.host);
     }
     if (leak.site && makes_communicators(leak, sites_[*leak.site])) {
-      consider(most_communicators(leak), leak.count / std::ssize(leak.ranks), leak.count_per_s,
+      consider(most_communicators(leak, job_), leak.count / std::ssize(leak.ranks), leak.count_per_s,
                LimitSource::communicators, leak.hosts.front());
     }
     return best;

@@ -127,7 +127,8 @@ struct RankFacts {
   Peak tree_rss;  // the sum of its processes' RSS, which counts shared pages again for each
   Peak node_pss;  // the largest sum over the node's ranks that this rank's agent saw
   std::array<std::optional<Moment>, layout::kMpiMoments> mpi_s;
-  std::vector<std::string> warnings;  // a table of their own
+  std::optional<std::int64_t> max_communicators;  // that its MPI allows
+  std::vector<std::string> warnings;              // a table of their own
 
   void columns(auto column) {
     column("start_s", start_s);
@@ -138,6 +139,7 @@ struct RankFacts {
     tree_rss.columns(column, "peak_tree_rss", "peak_tree_rss_s");
     node_pss.columns(column, "peak_node_pss", "peak_node_pss_s");
     for (std::size_t moment = 0; moment < mpi_s.size(); ++moment) column(kMpiMomentNames[moment], mpi_s[moment]);
+    column("max_communicators", max_communicators, Since{2});
   }
 
   [[nodiscard]] const std::optional<Moment>& mpi_at(layout::MpiMoment moment) const {
