@@ -114,3 +114,14 @@ def test_the_runtime_for_aarch64_wakes_and_records_under_qemu():
     assert site["allocated"] % 50000 == 0 and site["stack"][-1]["function"] == "main"
     go()
     job.wait()
+
+
+@pytest.mark.full
+def test_the_unwinders_own_tests_pass_for_aarch64_under_qemu():
+    gtest = Path("/usr/src/googletest/googletest")
+    sources = [SOURCE / "tests/unwind/unwind_test.cpp", gtest / "src/gtest-all.cc", gtest / "src/gtest_main.cc"]
+    rooms = [SOURCE / f"build-aarch64/runtime/libruntime_{room}.a" for room in ("unwind", "ledger", "bind")]
+    folders = [f"-I{folder}" for folder in (SOURCE, gtest, gtest / "include")]
+    options = ["-std=c++20", "-O1", "-mbranch-protection=standard", *folders]
+    run("aarch64-linux-gnu-g++", *options, *sources, *rooms, "-o", "unwind_tests", timeout=900)
+    assert "[  PASSED  ] 3 tests" in run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "./unwind_tests").stdout

@@ -94,6 +94,30 @@ TEST_F(Unwinding, RecallsAHotStackAndNeverAnotherThatEndsAtTheSamePlace) {
   EXPECT_GT(recalled, 6 * StackMemo::kMissesPerLesson);
 }
 
+TEST_F(Unwinding, GoesThroughASignalToWhicheverInstructionItInterrupted) {
+  static Unwinding* test;
+  static void* outermost;
+  static std::atomic<int> signals;
+  static std::atomic<int> whole;
+  test = this;
+  outermost = ours().back();
+  struct sigaction action {};
+  action.sa_handler = [](int) {
+    const RawStack stack = test->unwinder.capture(test->cache, test->buffer, __builtin_return_address(0));
+    whole += stack.addresses.back() == outermost ? 1 : 0;
+    ++signals;
+  };
+  sigaction(SIGALRM, &action, nullptr);
+  const itimerval often{{0, 200}, {0, 200}};
+  const itimerval never{};
+  setitimer(ITIMER_REAL, &often, nullptr);
+  const Body nothing = [] { keep(std::getenv("")); };  // through the PLT
+  const Body inner = [&] { in_large_frame(nothing); };
+  while (signals < 500) in_varying_frame(100, inner);
+  setitimer(ITIMER_REAL, &never, nullptr);
+  EXPECT_EQ(whole, signals);
+}
+
 #if defined(__x86_64__)
 
 // Each calls `call` with `argument`.
@@ -166,30 +190,6 @@ TEST_F(Unwinding, StopsWhereAWrongTableLeadsToMemoryThatCannotBeRead) {
     ASSERT_FALSE(found.empty());
     EXPECT_LT(static_cast<char*>(found.back()) - reinterpret_cast<char*>(in_frame_with_wrong_table), 16);
   }
-}
-
-TEST_F(Unwinding, GoesThroughASignalToWhicheverInstructionItInterrupted) {
-  static Unwinding* test;
-  static void* outermost;
-  static std::atomic<int> signals;
-  static std::atomic<int> whole;
-  test = this;
-  outermost = ours().back();
-  struct sigaction action {};
-  action.sa_handler = [](int) {
-    const RawStack stack = test->unwinder.capture(test->cache, test->buffer, __builtin_return_address(0));
-    whole += stack.addresses.back() == outermost ? 1 : 0;
-    ++signals;
-  };
-  sigaction(SIGALRM, &action, nullptr);
-  const itimerval often{{0, 200}, {0, 200}};
-  const itimerval never{};
-  setitimer(ITIMER_REAL, &often, nullptr);
-  const Body nothing = [] { keep(std::getenv("")); };  // through the PLT
-  const Body inner = [&] { in_large_frame(nothing); };
-  while (signals < 500) in_varying_frame(100, inner);
-  setitimer(ITIMER_REAL, &never, nullptr);
-  EXPECT_EQ(whole, signals);
 }
 
 // As readelf writes it.
