@@ -2,6 +2,7 @@
 # Usage: tests/run.sh [--full [PART...]]
 # Installs what is missing, builds, and runs the tests. --full adds the slow parts, or runs only those named:
 #   programs    CPython's test suite, a parallel make and HPCC, with and without memtrace
+#   codes       the memory of PyTorch, Quantum ESPRESSO, OpenFOAM and LAMMPS, with and without memtrace
 #   soak        500 attaches to one job
 #   slurm       a job that reaches its time limit
 #   predict     LAMMPS with a growing box
@@ -52,6 +53,11 @@ routine() {
 programs() {
   build release
   "$python" -B -m pytest -m full tests/jobs/test_{real_programs,signals}.py
+}
+
+codes() {
+  build release
+  "$python" -B -m pytest -m full tests/jobs/test_footprint.py
 }
 
 soak() {
@@ -129,7 +135,7 @@ bench() {
   "$python" -B tests/bench/bench.py build
 }
 
-all=(routine programs soak slurm predict suite pythons cross large viewing sanitizers fuzz bench)
+all=(routine programs codes soak slurm predict suite pythons cross large viewing sanitizers fuzz bench)
 parts=(routine)
 packages=(build test)
 if [ "${1:-}" = --full ]; then
@@ -141,7 +147,7 @@ elif [ $# -gt 0 ]; then
   parts=(usage)
 fi
 for part in "${parts[@]}"; do
-  [[ " ${all[*]} " == *" $part "* ]] || { sed -n '2,15s/^# //p' tests/run.sh >&2 && exit 2; }
+  [[ " ${all[*]} " == *" $part "* ]] || { sed -n '2,/^set /s/^# //p' tests/run.sh >&2 && exit 2; }
 done
 share/packaging/debian-packages.sh "${packages[@]}"
 for part in "${parts[@]}"; do "$part"; done

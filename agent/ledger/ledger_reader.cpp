@@ -170,6 +170,14 @@ void LedgerReader::write_switch(Value layout::Switches::*member, Value value) {
     field = value;
 }
 
+layout::OwnMemory LedgerReader::own_memory() const {
+  layout::OwnMemory own{};
+  if (pread(file_.get(), &own, sizeof own, offsetof(layout::Header, own_now)) != sizeof own) return {};
+  for (std::int64_t* bytes : {&own.tables, &own.unwinding, &own.file})
+    *bytes = *bytes < 0 || *bytes > kMaxLiveBytes ? 0 : *bytes;
+  return own;
+}
+
 void LedgerReader::set_paused(bool paused) { write_switch(&layout::Switches::paused, paused ? 1 : 0); }
 
 void LedgerReader::stop() { write_switch(&layout::Switches::stopped, 1); }

@@ -51,6 +51,9 @@ class LedgerReader {
     return records;
   }
 
+  // As it is now, whenever the header was last read. Zeros if the file has been cut short.
+  [[nodiscard]] layout::OwnMemory own_memory() const;
+
   // The switches are all that an agent ever writes.
   void set_paused(bool paused);
   void stop();

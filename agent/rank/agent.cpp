@@ -135,7 +135,7 @@ void Agent::take_reading(double now_s) {
   facts.node_pss.raise(std::max(node + tree.spike, facts.tree_pss.bytes), now_s);
   tree_pss_ = tree.pss;
   if (!watch_.is_paused()) schedule_.start_duration(now_s);
-  const auto warning = limits_.read({now_s, tree.pss, node});
+  const auto warning = limits_.read({now_s, tree.pss + tree.own, node + tree.own});
   if (warning && os::create_marker(folder_.path() / "warned-of-limit")) {
     warn_now(fmt::format("rank {} on {} {}.\n  To see where: memtrace leaks {}", launch_.rank(),
                          text::printable(os::host_name()), *warning, text::shell_word(launch_.settings().output())));

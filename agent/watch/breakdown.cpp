@@ -66,7 +66,7 @@ class Divider {
       part += taken;
       parts_.allocator -= taken;
     };
-    take(parts_.own, std::min(unforked_, ledger_.own));
+    take(parts_.own, std::min(set_apart_, ledger_.own));
     take(parts_.heap, ledger_.live_heap - large_heap_);
     take(parts_.mapped, ledger_.live_mapped - large_mapped_);
 
@@ -94,7 +94,7 @@ class Divider {
       parts_.files += pss - (is_data ? data : 0);
     } else {
       anonymous_part(index) += pss;
-      if (area.unforked) unforked_ += pss;
+      if (area.set_apart) set_apart_ += pss;
     }
   }
 
@@ -103,7 +103,7 @@ class Divider {
     const proc::Area& area = areas_[index];
     if (area.path.starts_with("[stack")) return parts_.stacks;
     if (area.path.starts_with("[v")) return parts_.files;
-    if (index == 0 || areas_[index - 1].end != area.start || area.path == "[heap]" || area.unforked)
+    if (index == 0 || areas_[index - 1].end != area.start || area.path == "[heap]" || area.set_apart)
       return parts_.allocator;
     const proc::Area& before = areas_[index - 1];
     if (is_ours(before.path) && before.permissions == "rw-p") return parts_.own;
@@ -122,7 +122,7 @@ class Divider {
   Breakdown parts_;
   Bytes large_heap_ = 0;
   Bytes large_mapped_ = 0;
-  Bytes unforked_ = 0;
+  Bytes set_apart_ = 0;
 };
 
 }  // namespace

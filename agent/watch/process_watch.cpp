@@ -31,7 +31,7 @@ void ProcessWatch::adopt(LedgerReader ledger) {
   if (header()->forked == 0 && !std::exchange(was_running_, false)) {
     // What was read before may have been of the image that this one replaced.
     gauge_ = ResidentGauge(false);
-    peak_anonymous_ = 0;
+    peak_anonymous_ = peak_need_ = 0;
     facts().peak_rss = facts().peak_pss = facts().peak_swap = facts().peak_virtual = std::nullopt;
   }
   look();
@@ -67,7 +67,7 @@ Bytes ProcessWatch::read_breakdown(double now_s, Bytes others) {
   parts.breakdown.others = others;
   record_.tables.breakdown = {parts.breakdown};
   record_.tables.residency = std::move(parts.residency);
-  Bytes pss = 0;
+  Bytes pss = -parts.breakdown.own;
   for (const proc::Area& area : areas) pss += area.pss;
   return pss;
 }
@@ -131,7 +131,8 @@ void ProcessWatch::report_unattributed() const {
 
 Resident ProcessWatch::take_resident(const proc::MemoryStatus& status, const std::optional<proc::PageTotals>& pages,
                                      double now_s) {
-  const ResidentGauge::Reading reading = gauge_.take(status, pages);
+  const layout::OwnMemory held = ledger() != nullptr ? ledger()->own_memory() : layout::OwnMemory{};
+  const ResidentGauge::Reading reading = gauge_.take(status, pages, {held.tables + held.unwinding, held.file});
   peak_anonymous_ = std::max(peak_anonymous_, status.anonymous);
   const auto observe = [&](Subject subject, std::optional<Bytes>& peak, Bytes highest, Bytes current) {
     Series& series = record_.series_of({subject});
@@ -146,12 +147,15 @@ Resident ProcessWatch::take_resident(const proc::MemoryStatus& status, const std
   record_.series_of({Subject::anonymous}).observe(now_s - rank_.facts.start_s, status.anonymous + status.swap);
   if (status.virtual_peak > earlier_virtual_peak_)
     facts().peak_virtual = std::max(*facts().peak_virtual, status.virtual_peak);
-  pss_ = reading.highest_pss;
-  return {.pss = reading.pss,
+  pss_ = reading.highest_need;
+  peak_need_ = std::max(peak_need_, pss_);
+  const Bytes own = reading.own.anonymous + reading.own.file;
+  return {.pss = reading.pss - own,
+          .own = own,
           .rss = status.rss,
-          .spike = reading.highest_pss - reading.pss,
-          .shared_pss = std::max<Bytes>(0, reading.pss - status.anonymous),
-          .shared_rss = status.rss - status.anonymous};
+          .spike = reading.highest_need - (reading.pss - own),
+          .shared_pss = std::max<Bytes>(0, reading.pss - status.anonymous - reading.own.file),
+          .shared_rss = std::max<Bytes>(0, status.rss - status.anonymous - held.file)};
 }
 
 Resident ProcessWatch::take_exit_snapshot(double now_s) {
@@ -161,7 +165,7 @@ Resident ProcessWatch::take_exit_snapshot(double now_s) {
   const auto pages = proc::parse_page_totals(text_in(snapshot.smaps_rollup));
   const Resident last = take_resident(*status.memory, pages, now_s);
   // Its share of the shared pages has already passed to those that live on.
-  private_at_end_ = pages ? pages->unshared : last.pss;
+  private_at_end_ = pages ? std::max<Bytes>(1, pages->unshared - last.own) : last.pss;
   return {.spike = private_at_end_ + last.spike};
 }
 

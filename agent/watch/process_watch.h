@@ -45,7 +45,9 @@ class ProcessWatch {
 
   [[nodiscard]] ProcessId id() const { return id_; }
   [[nodiscard]] bool is_visible() const { return visible_; }
+  // These two leave out what memtrace holds in the process.
   [[nodiscard]] Bytes pss() const { return pss_; }
+  [[nodiscard]] Bytes peak_need() const { return peak_need_; }
   // Zero but at the reading that took its last figures.
   [[nodiscard]] Bytes private_at_end() const { return private_at_end_; }
   [[nodiscard]] ProcessFacts& facts() const { return record_.facts; }
@@ -65,6 +67,7 @@ class ProcessWatch {
   proc::ProcessStatus status_;
   Bytes peak_anonymous_ = 0;
   Bytes pss_ = 0;
+  Bytes peak_need_ = 0;
   Bytes private_at_end_ = 0;
   Bytes earlier_virtual_peak_ = 0;
   bool was_running_ = false;

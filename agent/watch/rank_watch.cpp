@@ -106,7 +106,7 @@ Resident RankWatch::read(double now_s) {
 void RankWatch::record_tree_peak(const Resident& tree, double now_s) {
   record_.facts.tree_rss.raise(tree.rss + tree.spike, now_s);
   Bytes highest = tree.pss + tree.spike;
-  for (const ProcessWatch& watch : watches_) highest = std::max(highest, watch.facts().peak_pss.value_or(0));
+  for (const ProcessWatch& watch : watches_) highest = std::max(highest, watch.peak_need());
   if (highest <= record_.facts.tree_pss.bytes) return;
   record_.facts.tree_pss = {highest, now_s};
   for (auto& [id, process] : record_.processes) process.facts.at_tree_peak = 0;

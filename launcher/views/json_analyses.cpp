@@ -33,14 +33,13 @@ Json peak_of_rank(int number, const Rank& rank) {
     object["parts"][part.name] = if_known(parts.*part.bytes);
     if (part.is_derived) derived.push_back(part.name);
   }
-  object.update(
-      {{"derived_parts", derived},
-       {"parts_total", if_known(analysis::total_of(parts))},
-       {"parts_at_s", if_known(parts.time_s)},
-       {"parts_below_peak", if_known(std::max<Bytes>(0, rank.facts.tree_pss.bytes - analysis::total_of(parts)))},
-       {"swap", if_known(parts.swap)},
-       {"huge_pages", if_known(parts.huge_pages)},
-       {"page_cache", or_null(rank.limits().page_cache)}});
+  object.update({{"derived_parts", derived},
+                 {"parts_total", if_known(analysis::total_of(parts))},
+                 {"parts_at_s", if_known(parts.time_s)},
+                 {"parts_below_peak", if_known(analysis::below_peak(rank, parts))},
+                 {"swap", if_known(parts.swap)},
+                 {"huge_pages", if_known(parts.huge_pages)},
+                 {"page_cache", or_null(rank.limits().page_cache)}});
   return object;
 }
 

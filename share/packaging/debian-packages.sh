@@ -12,9 +12,9 @@ declare -A groups=(
           strace iproute2 lammps lammps-examples libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0
           time libdebuginfod1 openssh-client libwrap0 libjson-c5 libyaml-0-2 libdbus-1-3
           pocl-opencl-icd ocl-icd-opencl-dev libamdhip64-dev librocm-smi-dev
-          chromium chromium-driver python3-selenium tmux groff-base"
+          chromium chromium-driver python3-selenium tmux groff-base musl-tools"
   [full]="clang libclang-rt-dev heaptrack gdb hpcc libpython3.11-testsuite g++-aarch64-linux-gnu qemu-user
-          golang-go libdevel-nytprof-perl environment-modules dpkg-dev file git"
+          golang-go libdevel-nytprof-perl environment-modules dpkg-dev file git quantum-espresso-data"
   [lint]="git clang-format clang-tidy shellcheck black flake8 python3-mypy"
 )
 

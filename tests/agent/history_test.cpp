@@ -168,6 +168,17 @@ TEST(ResidentGauge, MemoryFreedBetweenTheTwoFilesOfAReadingDoesNotPassForShared)
   EXPECT_EQ(gauge.take({.rss = 100, .high_water = 600, .anonymous = 20}, std::nullopt).highest_pss, 540);
 }
 
+TEST(ResidentGauge, LeavesWhatMemtraceHoldsOutOfTheNeed) {
+  ResidentGauge gauge;
+  EXPECT_EQ(gauge.take({.rss = 100, .high_water = 100, .anonymous = 60}, proc::PageTotals{90, 100, 60}, {20, 10})
+                .highest_need,
+            60);
+  // The ledger's new pages are not yet in PSS.
+  EXPECT_EQ(gauge.take({.rss = 150, .high_water = 150, .anonymous = 90}, std::nullopt, {50, 30}).highest_need, 60);
+  // A table that has shrunk since was still there at the spike.
+  EXPECT_EQ(gauge.take({.rss = 110, .high_water = 350, .anonymous = 50}, std::nullopt, {10, 30}).highest_need, 260);
+}
+
 TEST(ResidentGauge, GoesByRssWhereTheKernelDoesNotCountAnonymousMemory) {
   EXPECT_EQ(ResidentGauge().take({.rss = 380, .anonymous = 380}, proc::PageTotals{40, 100, 20}).pss, 320);
 }

@@ -2,11 +2,12 @@
 import contextlib
 import re
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
 import measure
-from setting import COMMAND, LOOP, MEMTRACE, MIB, PROGRAMS, ask, say
+from setting import COMMAND, LOOP, MEMTRACE, MIB, PROGRAMS, ask, footprint, say
 
 HELPERS = ("memtrace", "signal-witness", "memtrace-agent", "memtrace-aggreg")
 
@@ -80,6 +81,22 @@ def memory():
     say("PSS per rank, LAMMPS on 4 ranks", f"{(helpers + ledger) / MIB:.1f} MiB ({detail})", "under 12 MiB")
 
 
+def added_memory():
+    for name, make in {"large_code": footprint.large_code, **footprint.CODES}.items():
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            code = make()
+            alone = footprint.measure(code)
+            say(f"{name}, alone", f"RSS {alone.rss[-1] / MIB:.1f} MiB, needs {alone.pss / MIB:.1f}")
+            for options in ([], ["--exact"]):
+                added, allowed = footprint.profiled(code, *options).added_to(alone)
+                result = f"RSS {added / MIB:+.1f} MiB, said to need {footprint.need() / MIB:.1f}"
+                say(" ".join([name, *options]), result, "no target" if options else f"at most +{allowed / MIB:.1f}")
+            if name in footprint.CODES:
+                added, allowed = footprint.attached(code, alone).added_to(alone)
+                say(f"{name}, attached and detached", f"RSS {added / MIB:+.1f} MiB", f"at most +{allowed / MIB:.1f}")
+            measure.reap_all()
+
+
 def file_size():
     sizes = []
     for pairs in (1_000, 100_000):
@@ -123,4 +140,4 @@ def telemetry():
     say("Telemetry of 2 ranks and their node, 50 Hz", f"{shares[1]:.2%} of a core in all ({detail})", "under 2%")
 
 
-PARTS = [real_codes, settled_agent, telemetry, empty_job, memory, file_size]
+PARTS = [real_codes, settled_agent, telemetry, empty_job, memory, added_memory, file_size]

@@ -1,4 +1,5 @@
 """The build that is measured, and how a figure is printed."""
+import importlib
 import json
 import os
 import subprocess
@@ -13,6 +14,10 @@ LOOP = BUILD / "tests/bench/loop"
 PROGRAMS = BUILD / "tests/programs"
 GENERATOR = BUILD / "libexec/memtrace/memtrace-load-generator"
 MIB = 1 << 20
+
+os.environ["MEMTRACE_BUILD"] = str(BUILD)
+sys.path.append(str(HERE.parent / "suite"))
+footprint = importlib.import_module("footprint")
 
 
 def say(work, result, target="no target"):

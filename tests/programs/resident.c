@@ -64,6 +64,13 @@ static void parts(char** arguments) {
   wait(NULL);
 }
 
+// Their records take about as much room as they do.
+static void tiny_blocks(char** arguments) {
+  (void)arguments;
+  for (int i = 0; i < 700000; ++i) touched(malloc(56), 56);
+  announce_and_wait(0);
+}
+
 KEEP void spike_once(void) { free(touched(malloc(96 * MIB), 96 * MIB)); }
 
 static void spike(char** arguments) {
@@ -151,4 +158,4 @@ static void scaled(char** arguments) {
 
 SCENARIO_MAIN(SCENARIO(parts), SCENARIO(spike), SCENARIO(grandchild), SCENARIO(hold), SCENARIO(hold_and_wait),
               SCENARIO(refused), SCENARIO(mapping_refused), SCENARIO(too_many_mappings), SCENARIO(fill_shm),
-              SCENARIO(absurd), SCENARIO(grow), SCENARIO(scaled))
+              SCENARIO(absurd), SCENARIO(grow), SCENARIO(scaled), SCENARIO(tiny_blocks))

@@ -28,6 +28,10 @@ Bytes total_of(const Breakdown& parts) {
   return total;
 }
 
+Bytes below_peak(const Rank& rank, const Breakdown& parts) {
+  return std::max<Bytes>(0, rank.facts.tree_pss.bytes - (total_of(parts) - parts.own));
+}
+
 std::optional<Bytes> PeakStory::resident_at(std::size_t site, Bytes requested) const {
   const auto blocks = residency.find(site);
   if (blocks == residency.end() || blocks->second.requested < requested / 10 * 9) return std::nullopt;
@@ -49,7 +53,8 @@ PeakStory explain_peak(const Job& job, const Overview& overview, const Sites& si
     Bytes needed = node.peak.bytes;
     for (const int number : node.ranks) {
       if (!job.ranks.contains(number)) continue;
-      needed += job.ranks.at(number).main().facts.peak_swap.value_or(0) + job.ranks.at(number).limits().helpers;
+      const Rank& rank = job.ranks.at(number);
+      needed += rank.main().facts.peak_swap.value_or(0) + rank.main().facts.own_bytes + rank.limits().helpers;
     }
     if (node.peak.bytes > 0) story.recommended_mem = std::max(story.recommended_mem.value_or(0), with_margin(needed));
   }

@@ -7,7 +7,8 @@
 namespace memtrace {
 
 struct Resident {
-  std::int64_t pss = 0;
+  std::int64_t pss = 0;  // the job's
+  std::int64_t own = 0;  // what memtrace's runtime holds beside that
   std::int64_t rss = 0;
   std::int64_t spike = 0;  // how much more was held at some moment since the reading before
 
@@ -18,6 +19,7 @@ struct Resident {
 
   void add(const Resident& other) {
     pss += other.pss;
+    own += other.own;
     rss += other.rss;
     spike = std::max(spike, other.spike);  // spikes need not have coincided
     shared_pss += other.shared_pss;
