@@ -43,8 +43,8 @@ bool covers(std::string_view text) {
 }
 
 TEST(Suppressions, MatchAsLeakSanitizersDo) {
-  for (const char* text :
-       {"leak:Grid", "leak:ns::*::operator[]", "leak:^main$", "leak:libgrid.so", "leak:src/grid.cpp", "leak:main("})
+  for (const char* text : {"leak:Grid", "leak:ns::*::operator[]", "leak:^main$", "leak:libgrid.so", "leak:src/grid.cpp",
+                           "leak:main(", "leak:main(int, char**)", "leak:Grid::operator[](int) const"})
     EXPECT_TRUE(covers(text)) << text;
   for (const char* text : {"", "leak:^Grid", "leak:mai$", "leak:m?in", "leak:other"})
     EXPECT_FALSE(covers(text)) << text;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "aggregator/analysis/sites/frame_rules.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/typed_lines.h"
 #include "share/lib/text/units.h"
@@ -51,6 +52,7 @@ void Suppressions::add_file(std::string_view name, std::string_view text) {
                       "write each as leak:PATTERN, in UTF-8, or begin the line with #");
     }
     const auto source_line = take_line(pattern);
+    pattern = pattern.substr(0, without_parameters(pattern).size() + 1);  // up to its bracket
     if (pattern.starts_with("./")) pattern.remove_prefix(2);
     // With a line, it names a whole file: late.c is not template.c.
     const std::string whole =

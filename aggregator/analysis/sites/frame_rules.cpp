@@ -59,13 +59,7 @@ std::string_view take_word(std::string_view& text) {
 
 // Our functions have no parameters, and our paths neither begin with a dot nor end with a slash.
 std::string as_frames_have_it(FrameRule::Subject subject, std::string_view name) {
-  if (subject == FrameRule::Subject::function && name.ends_with(')') && !name.ends_with("operator()")) {
-    int depth = 0;
-    std::size_t at = name.size();
-    while (at-- > 1 && (depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0) > 0) {
-    }
-    if (at > 0) name = name.substr(0, at);
-  }
+  if (subject == FrameRule::Subject::function) name = without_parameters(name);
   if (subject != FrameRule::Subject::file) return std::string(name);
   while (name.starts_with("./") || name.starts_with("../")) name.remove_prefix(name.find('/') + 1);
   while (name.ends_with('/')) name.remove_suffix(1);
@@ -109,6 +103,17 @@ FrameRule rule_for_mpi_module(std::string_view start) {
 }
 
 }  // namespace
+
+std::string_view without_parameters(std::string_view function) {
+  const std::string_view call = function.substr(0, function.size() - (function.ends_with(") const") ? 6 : 0));
+  if (!call.ends_with(')') || call.ends_with("operator()")) return function;
+  int depth = 0;
+  for (std::size_t at = call.size() - 1; at > 0; --at) {
+    depth += call[at] == ')' ? 1 : call[at] == '(' ? -1 : 0;
+    if (depth == 0) return call.substr(0, at);
+  }
+  return function;
+}
 
 std::vector<FrameRule> parse_frame_rules(std::string_view file, std::string_view text) {
   std::vector<FrameRule> rules;

@@ -24,6 +24,9 @@ struct FrameRule {
 // Throws UserError, with the file's name and the line's number.
 std::vector<FrameRule> parse_frame_rules(std::string_view file, std::string_view text);
 
+// As our frames have it: `f` for `f(int) const`.
+std::string_view without_parameters(std::string_view function);
+
 // Those of built_in.rules, and one for each module of an MPI's core.
 const std::vector<FrameRule>& built_in_rules();
 
