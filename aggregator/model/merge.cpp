@@ -1,5 +1,7 @@
 #include "aggregator/model/merge.h"
 
+#include <algorithm>
+
 namespace memtrace {
 namespace {
 
@@ -54,6 +56,19 @@ TreeImport import_code(Job& job, Job& part) {
 }
 
 }  // namespace
+
+bool are_of_one_run(const Job& a, const Job& b) {
+  const auto share_a_process = [](const Rank& one, const Rank& other) {
+    return one.host == other.host && std::ranges::any_of(one.processes, [&](const auto& mine) {
+             return std::ranges::any_of(
+                 other.processes, [&](const auto& theirs) { return mine.second.facts.pid == theirs.second.facts.pid; });
+           });
+  };
+  return a.facts.key == b.facts.key && std::ranges::all_of(b.ranks, [&](const auto& rank) {
+           const auto same = a.ranks.find(rank.first);
+           return same == a.ranks.end() || share_a_process(same->second, rank.second);
+         });
+}
 
 void merge_into(Job& job, Job part) {
   if (job.facts.key.empty()) job.facts = part.facts;

@@ -56,7 +56,7 @@ std::optional<aggregator::Publisher> take_in_own_file(const fs::path& output, Jo
     aggregator::Publisher publisher = publisher_of(aggregator::numbered_name(output, number), Replaces::present_file);
     try {
       Job own = aggregator::read_job(publisher.path());
-      if (own.facts.key != job.facts.key) continue;
+      if (!are_of_one_run(own, job)) continue;
       merge_into(own, std::move(job));
       job = std::move(own);
       return publisher;
@@ -73,7 +73,7 @@ int merge_command(const MergeArguments& arguments) {
   Job job;
   for (const fs::path& file : files_in(arguments.parts)) {
     Job part = read_part(file);
-    if (!job.facts.key.empty() && part.facts.key != job.facts.key) {
+    if (!job.facts.key.empty() && !are_of_one_run(job, part)) {
       throw UserError(text::printable(file.string()) + " is from another job than the parts before it",
                       "merge the parts of one job at a time");
     }

@@ -181,6 +181,21 @@ def test_two_jobs_that_name_one_output_get_a_file_each():
     assert {Report(file=file).job["tags"]["job"] for file in (OUTPUT, "job.1.h5")} == {"0", "1"}
 
 
+def test_runs_that_share_a_key_keep_their_spools_and_files_apart(monkeypatch):
+    monkeypatch.setenv("MEMTRACE_JOB_ID", f"nightly-{os.getpid()}")
+    for name in ("first", "second"):
+        job = run(*mpirun(1, MPI_C, "plain"), ":", "-n", 1, *memtrace("--tag", f"run={name}", MPI_C, "plain"))
+        wait_until_nothing_runs()
+    run(*mpirun(2, *memtrace("--tag", "run=third", MPI_C, "plain")))
+    (command,) = re.findall(r"^ +memtrace (merge .*)$", job.stderr, re.MULTILINE)
+    run("sh", "-c", f'"$0" {command}', MEMTRACE)
+    (spool,) = Path().glob("*.spool")
+    assert "from another job" in run(MEMTRACE, "merge", spool, "-o", OUTPUT, status=2).stderr
+    run(MEMTRACE, "merge", spool / "rank-1.part", "-o", OUTPUT)
+    tags = [Report(file=file).job["tags"]["run"] for file in (OUTPUT, "job.1.h5", "job.2.h5")]
+    assert tags == ["third", "second", "first"]
+
+
 def test_an_installation_without_its_helpers_still_runs_the_program():
     for folder in ("bin", "lib"):
         shutil.copytree(MEMTRACE.parents[1] / folder, folder)

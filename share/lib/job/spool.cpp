@@ -15,6 +15,8 @@ namespace {
 
 constexpr std::string_view kSpoolMagic = "memtrace spool\n";
 
+constexpr std::string_view kLaterRun = "rerun-";
+
 fs::path output_folder(const wire::Launch& launch) { return fs::path(launch.settings().output()).parent_path(); }
 
 }  // namespace
@@ -30,7 +32,10 @@ void Spool::write(const wire::Update& full_state) {
 
   for (const fs::path& parent : {output_folder(launch_), fs::path(os::environment_value("TMPDIR").value_or("/tmp"))}) {
     const fs::path folder = parent / fmt::format("memtrace.{}.spool", launch_.job().key());
-    const fs::path file = folder / fmt::format("rank-{}{}", launch_.rank(), kSpoolSuffix);
+    fs::path file = folder / fmt::format("rank-{}{}", launch_.rank(), kSpoolSuffix);
+    // An earlier run of the same key may have left its part.
+    if (std::error_code ignored; file != file_ && fs::exists(file, ignored))
+      file = folder / fmt::format("{}rank-{}.{}{}", kLaterRun, launch_.rank(), getpid(), kSpoolSuffix);
     try {
       os::private_folder(folder);
       os::replace_file(file, bytes);
@@ -56,7 +61,8 @@ void Spool::remove() {
 std::string Spool::advice() const {
   if (!file_) return fmt::format("the data of rank {} is lost: {}", launch_.rank(), text::printable(problem_));
   const fs::path folder = file_->parent_path();
-  if (!os::create_marker(folder / "announced") && errno == EEXIST) return "";
+  const bool is_later = file_->filename().string().starts_with(kLaterRun);
+  if (!os::create_marker(folder / (is_later ? "announced-again" : "announced")) && errno == EEXIST) return "";
 
   const bool beside = folder.parent_path() == output_folder(launch_);
   fs::path output = launch_.settings().output();
@@ -64,7 +70,8 @@ std::string Spool::advice() const {
   std::string advice = fmt::format(
       "some ranks' data did not reach the job file, and is kept in a spool. When the job is over, run:\n"
       "    memtrace merge {} -o {}",
-      text::shell_word(folder.string()), text::shell_word(output.string()));
+      text::shell_word(folder.string()) + (is_later ? fmt::format("/{}*", kLaterRun) : ""),
+      text::shell_word(output.string()));
   if (!beside && os::environment_value("SLURM_JOB_ID"))
     advice += "\n  If this cluster runs memtrace's epilog, that will try to move the spool beside the output.";
   if (launch_.spans_nodes()) {
