@@ -1,6 +1,7 @@
 #include "share/lib/profile/call_tree.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace memtrace {
 namespace {
@@ -22,8 +23,27 @@ LocationId CallTree::add_location(const Location& location) {
   return intern(location_index_, location, locations_, location);
 }
 
+FrameId& CallTree::place_of(const Frame& frame) {
+  constexpr std::uint64_t kGoldenRatio = 0x9e37'79b9'7f4a'7c15;
+  const std::uint64_t key = std::uint64_t{index_of(frame.location)} << 32 | index_of(frame.parent);
+  for (std::size_t at = key * kGoldenRatio >> (64 - std::countr_zero(frame_index_.size()));; ++at) {
+    FrameId& place = frame_index_[at & (frame_index_.size() - 1)];
+    if (place == kRootFrame || (frames_[place].parent == frame.parent && frames_[place].location == frame.location))
+      return place;
+  }
+}
+
 FrameId CallTree::add_frame(FrameId parent, LocationId location) {
-  return intern(frame_index_, std::uint64_t{index_of(parent)} << 32 | index_of(location), frames_, {parent, location});
+  if (2 * frames_.size() > frame_index_.size()) {
+    frame_index_.assign(std::bit_ceil(2 * frames_.size() + 1), kRootFrame);
+    for (FrameId id{1}; id < frames_.end_id(); ++id) place_of(frames_[id]) = id;
+  }
+  FrameId& place = place_of({parent, location});
+  if (place == kRootFrame) {
+    place = frames_.end_id();
+    frames_.push_back({parent, location});
+  }
+  return place;
 }
 
 void TreeImport::add_frame(CallTree& tree, FrameId parent, ModuleIndex module, std::uint64_t address) {

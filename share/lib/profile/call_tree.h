@@ -58,12 +58,15 @@ class CallTree {
     std::size_t operator()(const Location& at) const noexcept { return at.address * 16411 + at.module; }
   };
 
+  FrameId& place_of(const Frame& frame);
+
   std::vector<Module> modules_;
   ById<LocationId, Location> locations_;
   ById<FrameId, Frame> frames_;
   std::map<std::string, ModuleIndex> module_index_;
   std::unordered_map<Location, LocationId, LocationHash> location_index_;
-  std::unordered_map<std::uint64_t, FrameId> frame_index_;
+  // An open hash table, in which the root marks a free place. A map would take five times what the frames do.
+  std::vector<FrameId> frame_index_;
 };
 
 // Copies another writer's modules and frames, in their order, and translates its indexes into the tree's.
