@@ -12,7 +12,7 @@ function(unit_tests name)
 endfunction()
 
 add_subdirectory(fuzz)
-unit_tests(runtime SOURCES device_test.cpp ledger_test.cpp sampling_test.cpp USES runtime_record agent_watch analysis_compare)
+unit_tests(runtime SOURCES device_test.cpp ledger_test.cpp sampling_test.cpp stack_rows_test.cpp USES runtime_record agent_watch analysis_compare)
 unit_tests(unwind SOURCES unwind_test.cpp USES runtime_unwind)
 unit_tests(agent SOURCES history_test.cpp limits_test.cpp parsing_test.cpp telemetry_test.cpp
            USES agent_telemetry agent_inject agent_node)

@@ -8,6 +8,7 @@ namespace memtrace::agent {
 
 class RankRecord {
  public:
+  bool is_bounded = true;  // see rank_room.h
   RankFacts facts;
   CallTree tree;
   Series tree_pss;

@@ -18,7 +18,8 @@ double StackHistory::Candidate::score() const {
          static_cast<double>(scale());
 }
 
-void StackHistory::Shortlist::review(ProcessRecord& record) {
+void StackHistory::Shortlist::review(ProcessRecord& record, Room in_rank) {
+  const std::size_t most = in_rank == Room::ample ? room : std::max(listed.size(), std::min(room, room / 16 + 1));
   const auto score = [this](std::size_t index) { return all[index].score(); };
   std::vector<std::size_t> contenders;
   for (std::size_t index = 0; index < all.size(); ++index) {
@@ -31,7 +32,7 @@ void StackHistory::Shortlist::review(ProcessRecord& record) {
   std::ranges::partial_sort(contenders, best_end, std::greater(), score);
 
   for (const std::size_t contender : std::span(contenders.begin(), best_end)) {
-    if (listed.size() == room) {
+    if (listed.size() == most) {
       // Twice the score, so that two alike do not take turns and lose their history each time.
       const auto weakest = std::ranges::min_element(listed, {}, score);
       if (score(contender) < 2 * score(*weakest)) return;
@@ -54,7 +55,7 @@ std::size_t StackHistory::caller_of(const Usage& usage, CallTree& tree) {
   return entry->second;
 }
 
-void StackHistory::take_levels(ProcessRecord& record, CallTree& tree, double time_s) {
+void StackHistory::take_levels(ProcessRecord& record, CallTree& tree, double time_s, Room room) {
   if (time_s >= next_baseline_s_) {
     next_baseline_s_ = time_s * 2;
     for (Shortlist* list : {&stacks_, &callers_}) {
@@ -73,13 +74,13 @@ void StackHistory::take_levels(ProcessRecord& record, CallTree& tree, double tim
     totals_[index_of(usage.kind)] += usage.live;
     used_[index_of(usage.kind)] |= usage.allocations > 0;
   }
-  stacks_.review(record);
+  stacks_.review(record, room);
 
   for (Candidate& caller : callers_.all) caller.live = 0;
   for (std::size_t slot = 0; slot < stacks_.all.size(); ++slot) {
     if (!stacks_.all[slot].listed) callers_.all[caller_of_stack_[slot]].live += stacks_.all[slot].live;
   }
-  callers_.review(record);
+  callers_.review(record, room);
   for (const Candidate& caller : callers_.all) other_[index_of(caller.key.kind)] += caller.listed ? 0 : caller.live;
 }
 

@@ -11,8 +11,11 @@ class StackHistory {
  public:
   explicit StackHistory(std::size_t budget) : stacks_{budget - budget / 4}, callers_{budget / 4} {}
 
+  // When the rank is `crowded`, it keeps the number of series that it has, or gains only a few.
+  enum class Room { ample, crowded };
+
   // After the record's usage has changed.
-  void take_levels(ProcessRecord& record, CallTree& tree, double time_s);
+  void take_levels(ProcessRecord& record, CallTree& tree, double time_s, Room room = Room::ample);
 
   // At every reading.
   void observe(ProcessRecord& record, double time_s) const;
@@ -37,7 +40,7 @@ class StackHistory {
     std::vector<Candidate> all{};
     std::vector<std::size_t> listed{};
 
-    void review(ProcessRecord& record);
+    void review(ProcessRecord& record, Room in_rank);
   };
 
   std::size_t caller_of(const Usage& usage, CallTree& tree);

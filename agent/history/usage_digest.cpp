@@ -4,7 +4,6 @@
 #include <numeric>
 
 namespace memtrace::agent {
-namespace {
 
 double weight_of(const Usage& usage) {
   constexpr double kBytesPerAllocation = 16;
@@ -12,7 +11,7 @@ double weight_of(const Usage& usage) {
   return held * (counts_objects(usage.kind) ? kBytesPerObject : 1) + usage.allocations * kBytesPerAllocation;
 }
 
-void add(Usage& sum, const Usage& usage) {
+void add_usage(Usage& sum, const Usage& usage) {
   sum.allocations += usage.allocations;
   sum.live_blocks += usage.live_blocks;
   sum.allocated += usage.allocated;
@@ -23,8 +22,6 @@ void add(Usage& sum, const Usage& usage) {
   sum.live_variance += usage.live_variance;
   sum.at_peak_variance += usage.at_peak_variance;
 }
-
-}  // namespace
 
 void UsageDigest::refresh(const std::vector<Usage>& usage, std::size_t room,
                           const std::function<bool(const Usage&)>& has_series) {
@@ -58,7 +55,7 @@ void UsageDigest::refresh(const std::vector<Usage>& usage, std::size_t room,
   }
   for (std::size_t kind = 0; kind < kMemoryKinds; ++kind) rows_.push_back({.kind = static_cast<MemoryKind>(kind)});
   std::for_each(last, order.end(),
-                [&](std::uint32_t index) { add(rows_[room + index_of(usage[index].kind)], usage[index]); });
+                [&](std::uint32_t index) { add_usage(rows_[room + index_of(usage[index].kind)], usage[index]); });
 }
 
 }  // namespace memtrace::agent

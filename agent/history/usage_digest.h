@@ -7,6 +7,10 @@
 
 namespace memtrace::agent {
 
+// How much it matters, in bytes.
+double weight_of(const Usage& usage);
+void add_usage(Usage& sum, const Usage& usage);
+
 class UsageDigest {
  public:
   // A stack keeps its row for as long as it stays among the largest, so that few rows change.

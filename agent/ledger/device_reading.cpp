@@ -12,14 +12,15 @@ const char* name_in(const Names& names, Enum value) {
   return names.at(static_cast<std::size_t>(value));
 }
 
-void add_call(const layout::DeviceCall& call, bool is_pending, ProcessRecord& record) {
+void add_call(const LedgerReader& ledger, const layout::DeviceCall& call, bool is_pending, ProcessRecord& record) {
   const std::vector<Usage>& usage = record.usage;
-  if (std::max({call.stack, call.ends[0].block_stack, call.ends[1].block_stack}) >= usage.size()) return;
+  if (!ledger.row_of(std::max({call.stack, call.ends[0].block_stack, call.ends[1].block_stack}))) return;
+  const auto usage_of = [&](std::uint32_t slot) -> const Usage& { return usage[ledger.row_of(slot).value_or(0)]; };
   std::vector<CallEnd>& rows = record.tables.call_ends;
   const CallEnd bare{.number = rows.empty() ? 0 : rows.back().number + 1,
                      .is_pending = is_pending,
                      .call = std::string(text_in(call.name)),
-                     .stack = usage[call.stack].stack,
+                     .stack = usage_of(call.stack).stack,
                      .thread = call.thread,
                      .time_s = seconds(call.began_ns),
                      .count = call.count};
@@ -36,8 +37,8 @@ void add_call(const layout::DeviceCall& call, bool is_pending, ProcessRecord& re
     if (end.block_size == 0) continue;
     row.block_size = bounded(end.block_size);
     row.offset = bounded(end.offset);
-    row.block_stack = usage[end.block_stack].stack;
-    row.block_kind = usage[end.block_stack].kind;
+    row.block_stack = usage_of(end.block_stack).stack;
+    row.block_kind = usage_of(end.block_stack).kind;
     row.is_freed = end.freed != 0;
   }
 }
@@ -59,11 +60,19 @@ void read_devices(const LedgerReader& ledger, ProcessRecord& record, double now_
                                   device.total > 0 ? std::optional(sane_level(device.total)) : std::nullopt,
                                   sane_level(device.live), sane_level(device.peak)});
   }
+  // Stacks that are folded into one row have one share.
   tables.device_shares.clear();
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::size_t> shares;
   for (const auto& share : ledger.records_of<layout::DeviceShare>()) {
-    if (share.stack >= usage.size()) break;
-    tables.device_shares.push_back({id_of(pages->devices.at(share.device)), usage[share.stack].stack,
-                                    usage[share.stack].kind, sane_level(share.live), sane_level(share.peak)});
+    const auto row = ledger.row_of(share.stack);
+    if (!row) break;
+    const auto [index, is_new] = shares.try_emplace({*row, share.device}, tables.device_shares.size());
+    if (is_new)
+      tables.device_shares.push_back(
+          {id_of(pages->devices.at(share.device)), usage[*row].stack, usage[*row].kind, 0, 0});
+    auto& sum = tables.device_shares[index->second];
+    sum.live = sane_level(sum.live + sane_level(share.live));
+    sum.peak = sane_level(sum.peak + sane_level(share.peak));
   }
   tables.driver_components.clear();
   for (const layout::DriverComponent& part : pages->components) {
@@ -75,16 +84,17 @@ void read_devices(const LedgerReader& ledger, ProcessRecord& record, double now_
   }
   tables.copies.clear();
   for (const auto& sum : ledger.records_of<layout::CopySum>()) {
-    if (sum.stack >= usage.size()) break;
-    tables.copies.push_back({usage[sum.stack].stack, name_in(layout::kDirectionNames, sum.direction), sum.count,
-                             sum.bytes, seconds(sum.ns)});
+    const auto row = ledger.row_of(sum.stack);
+    if (!row) break;
+    tables.copies.push_back(
+        {usage[*row].stack, name_in(layout::kDirectionNames, sum.direction), sum.count, sum.bytes, seconds(sum.ns)});
   }
   tables.call_ends.clear();
   for (const layout::DeviceCall& call : pages->bad_copies) {
-    if (call.began_ns != 0) add_call(call, false, record);
+    if (call.began_ns != 0) add_call(ledger, call, false, record);
   }
   for (const layout::DeviceCall& call : pages->in_flight) {
-    if (call.began_ns != 0 && seconds(call.began_ns) < now_s - kPendingAfterS) add_call(call, true, record);
+    if (call.began_ns != 0 && seconds(call.began_ns) < now_s - kPendingAfterS) add_call(ledger, call, true, record);
   }
 }
 

@@ -31,16 +31,22 @@ void LedgerIntake::mark(const std::string& name, double now_s) {
   std::vector<Level> levels;
   levels.reserve(record_.usage.size());
   for (const Usage& usage : record_.usage) levels.push_back({usage.live, usage.live_variance});
-  if (!levels_.add_mark(record_, {name, now_s}, levels)) rank_.record_gap(GapKind::unkept_marks, "", now_s, 1);
+  keep_mark({name, now_s}, levels);
+}
+
+void LedgerIntake::keep_mark(Mark mark, const std::vector<Level>& levels) {
+  const Moment time_s = mark.time_s;
+  if (!has_room_for_marks(rank_) || !levels_.add_mark(record_, std::move(mark), levels))
+    rank_.record_gap(GapKind::unkept_marks, "", time_s, 1);
 }
 
 void LedgerIntake::read_stacks(double now_s, bool settled) {
   const double began_s = os::thread_cpu_s();
-  if (!ledger_->read(rank_.tree, record_.usage, settled)) return;
-  history_.take_levels(record_, rank_.tree, now_s - rank_.facts.start_s);
-  ledger_->read_marks(record_.usage.size(), [this](Mark mark, const std::vector<Level>& levels) {
-    levels_.add_mark(record_, std::move(mark), levels);
-  });
+  if (!ledger_->read(StackRoom(rank_), record_.usage, settled)) return;
+  history_.take_levels(record_, rank_.tree, now_s - rank_.facts.start_s,
+                       has_room_for_series(rank_, record_) ? StackHistory::Room::ample : StackHistory::Room::crowded);
+  ledger_->read_marks(record_.usage.size(),
+                      [this](Mark mark, const std::vector<Level>& levels) { keep_mark(std::move(mark), levels); });
   levels_.follow_growth(record_, now_s);
   record_.tables.failures = ledger_->failures(record_.usage);
   facts().failures = static_cast<std::int64_t>(ledger_->header().failure_count & INT64_MAX);

@@ -31,6 +31,7 @@ class LedgerIntake {
  private:
   [[nodiscard]] ProcessFacts& facts() const { return record_.facts; }
   void read_stacks(double now_s, bool settled);
+  void keep_mark(Mark mark, const std::vector<Level>& levels);
   void record_losses();
   [[nodiscard]] Moment known_until_s() const { return last_reading_s_.value_or(facts().start_s); }
 

@@ -1,6 +1,5 @@
 #include "agent/ledger/ledger_reader.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -62,8 +61,7 @@ Usage LedgerReader::usage_of(const layout::Stack& stack) const {
   const bool saved = stack.epoch >= header_.totals.at(index_of(stack.kind)).epoch;
   const layout::Level& at_peak = saved ? stack.at_peak : stack.live;
   require(stack.allocated.bytes >= 0);
-  return {.stack = import_.frame(FrameId{stack.frame}),
-          .kind = stack.kind,
+  return {.kind = stack.kind,
           .allocations = sane(stack.allocations),
           .live_blocks = sane(stack.live_blocks),
           .allocated = stack.allocated.bytes,
@@ -75,7 +73,7 @@ Usage LedgerReader::usage_of(const layout::Stack& stack) const {
           .at_peak_variance = sane(at_peak.variance)};
 }
 
-bool LedgerReader::read(CallTree& tree, std::vector<Usage>& usage, bool settled) {
+bool LedgerReader::read(StackRoom room, std::vector<Usage>& usage, bool settled) {
   // A record refers only to sections that were extended before it. So each count is taken from a later
   // reading of the header than the count of the records that refer to it.
   require(read_header());
@@ -86,45 +84,63 @@ bool LedgerReader::read(CallTree& tree, std::vector<Usage>& usage, bool settled)
   require(read_header());
   const std::uint32_t stack_count = count_of<layout::Stack>();
   require(read_header());
-  const std::uint32_t frame_count = count_of<layout::Frame>();
-  require(read_header());
   for (const layout::Total& total : header_.totals) sane_level(total.peak);
+  if (count_of<layout::Frame>() == 0) return false;  // it had no room even for the root
+  if (stack_count < stack_count_) refuse_ledger();
 
-  read_records<layout::Module>(
-      import_.module_count(), count_of<layout::Module>(), [&](std::uint32_t, const layout::Module& module) {
-        require(module.id.size <= module.id.bytes.size());
-        const auto id =
-            fmt::format("{:02x}", fmt::join(module.id.bytes.data(), module.id.bytes.data() + module.id.size, ""));
-        import_.add_module(tree, {id, std::string(text_in(module.path)), std::string(text_in(module.function))});
-      });
-  if (frame_count == 0) return false;  // it had no room even for the root
-  read_records<layout::Frame>(import_.frame_count(), frame_count, [&](std::uint32_t, const layout::Frame& frame) {
-    import_.add_frame(tree, FrameId{frame.parent}, frame.module, frame.address);
-  });
+  // Summed apart, so that damage leaves the last good reading.
+  StackRows::Reading reading{{*this, room.tree()}, room, {}};
+  reading.usage.reserve(usage.size());
+  for (const Usage& row : usage) reading.usage.push_back({.stack = row.stack, .kind = row.kind});
+  const auto failures = std::span(header_.failures).first(std::min<std::uint64_t>(failure_count_, layout::kFailures));
   Bytes all_live = 0;
   read_records<layout::Stack>(0, stack_count, [&](std::uint32_t slot, const layout::Stack& stack) {
-    const Usage current = usage_of(stack);
-    all_live = sane_level(all_live + current.live);
-    if (slot == usage.size()) usage.push_back(current);
-    require(usage[slot].stack == current.stack && usage[slot].kind == current.kind);
-    usage[slot] = current;
+    const Usage figures = usage_of(stack);
+    all_live = sane_level(all_live + figures.live);
+    Usage weighed = figures;
+    if (std::ranges::count(failures, slot, &layout::Failure::stack) != 0) weighed.at_peak = kMaxLiveBytes;
+    Usage& row = reading.usage[rows_.place(slot, stack, weighed, reading)];
+    require(figures.allocated <= INT64_MAX - row.allocated);
+    add_usage(row, figures);
+    sane_level(row.at_peak);
   });
+  usage = std::move(reading.usage);
+  stack_count_ = stack_count;
   return true;
 }
 
-void LedgerReader::read_marks(std::size_t stacks, const std::function<void(Mark, const std::vector<Level>&)>& visit) {
-  if (mark_count_ == marks_read_) return;
-  marked_.resize(stacks);
-  const auto take_level = [&](std::uint32_t, const layout::MarkedLevel& level) {
-    marked_.at(level.stack) = {sane_level(level.live.bytes), sane(level.live.variance)};
-  };
-  read_records<layout::Mark>(std::exchange(marks_read_, mark_count_), mark_count_,
-                             [&](std::uint32_t, const layout::Mark& mark) {
-                               read_records<layout::MarkedLevel>(
+std::optional<std::uint32_t> LedgerReader::row_of(std::uint32_t slot) const {
+  if (slot >= stack_count_) return std::nullopt;
+  if (const auto row = rows_.own_row(slot)) return row;
+  const auto stack = record_at<layout::Stack>(slot);
+  return rows_.folded_row(record_at<layout::Frame>(stack.frame), stack.kind);
+}
 
-                                   std::exchange(levels_read_, mark.levels_end), mark.levels_end, take_level);
-                               visit({std::string(text_in(mark.name)), seconds(mark.at_ns)}, marked_);
-                             });
+// From the first mark on, as nothing is kept for each stack between readings.
+void LedgerReader::read_marks(std::size_t rows, const std::function<void(Mark, const std::vector<Level>&)>& visit) {
+  if (mark_count_ == marks_read_) return;
+  struct Marked {
+    Level level;
+    std::optional<std::uint32_t> row;
+  };
+  std::vector<Marked> stacks(stack_count_);
+  const std::uint32_t first_new = std::exchange(marks_read_, mark_count_);
+  std::uint32_t levels_read = 0;
+  read_records<layout::Mark>(0, mark_count_, [&](std::uint32_t number, const layout::Mark& mark) {
+    read_records<layout::MarkedLevel>(std::exchange(levels_read, mark.levels_end), mark.levels_end,
+                                      [&](std::uint32_t, const layout::MarkedLevel& level) {
+                                        Marked& stack = stacks.at(level.stack);
+                                        stack = {{sane_level(level.live.bytes), sane(level.live.variance)},
+                                                 stack.row ? stack.row : row_of(level.stack)};
+                                      });
+    if (number < first_new) return;
+    std::vector<Level> levels(rows);
+    for (const auto& [level, row] : stacks) {
+      if (row)
+        levels.at(*row) = {sane_level(levels.at(*row).live + level.live), levels.at(*row).variance + level.variance};
+    }
+    visit({std::string(text_in(mark.name)), seconds(mark.at_ns)}, levels);
+  });
 }
 
 std::vector<Failure> LedgerReader::failures(const std::vector<Usage>& usage) const {
@@ -132,11 +148,12 @@ std::vector<Failure> LedgerReader::failures(const std::vector<Usage>& usage) con
   std::vector<Failure> found;
   for (std::size_t slot = 0; slot < std::min<std::uint64_t>(failure_count_, layout::kFailures); ++slot) {
     const layout::Failure& failure = header_.failures[slot];
-    if (failure.stack >= usage.size()) continue;  // newer than the stacks that were read
-    found.push_back({seconds(failure.at_ns), std::string(text_in(failure.call)), usage[failure.stack].stack,
-                     usage[failure.stack].kind, static_cast<double>(failure.size), failure.error,
-                     sane_level(failure.heap), sane_level(failure.rss), sane_level(failure.virtual_size),
-                     limit(failure.address_limit), limit(failure.data_limit), failure.mappings});
+    const auto row = row_of(failure.stack);
+    if (!row) continue;
+    found.push_back({seconds(failure.at_ns), std::string(text_in(failure.call)), usage[*row].stack, usage[*row].kind,
+                     static_cast<double>(failure.size), failure.error, sane_level(failure.heap),
+                     sane_level(failure.rss), sane_level(failure.virtual_size), limit(failure.address_limit),
+                     limit(failure.data_limit), failure.mappings});
     if (failure.device.number == 0) continue;
     const auto pages = pages_at<layout::DevicePages>(header_.device_pages_offset);
     require(pages != nullptr);
@@ -150,16 +167,19 @@ std::vector<Failure> LedgerReader::failures(const std::vector<Usage>& usage) con
   return found;
 }
 
-std::vector<PlacedBlock> LedgerReader::large_blocks(const std::vector<Usage>& usage) const {
+std::vector<PlacedBlock> LedgerReader::large_blocks(const std::vector<Usage>& usage) const try {
   std::vector<layout::LargeBlock> slots(header_.large_blocks_offset == 0 ? 0 : layout::kLargeBlocks);
   const auto bytes = static_cast<ssize_t>(slots.size() * sizeof slots[0]);
   if (pread(file_.get(), slots.data(), bytes, static_cast<off_t>(header_.large_blocks_offset)) != bytes) return {};
   std::vector<PlacedBlock> blocks;
   for (const auto& [address, size, stack] : slots) {
-    if (size == 0 || size > kMaxLiveBytes || address > kMaxLiveBytes || stack >= usage.size()) continue;
-    blocks.push_back({address, address + size, usage[stack].stack, usage[stack].kind});
+    if (size == 0 || size > kMaxLiveBytes || address > kMaxLiveBytes) continue;
+    if (const auto row = row_of(stack))
+      blocks.push_back({address, address + size, usage[*row].stack, usage[*row].kind});
   }
   return blocks;
+} catch (const std::out_of_range&) {
+  return {};  // the next reading finds the damage
 }
 
 template <typename Value>

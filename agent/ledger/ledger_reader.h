@@ -3,9 +3,11 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "agent/history/level_history.h"
+#include "agent/ledger/stack_rows.h"
 #include "share/lib/os/descriptor.h"
 
 namespace memtrace::agent {
@@ -26,15 +28,18 @@ class LedgerReader {
   static std::optional<LedgerReader> open(os::Descriptor file);
 
   // Brings the header and `usage` up to date, and returns whether any stack may have changed.
-  // `usage` has one entry for each of the ledger's stacks. Throws std::out_of_range if the ledger is damaged.
+  // `usage` has the rows of StackRows. Throws std::out_of_range if the ledger is damaged.
   // While the process runs, a reading may be torn by one update; `settled` reads again regardless of the counter.
-  bool read(CallTree& tree, std::vector<Usage>& usage, bool settled);
+  bool read(StackRoom room, std::vector<Usage>& usage, bool settled);
 
-  // These three refer to `usage` as the last `read` left it, and throw as that does.
+  // These refer to `usage` as the last `read` left it, and throw as that does.
   // Calls `visit` with each mark that is new, and what each entry of `usage` held then.
-  void read_marks(std::size_t stacks, const std::function<void(Mark, const std::vector<Level>&)>& visit);
+  void read_marks(std::size_t rows, const std::function<void(Mark, const std::vector<Level>&)>& visit);
   [[nodiscard]] std::vector<Failure> failures(const std::vector<Usage>& usage) const;
   [[nodiscard]] std::vector<PlacedBlock> large_blocks(const std::vector<Usage>& usage) const;
+
+  // The row that one of the ledger's stacks counts in. Null if it is newer than the last `read`.
+  [[nodiscard]] std::optional<std::uint32_t> row_of(std::uint32_t slot) const;
 
   // Copies of the ledger's other parts, whose references are still to be checked. They throw as `read` does.
   template <typename Pages>
@@ -54,6 +59,20 @@ class LedgerReader {
   // As it is now, whenever the header was last read. Zeros if the file has been cut short.
   [[nodiscard]] layout::OwnMemory own_memory() const;
 
+  template <typename Record>
+  [[nodiscard]] std::uint32_t count_of() const {
+    return header_.section<Record>().count;
+  }
+  template <typename Record>
+  void read_run(std::uint32_t first, std::span<Record> records) const;
+  template <typename Record>
+  [[nodiscard]] Record record_at(std::uint32_t index) const {
+    if (index >= count_of<Record>()) refuse_ledger();
+    Record record{};
+    read_run(index, std::span<Record>(&record, 1));
+    return record;
+  }
+
   // The switches are all that an agent ever writes.
   void set_paused(bool paused);
   void stop();
@@ -68,39 +87,46 @@ class LedgerReader {
   void write_switch(Value layout::Switches::*member, Value value);
   bool read_header();
   void read_exactly(void* place, std::size_t bytes, std::uint64_t offset) const;
-  template <typename Record>
-  [[nodiscard]] std::uint32_t count_of() const {
-    return header_.section<Record>().count;
-  }
+
   template <typename Record, typename Visit>
   void read_records(std::uint32_t first, std::uint32_t end, Visit visit) const;
   [[nodiscard]] Usage usage_of(const layout::Stack& stack) const;
 
   os::Descriptor file_;
   layout::Header header_{};
-  TreeImport import_;
+  StackRows rows_;
+  std::uint32_t stack_count_ = 0;
   std::optional<std::uint64_t> changes_read_;
   // As they were before the stacks that they refer to were counted.
   std::uint32_t mark_count_ = 0;
   std::uint64_t failure_count_ = 0;
   std::uint32_t marks_read_ = 0;
-  std::uint32_t levels_read_ = 0;
-  std::vector<Level> marked_;
 };
+
+template <typename Record>
+void LedgerReader::read_run(std::uint32_t first, std::span<Record> records) const {
+  using Chunks = layout::Chunks<Record>;
+  if (first + records.size() > layout::kMostRecords<Record>) refuse_ledger();
+  while (!records.empty()) {
+    const std::uint32_t chunk = Chunks::holding(first);
+    const std::uint32_t within = first - Chunks::start(chunk);
+    const auto count = std::min<std::size_t>(records.size(), Chunks::length(chunk) - within);
+    const std::uint64_t offset = header_.section<Record>().chunk_offset.at(chunk);
+    if (offset == 0) refuse_ledger();
+    read_exactly(records.data(), count * sizeof(Record), offset + within * sizeof(Record));
+    records = records.subspan(count);
+    first += count;
+  }
+}
 
 template <typename Record, typename Visit>
 void LedgerReader::read_records(std::uint32_t first, std::uint32_t end, Visit visit) const {
-  using Chunks = layout::Chunks<Record>;
   if (end > layout::kMostRecords<Record> || end < first) refuse_ledger();
   std::array<Record, 65536 / sizeof(Record)> buffer;
   while (first < end) {
-    const std::uint32_t chunk = Chunks::holding(first);
-    const std::uint32_t within = first - Chunks::start(chunk);
-    const auto count = std::min<std::size_t>({end - first, Chunks::length(chunk) - within, buffer.size()});
-    const std::uint64_t offset = header_.section<Record>().chunk_offset.at(chunk);
-    if (offset == 0) refuse_ledger();
-    read_exactly(buffer.data(), count * sizeof(Record), offset + within * sizeof(Record));
-    for (std::size_t i = 0; i < count; ++i) visit(first++, buffer[i]);
+    const auto run = std::span<Record>(buffer).first(std::min<std::size_t>(end - first, buffer.size()));
+    read_run(first, run);
+    for (const Record& record : run) visit(first++, record);
   }
 }
 

@@ -46,6 +46,7 @@ RankWatch::RankWatch(const wire::Launch& launch, fs::path folder)
       folder_(std::move(folder)),
       record_(protocol::history_budget(launch.job().size(), launch.settings().data_limit())),
       switches_(launch, folder_, record_, watches_) {
+  record_.is_bounded = launch.settings().sampling() != static_cast<std::uint32_t>(layout::Sampling::exact);
   record_.facts.start_s = launch.started_s();
   ProcessWatch& root = add_watch(launch.pid(), true, launch.started_s());
   root.facts().command = fs::path(launch.job().command(0)).filename();

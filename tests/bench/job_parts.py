@@ -4,6 +4,7 @@ import re
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import measure
@@ -97,6 +98,25 @@ def added_memory():
             measure.reap_all()
 
 
+def crowded_helpers():
+    for work, arguments in (
+        ("100,000 stacks that hold nothing", [1, 100_000, 600 << 10, "free"]),
+        ("20,000 that hold 600 KiB, with marks", [1, 20_000, 600 << 10, "mark"]),
+        ("32 processes with 2,000 such stacks", [32, 2_000, 600 << 10, "hold"]),
+    ):
+        command = [COMMAND, "--force", "-o", "bench.h5", PROGRAMS / "crowded", *arguments]
+        supervisor = measure.start(command).pid
+        peaks = measure.high_water_marks()
+        found = "found" if any(leak["function"] == "leak" for leak in ask("leaks")["leaks"]) else "MISSED"
+        names = {"memtrace-agent": "agent", "memtrace-aggreg": "aggregator", "memtrace-symbol": "symbolizer"}
+        most = Counter()
+        for (pid, name), peak in peaks.items():
+            part = ("supervisor" if pid == supervisor else "summary") if name == "memtrace" else names.get(name)
+            most[part] = max(most[part], peak)
+        detail = ", ".join(f"{part} {most[part] / MIB:.0f}" for part in [*names.values(), "summary", "supervisor"])
+        say(work, f"MiB of RSS: {detail}; its leak is {found}", "agent under 64")
+
+
 def file_size():
     sizes = []
     for pairs in (1_000, 100_000):
@@ -140,4 +160,4 @@ def telemetry():
     say("Telemetry of 2 ranks and their node, 50 Hz", f"{shares[1]:.2%} of a core in all ({detail})", "under 2%")
 
 
-PARTS = [real_codes, settled_agent, telemetry, empty_job, memory, added_memory, file_size]
+PARTS = [real_codes, settled_agent, telemetry, empty_job, memory, added_memory, crowded_helpers, file_size]

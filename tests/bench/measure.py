@@ -72,6 +72,24 @@ def pss(pid):
     return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("Pss:"))
 
 
+def high_water_marks():
+    """Follows every descendant to its end. Returns the last VmHWM that was seen, by pid and name.
+
+    A process's rusage would not do: it has that of its parent before the exec, and those of its children.
+    """
+    peaks, alive = {}, True
+    while alive:
+        alive = False
+        for pid, _ in descendants():
+            with contextlib.suppress(OSError, KeyError):
+                status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+                peaks[pid, status["Name"].strip()] = int(status["VmHWM"].split()[0]) * 1024
+                alive = True
+        time.sleep(0.005)
+    reap_all()
+    return peaks
+
+
 def own_cpu(pid):
     return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat")) * 1e-9
 

@@ -57,7 +57,7 @@ bool ledger(std::string_view bytes) {
   CallTree tree;
   ProcessRecord record;
   try {
-    reader->read(tree, record.usage, true);
+    reader->read(StackRoom(tree), record.usage, true);
     reader->read_marks(record.usage.size(), [&](Mark mark, const std::vector<Level>& levels) {
       LevelHistory().add_mark(record, std::move(mark), levels);
     });

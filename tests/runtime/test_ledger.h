@@ -41,7 +41,7 @@ class TestLedger {
     LedgerReader reader = LedgerReader::open(os::Descriptor::open(file(), O_RDONLY)).value();
     CallTree tree;
     Process process;
-    reader.read(tree, process.usage, true);
+    reader.read(StackRoom(tree), process.usage, true);
     for (std::size_t kind = 0; kind < kMemoryKinds; ++kind)
       process.facts.peaks[kind].bytes = reader.header().totals[kind].peak;
     process.facts.sampled_frees = static_cast<std::int64_t>(reader.header().sampled_frees);
