@@ -42,9 +42,16 @@ foreach(file memtrace.h memtrace.f90)
   install(FILES include/${file} DESTINATION include)
 endforeach()
 
+add_library(old_libdl SHARED machine/old_libdl.c)
+set_target_properties(old_libdl PROPERTIES OUTPUT_NAME dl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY old_libdl
+                                           INTERPROCEDURAL_OPTIMIZATION OFF)
+target_link_options(old_libdl PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/machine/old_libdl.map)
+
+# These ask for nothing later than glibc 2.17, whichever glibc they are built with.
 function(preloaded_library target)
+  target_link_libraries(${target} PRIVATE -Wl,--push-state,--no-as-needed old_libdl -Wl,--pop-state)
   # The C driver links it, so a use of libstdc++ is a link error.
-  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C SKIP_BUILD_RPATH ON)
   memtrace_install(${target} lib)
 endfunction()
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")

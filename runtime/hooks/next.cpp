@@ -1,9 +1,8 @@
 #include "runtime/hooks/next.h"
 
-#include <gnu/libc-version.h>
-
 #include <cstring>
 
+#include "runtime/bind/glibc.h"
 #include "runtime/bind/loaded_modules.h"
 #include "runtime/hooks/operator_hooks.h"
 #include "runtime/record/recorder.h"
@@ -98,7 +97,7 @@ bool is_in_allocator(const void* address) {
 }
 
 [[gnu::noinline]] bool is_nested_call(const void* caller) {
-  if (is_in_allocator(gnu_get_libc_version())) return false;
+  if (!has_glibc() || is_in_allocator(gnu_get_libc_version())) return false;
   return is_in_allocator(caller) || runtime.segment_at(reinterpret_cast<std::uintptr_t>(caller)) != nullptr;  // a jump
 }
 

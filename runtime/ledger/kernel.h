@@ -3,11 +3,14 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <ctime>
 #include <span>
 
@@ -57,6 +60,18 @@ class Descriptor {
  private:
   int value_;
 };
+
+// glibc's own stat is a symbol of 2.33.
+inline bool stat_at(const char* path, struct stat& status, int flags = 0) {
+  return syscall(SYS_newfstatat, AT_FDCWD, path, &status, flags) == 0;
+}
+
+// The digits at the start of `text`, or 0. glibc's strtol is a symbol of 2.38.
+inline std::int64_t number_in(const char* text) {
+  std::int64_t number = 0;
+  std::from_chars(text, text + std::strlen(text), number);
+  return number;
+}
 
 // The number of bytes read from the start of the file, or -1.
 inline long read_file(const char* path, void* buffer, std::size_t size) {

@@ -30,7 +30,7 @@ bool reserve(int descriptor, std::size_t offset, std::size_t bytes) {
 
 std::uint64_t pid_namespace() {
   struct stat status {};
-  return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+  return kernel::stat_at("/proc/self/ns/pid", status) ? status.st_ino : 0;
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ void* find_real(const char* name, void* caller) {
   forget_failed_lookup();
   if (void* function = find_through(module_at(caller).name, name)) return function;
   // After a tail call, the caller is not the module that links MPI.
-  for (const link_map* map = _r_debug.r_map; map != nullptr; map = map->l_next) {
+  for (const link_map* map = static_cast<link_map*>(dlopen(nullptr, RTLD_LAZY)); map != nullptr; map = map->l_next) {
     if (void* function = find_through(map->l_name, name)) return function;
   }
   return nullptr;

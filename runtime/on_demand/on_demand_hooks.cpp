@@ -80,14 +80,19 @@ void run_aside() {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  sigprocmask(SIG_SETMASK, &all, &before);
   const auto work = [](void*) -> void* {
     this_thread.busy = true;
     kWork();
     return nullptr;
   };
-  if (pthread_t thread{}; pthread_create(&thread, nullptr, work, nullptr) == 0) pthread_detach(thread);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  // Not linked: before glibc 2.34 they are in libpthread, which a driver has loaded and other programs must not get.
+  const auto find = [](const char* name) { return definition_in(first_to_define(name), name); };
+  const auto create = reinterpret_cast<decltype(&pthread_create)>(find("pthread_create"));
+  const auto detach = reinterpret_cast<decltype(&pthread_detach)>(find("pthread_detach"));
+  if (pthread_t thread{}; create != nullptr && detach != nullptr && create(&thread, nullptr, work, nullptr) == 0)
+    detach(thread);
+  sigprocmask(SIG_SETMASK, &before, nullptr);
 }
 
 bool has_cuda() {

@@ -36,9 +36,9 @@ layout::Failure describe(const char* call, std::size_t size, int error) {
   std::memcpy(failure.call.data(), call, strnlen(call, failure.call.size() - 1));
   std::array<char, 128> pages{};
   kernel::read_file("/proc/self/statm", pages.data(), pages.size() - 1);
-  char* rest = nullptr;
-  failure.virtual_size = std::strtol(pages.data(), &rest, 10) * getpagesize();
-  failure.rss = std::strtol(rest, nullptr, 10) * getpagesize();
+  const char* second = std::strchr(pages.data(), ' ');
+  failure.virtual_size = kernel::number_in(pages.data()) * getpagesize();
+  failure.rss = second == nullptr ? 0 : kernel::number_in(second + 1) * getpagesize();
   failure.address_limit = limit_of(RLIMIT_AS);
   failure.data_limit = limit_of(RLIMIT_DATA);
   // Slow, and a program may fail again and again.

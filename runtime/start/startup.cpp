@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "runtime/bind/glibc.h"
 #include "runtime/bind/loaded_modules.h"
 #include "runtime/layout/launchers.h"
 #include "runtime/ledger/page_array.h"
@@ -77,7 +78,9 @@ void wake(char* path) {
   std::array<char, 64> path{};
   std::snprintf(path.data(), path.size(), layout::kWakeFileFormat, geteuid(), getpid());
   struct stat status {};
-  if (lstat(path.data(), &status) != 0 || status.st_uid != geteuid() || !S_ISREG(status.st_mode)) return;
+  if (!kernel::stat_at(path.data(), status, AT_SYMLINK_NOFOLLOW) || status.st_uid != geteuid() ||
+      !S_ISREG(status.st_mode))
+    return;
   decltype(folder) given{};
   if (kernel::read_file(path.data(), given.data(), given.size() - 1) > 0 && unlink(path.data()) == 0) {
     wake(given.data());
@@ -99,15 +102,15 @@ bool is_told_to_sleep() {
 // The process that srun started. Its children, and a batch script, have much the same variables.
 bool is_a_task() {
   const char* pid = secure_getenv("SLURM_TASK_PID");
-  return pid != nullptr && std::strtol(pid, nullptr, 10) == getpid() && secure_getenv("SLURM_STEP_ID") != nullptr;
+  return pid != nullptr && kernel::number_in(pid) == getpid() && secure_getenv("SLURM_STEP_ID") != nullptr;
 }
 
 void start() {
   if (has_started()) return;
   start_state = StartState::undecided;
   prepare_module_lookup();
-  if (module_at(dlsym(RTLD_DEFAULT, "memtrace_runtime")).name != module_at(&start_state).name) {
-    start_state = StartState::second_copy;
+  if (!has_glibc() || module_at(dlsym(RTLD_DEFAULT, "memtrace_runtime")).name != module_at(&start_state).name) {
+    start_state = StartState::aside;
     return;
   }
   when_dormant(wake_if_called);
@@ -130,7 +133,8 @@ void pass_folder_to_children() {
 }
 
 void follow_forks_and_exit() {
-  pthread_atfork(nullptr, nullptr, leave_parents_ledger);
+  if (!has_glibc()) return;
+  __register_atfork(nullptr, nullptr, leave_parents_ledger, nullptr);
   on_exit([](int status, void*) { note_exit(status); }, nullptr);
 }
 
@@ -173,7 +177,7 @@ void start_in_folder(const char* path) {
 
 bool is_a_rank() { return std::ranges::any_of(layout::kLaunchers, secure_getenv, &layout::Launcher::starts_runtime); }
 
-bool is_first_copy() { return start_state != StartState::second_copy; }
+bool is_first_copy() { return start_state != StartState::aside; }
 
 const char* rank_folder() { return folder.data(); }
 

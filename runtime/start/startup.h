@@ -7,11 +7,11 @@ namespace memtrace::runtime {
 
 enum class StartState : std::uint8_t {
   not_begun,
-  undecided,    // nothing marks it as a rank, but it may yet call MPI_Init
-  second_copy,  // another copy of the runtime comes first, and passes every call on to this one
-  dormant,      // until an attach wakes it
-  joined,       // it was given its folder
-  asked,        // it has asked for an agent, and its children are to have the answer
+  undecided,  // nothing marks it as a rank, but it may yet call MPI_Init
+  aside,      // another copy of the runtime comes first and passes every call on to this one, or libc is not glibc
+  dormant,    // until an attach wakes it
+  joined,     // it was given its folder
+  asked,      // it has asked for an agent, and its children are to have the answer
 };
 [[gnu::visibility("hidden")]] extern StartState start_state;
 

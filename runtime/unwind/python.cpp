@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 
+#include "runtime/bind/glibc.h"
 #include "runtime/bind/loaded_modules.h"
 
 namespace memtrace::runtime::unwind {

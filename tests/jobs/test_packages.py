@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, EXAMPLES, KNOWN, MIB, OUTPUT, SOURCE, Report, profile, run
+from harness import BUILD, EXAMPLES, MEMTRACE, OUTPUT, SOURCE, Report, profile, run
 
 MAIN_JOB = f"""mpirun -n 4 memtrace -o {OUTPUT} ./halo_leak 500
 memtrace report {OUTPUT} --html job.html
@@ -86,28 +86,20 @@ def test_a_clone_builds_with_no_network_and_no_node_js(namespaces):
     run_main_job("PATH=$PWD/prefix/bin:$PATH")
 
 
-@pytest.mark.full
-def test_the_runtime_builds_against_glibc_2_17_and_records():
-    tools = BUILD / "glibc-2.17"
-    if not tools.exists():
-        packages = ["gxx_linux-64=12", "sysroot_linux-64=2.17"]
-        run("micromamba", "create", "-qy", "-p", tools, "-c", "conda-forge", *packages, timeout=LONG_S)
-    os.mkdir("headers")
-    shutil.copy("/usr/include/xxhash.h", "headers")
-    shutil.copytree("/usr/include/CL", "headers/CL")
-    compilers = {"CC": tools / "bin/x86_64-conda-linux-gnu-gcc", "CXX": tools / "bin/x86_64-conda-linux-gnu-g++"}
-    options = [
-        "-DMEMTRACE_RUNTIME_ONLY=ON",
-        *(f"-D{name}_INCLUDE_DIR={Path.cwd()}/headers" for name in ("XXHASH", "OPENCL")),
-    ]
-    run("cmake", "-S", SOURCE, "-B", "old", *options, env=compilers)
-    run("cmake", "--build", "old", timeout=LONG_S)
+def test_what_is_loaded_into_a_program_asks_for_nothing_but_glibc_2_17():
+    libraries = list(BUILD.glob("lib/libmemtrace*.so"))
+    assert len(libraries) >= 3
+    for library in libraries:
+        said = run("readelf", "-dV", library).stdout
+        assert set(re.findall(r"NEEDED.*\[(.*)\]", said)) <= {"libc.so.6", "libdl.so.2"} and "old_libdl" not in said
+        assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", said)) <= 17 and "GLIBC_ABI" not in said
 
-    run("cmake", "--install", BUILD, "--prefix", Path.cwd() / "prefix")
-    for name in ("libmemtrace.so", "libmemtrace-attach.so"):
-        versions = re.findall(r"GLIBC_2\.(\d+)", run("readelf", "-V", f"old/lib/{name}").stdout)
-        assert max(map(int, versions)) <= 17
-        shutil.copy(f"old/lib/{name}", "prefix/lib")
-    run("prefix/bin/memtrace", "-o", OUTPUT, KNOWN, "totals")
-    assert Report().site("spike")["at_peak"] == 64 * MIB
-    assert re.search(r"^ok +ptrace", run("prefix/bin/memtrace", "doctor", env={"PATH": "/absent"}).stdout, re.MULTILINE)
+
+def test_a_program_on_musl_runs_as_it_would_have():
+    source = (
+        "#include <stdio.h>\n#include <stdlib.h>\nint main(void) { puts(realloc(calloc(1, 9), 1 << 20)); return 7; }"
+    )
+    Path("app.c").write_text(source)
+    run("musl-gcc", "app.c", "-o", "app")
+    for command in (["./app"], ["sh", "-c", "./app; exit"]):
+        assert run(MEMTRACE, "--force", "-o", OUTPUT, *command, status=7).stdout == "\n"
