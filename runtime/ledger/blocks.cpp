@@ -8,6 +8,13 @@ namespace {
 constexpr std::uint64_t kFinestThinning = 16;
 constexpr std::uint64_t kWidestThinning = std::uint64_t{1} << 32;
 
+float weight_at_floor(const Block& block, std::uint64_t floor) {
+  return std::max(
+      block.weight,
+      whole_weight(block.size, static_cast<double>(floor) / static_cast<double>(std::max<std::uint64_t>(block.size, 1)),
+                   0.5));
+}
+
 }  // namespace
 
 Blocks::Blocks(MemoryKind kind, FreeFilter& filter, const CallTable& calls, LargeBlocks& large, layout::Header& header)
@@ -106,7 +113,15 @@ void Blocks::remove_within(std::uintptr_t start, std::uintptr_t end) {
     forget(block);
     return true;
   });
-  if (is_oversized) table_.rebuild(table_.size(), [](const Block&) { return true; });
+  if (is_oversized) table_.rebuild();
+}
+
+bool Blocks::admits(Block& block, Random& random) {
+  if (floor_ == 0) [[likely]]
+    return true;
+  if (table_.size() < floor_ends_at_) floor_ = 0;
+  const float weight = weight_at_floor(block, floor_);
+  return random.uniform() * weight <= std::exchange(block.weight, weight);
 }
 
 void Blocks::close() {
@@ -131,31 +146,43 @@ std::uint64_t Blocks::interval_that_keeps(std::size_t target, std::uint64_t inte
   return interval;
 }
 
-[[gnu::noinline]] std::uint64_t Blocks::thin(std::size_t target, std::uint64_t interval, Random& random) {
-  interval = interval_that_keeps(target, interval);
-  const auto new_weight = [interval](const Block& block) {
-    // Any weight is fair here, since the chance to survive follows from it.
-    return std::max(block.weight, whole_weight(block.size, 1 / chance_of(block.size, interval), 0.5));
-  };
-  const auto survives = [&](const Block& block, Random& draws) {
-    return draws.uniform() * new_weight(block) <= block.weight;
-  };
-
-  std::size_t survivors = 0;
-  Random rehearsal = random;
-  table_.for_each([&](const Block& block) { survivors += survives(block, rehearsal) ? 1 : 0; });
-
+// Any weight is fair, since the chance to survive follows from it.
+template <typename NewWeight>
+void Blocks::reweigh(NewWeight new_weight, Random& random) {
   Accounts accounts(header_);
-  table_.rebuild(survivors, [&](Block& block) {
+  table_.erase_if([&](Block& block) {
+    const float weight = std::max(block.weight, new_weight(block));
+    if (random.uniform() * weight > block.weight) {
+      release(block);
+      return true;
+    }
     accounts.release(calls_[block.stack], block.share());
-    if (!survives(block, random)) return false;
-    block.weight = new_weight(block);
+    block.weight = weight;
     accounts.hold(calls_[block.stack], block.share());
-    return true;
+    return false;
   });
   accounts.note_peak(kind_);
+  table_.rebuild();
   refill_filter();
+}
+
+[[gnu::noinline]] std::uint64_t Blocks::thin(std::size_t target, std::uint64_t interval, Random& random) {
+  interval = interval_that_keeps(target, interval);
+  reweigh([=](const Block& block) { return whole_weight(block.size, 1 / chance_of(block.size, interval), 0.5); },
+          random);
   return interval;
+}
+
+[[gnu::noinline]] void Blocks::raise_floor(std::size_t target, Random& random) {
+  const auto expected_to_stay = [this] {
+    double kept = 0;
+    table_.for_each([&](const Block& block) { kept += block.weight / weight_at_floor(block, floor_); });
+    return kept;
+  };
+  floor_ = std::max<std::uint64_t>(floor_, kind_ == MemoryKind::mpi_object ? 1 : kAlwaysRecorded);
+  while (expected_to_stay() > static_cast<double>(target)) floor_ *= 2;
+  floor_ends_at_ = target / 4;
+  reweigh([this](const Block& block) { return weight_at_floor(block, floor_); }, random);
 }
 
 void Blocks::refill_filter() {

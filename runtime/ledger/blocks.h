@@ -45,14 +45,24 @@ class Blocks {
   // Returns that interval, which is at least `interval`.
   std::uint64_t thin(std::size_t target, std::uint64_t interval, Random& random);
 
+  // For what no interval thins: large blocks, and handles. Until at most `target` remain, each must stand for more
+  // bytes, and so must those that come later. The largest stay as they are.
+  void raise_floor(std::size_t target, Random& random);
+  // Whether a new block passes the floor. If so, it has its new weight.
+  bool admits(Block& block, Random& random);
+
+  [[nodiscard]] bool has(std::uintptr_t address) const { return table_.find(address) != nullptr; }
   [[nodiscard]] std::size_t size() const { return table_.size(); }
   // Few blocks touch little of the filter.
   [[nodiscard]] std::size_t bytes() const {
-    return table_.bytes() + (filter_.was_used() ? std::min(sizeof(FreeFilter), table_.bytes()) : 0);
+    return table_.bytes() + large_ranges_.bytes() +
+           (filter_.was_used() ? std::min(sizeof(FreeFilter), table_.bytes()) : 0);
   }
 
  private:
   [[nodiscard]] std::uint64_t interval_that_keeps(std::size_t target, std::uint64_t interval) const;
+  template <typename NewWeight>
+  void reweigh(NewWeight new_weight, Random& random);
   void refill_filter();
   void release(const Block& block);
   void forget(const Block& block);
@@ -60,6 +70,8 @@ class Blocks {
   MemoryKind kind_;
   FlatTable<Block> table_;
   SortedRanges<Range> large_ranges_;
+  std::uint64_t floor_ = 0;
+  std::size_t floor_ends_at_ = 0;  // once the set is this small
   FreeFilter& filter_;
   const CallTable& calls_;
   LargeBlocks& large_;

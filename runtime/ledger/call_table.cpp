@@ -9,6 +9,24 @@
 namespace memtrace::runtime {
 namespace {
 
+constexpr std::size_t kUsualStacks = 1 << 15;
+constexpr std::size_t kUsualFrames = 1 << 17;
+constexpr std::size_t kUsualModules = 1 << 12;
+
+// It ends where a chunk does.
+template <typename Record>
+std::size_t room_for(std::size_t usual) {
+  const std::size_t room =
+      std::bit_floor(usual * allowance::whole() / allowance::kUsual) - layout::Chunks<Record>::kFirst;
+  return std::min<std::size_t>(room, layout::kMostRecords<Record>);
+}
+
+// One more stack may bring many records.
+template <typename Record>
+double fullness_of(std::size_t count, std::size_t usual) {
+  return static_cast<double>(count) / (static_cast<double>(room_for<Record>(usual)) * 0.96);
+}
+
 template <typename T>
 std::uint64_t key_of(const T& value) {
   return XXH3_64bits(&value, sizeof value) | 1;
@@ -46,6 +64,19 @@ std::uint64_t RawStack::key(MemoryKind kind) const {
   std::uint64_t hash = XXH3_64bits(addresses.data(), addresses.size_bytes());
   if (!script.empty()) hash += XXH3_64bits(script.data(), script.size_bytes());
   return (hash + index_of(kind) * 4 + (cut ? 2 : 0)) | 1;
+}
+
+RawStack RawStack::innermost(std::size_t frames) const {
+  const std::size_t native = std::min(frames, addresses.size());
+  const std::size_t python = std::min((frames + 2) / 3, script.size());
+  return {addresses.first(native), cut || native < addresses.size() || python < script.size(), script.first(python)};
+}
+
+// With their indexes, the three take 14 MiB of the usual allowance when all are full.
+double CallTable::fullness() const {
+  return std::max({fullness_of<layout::Stack>(stacks_.size(), kUsualStacks),
+                   fullness_of<layout::Frame>(frames_.size(), kUsualFrames),
+                   fullness_of<layout::Module>(modules_.size(), kUsualModules)});
 }
 
 template <typename Append>
@@ -116,6 +147,8 @@ void CallTable::close() {
 }
 
 StackId CallTable::add(LedgerFile& file, const RawStack& stack, MemoryKind kind, std::span<const Call> calls) {
+  // Code that Python compiles again and again has ever new addresses.
+  if (by_address_.size() > 2 * room_for<layout::Stack>(kUsualStacks)) forget_addresses();
   const std::int32_t index = intern(by_address_, stack.key(kind), [&] {
     const std::int32_t frame = innermost_frame(file, stack.cut, calls);
     return frame < 0 ? -1 : stack_index(file, frame, kind);

@@ -27,6 +27,8 @@ struct RawStack {
   std::span<const ScriptFrame> script;
 
   [[nodiscard]] std::uint64_t key(MemoryKind kind) const;
+  // So many native frames, and a third as many of Python's.
+  [[nodiscard]] RawStack innermost(std::size_t frames) const;
 };
 
 // One frame of a stack that is new: native code, or a line of Python.
@@ -53,6 +55,9 @@ class CallTable {
   void forget_addresses() { by_address_.clear(); }
 
   void close();
+
+  // 1 when its stacks, frames or modules have taken their share of the allowance.
+  [[nodiscard]] double fullness() const;
 
   [[nodiscard]] std::uint32_t size() const { return stacks_.size(); }
   layout::Stack& operator[](StackId id) const { return stacks_[static_cast<std::uint32_t>(id)]; }

@@ -29,7 +29,9 @@ class FlatTable {
 
   // The entry with this key, or the empty slot to `fill` with it. Null if the table cannot grow.
   [[nodiscard]] Entry* place_for(std::uint64_t key) {
-    if (slots_for(size_) > slots_.size() && !rebuild(size_, [](Entry&) { return true; })) return nullptr;
+    if (size_ * 3 + 256 > slots_.size() && slots_for(size_) > slots_.size() && !rebuild() &&
+        size_ * 4 / 3 >= slots_.size())
+      return nullptr;
     return &slot_for(key);
   }
 
@@ -50,10 +52,13 @@ class FlatTable {
     --size_;
   }
 
-  // Needs no memory. `goes` may see an entry that stays twice.
+  // Needs no memory. No entry moves across an empty slot, so by starting at one `goes` sees each once.
   template <typename Test>
   void erase_if(Test goes) {
-    for (Entry& entry : slots_) {
+    const std::size_t empty =
+        std::ranges::find_if(slots_, [](const Entry& entry) { return entry.key == 0; }) - slots_.begin();
+    for (std::size_t step = 1; step < slots_.size(); ++step) {
+      Entry& entry = slots_[(empty + step) & (slots_.size() - 1)];
       while (entry.key != 0 && goes(entry)) erase(entry);
     }
   }
@@ -70,17 +75,17 @@ class FlatTable {
     }
   }
 
-  // Moves the entries that `keep` accepts, at most `room`, to new slots.
-  template <typename Keep>
-  [[gnu::noinline]] bool rebuild(std::size_t room, Keep keep) {
-    PageArray<Entry> other(std::bit_ceil(slots_for(room)));
+  // Moves the entries to as many slots as suit their number.
+  [[gnu::noinline]] bool rebuild() {
+    if (std::bit_ceil(slots_for(size_)) == slots_.size()) return true;
+    PageArray<Entry> other(std::bit_ceil(slots_for(size_)));
     if (other.size() == 0) return false;
     other.swap(slots_);
     shift_ = 64 - std::countr_zero(slots_.size());
     __atomic_store_n(&prefetch_hint_, reinterpret_cast<std::uintptr_t>(slots_.begin()) | shift_, __ATOMIC_RELAXED);
     size_ = 0;
     for (Entry& entry : other) {
-      if (entry.key != 0 && keep(entry)) fill(slot_for(entry.key), entry);
+      if (entry.key != 0) fill(slot_for(entry.key), entry);
     }
     return true;
   }
@@ -88,8 +93,10 @@ class FlatTable {
  private:
   // Sparse while that is cheap, since long probes mispredict. Beyond kSparseSlots, up to three quarters full.
   static constexpr std::size_t kSparseSlots = 1 << 16;
+  static constexpr std::size_t kLargestEntry = 24;
   static std::size_t slots_for(std::size_t entries) {
-    return std::max(std::min(entries * 3 + 256, kSparseSlots), entries * 4 / 3 + 1);
+    const std::size_t sparse = std::min(kSparseSlots, std::bit_floor(allowance::for_one_table() / kLargestEntry));
+    return std::max(std::min(entries * 3 + 256, sparse), entries * 4 / 3 + 1);
   }
 
   static std::size_t home(std::uint64_t key, std::size_t shift) { return (key * 0x9e37'79b9'7f4a'7c15) >> shift; }

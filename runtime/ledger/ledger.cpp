@@ -4,12 +4,6 @@
 
 namespace memtrace::runtime {
 
-namespace {
-
-constexpr std::size_t kMaxHandles = 1 << 22;
-
-}  // namespace
-
 Ledger::Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit, Random random)
     : file_(file),
       blocks_{Blocks(MemoryKind::heap, filters[BlockSet::heap], calls_, large_, file.header()),
@@ -36,18 +30,32 @@ void Ledger::close() {
   os_calls_.close();
   large_.close();
   calls_.close();
+  folding_.close();
   header().own_now.tables = header().own_now.file = 0;
   file_.close();
 }
 
-void Ledger::allocate_block(const Block& block, BlockSet set) {
+RawStack Ledger::to_keep(const RawStack& stack, MemoryKind kind, const Claim& claim) {
+  const auto is_live = [this](std::uintptr_t address) {
+    return ranges_.has(address) || std::ranges::any_of(blocks_, [=](const Blocks& set) { return set.has(address); });
+  };
+  const RawStack kept = folding_.apply(stack, kind, claim, calls_.fullness(), is_live);
+  if (kept.addresses.empty()) header().count(layout::Loss::no_stack);
+  return kept;
+}
+
+// Just under the load at which the table would double.
+std::size_t Ledger::block_limit() const {
+  return std::min(block_limit_, std::bit_floor(allowance::for_one_table() / sizeof(Block)) / 4 * 3 - 1);
+}
+
+void Ledger::allocate_block(Block block, BlockSet set) {
   Blocks& live = blocks(set);
-  if (set == BlockSet::handles && live.size() == kMaxHandles) return header().count(layout::Loss::no_room_for_block);
   Accounts::count_allocation(calls_[block.stack], block.share());
-  live.add(block);
-  if (set != BlockSet::handles && live.size() >= block_limit_) {
-    thin_blocks(block_limit_ / 2, set);
-    block_limit_ = std::max(block_limit_, live.size() * 3 / 2);  // large blocks cannot be thinned
+  if (live.admits(block, random_)) live.add(block);
+  if (const std::size_t limit = block_limit(); live.size() >= limit) [[unlikely]] {
+    if (set != BlockSet::handles) thin_blocks(limit / 2, set);
+    if (live.size() > limit / 4 * 3) live.raise_floor(limit / 3 * 2, random_);
   }
   note_own_bytes();
 }
@@ -76,7 +84,7 @@ void Ledger::set_interval(std::uint64_t interval) {
 }
 
 void Ledger::note_own_bytes() {
-  std::size_t tables = calls_.bytes() + ranges_.bytes() + device_blocks_.bytes();
+  std::size_t tables = calls_.bytes() + folding_.bytes() + ranges_.bytes() + device_blocks_.bytes();
   for (const Blocks& set : blocks_) tables += set.bytes();
   layout::OwnMemory& own = header().own_now;
   own.tables = static_cast<std::int64_t>(tables);

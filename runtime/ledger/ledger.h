@@ -4,6 +4,7 @@
 
 #include "runtime/ledger/blocks.h"
 #include "runtime/ledger/device_calls.h"
+#include "runtime/ledger/folding.h"
 #include "runtime/ledger/marks.h"
 #include "runtime/ledger/os_call_pages.h"
 #include "runtime/ledger/ranges.h"
@@ -20,7 +21,7 @@ struct Filters {
 
 class Ledger {
  public:
-  // Takes over a created file. Thins a table of blocks whenever it holds `block_limit`.
+  // Takes over a created file. Thins a table of blocks whenever it holds `block_limit`, or its share of the allowance.
   Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit, Random random);
 
   // Makes the ledger visible to the agent. If it fails, the ledger must not be used.
@@ -31,6 +32,8 @@ class Ledger {
   [[nodiscard]] layout::Header& header() const { return file_.header(); }
 
   [[nodiscard]] std::optional<StackId> find_stack(std::uint64_t key) const { return calls_.find(key); }
+  // For a stack that was not found: all of it or, when room is short, its innermost frames.
+  RawStack to_keep(const RawStack& stack, MemoryKind kind, const Claim& claim);
   StackId add_stack(const RawStack& stack, MemoryKind kind, std::span<const Call> calls) {
     return calls_.add(file_, stack, kind, calls);
   }
@@ -39,7 +42,7 @@ class Ledger {
 
   // Without the lock, so that the cache misses overlap the work that comes before the change.
   void prefetch_block(std::uintptr_t address) { blocks(BlockSet::heap).prefetch(address); }
-  void allocate_block(const Block& block, BlockSet set = BlockSet::heap);
+  void allocate_block(Block block, BlockSet set = BlockSet::heap);
   bool free_block(std::uintptr_t address, Block* freed = nullptr, BlockSet set = BlockSet::heap) {
     return blocks(set).remove(address, freed);
   }
@@ -79,10 +82,12 @@ class Ledger {
   Blocks& blocks(BlockSet set) { return blocks_[static_cast<std::size_t>(set)]; }
   // A stack's id may be from before a detach.
   [[nodiscard]] bool knows(StackId stack) const { return static_cast<std::uint32_t>(stack) < calls_.size(); }
+  [[nodiscard]] std::size_t block_limit() const;
   void note_own_bytes();
 
   LedgerFile file_;
   CallTable calls_;
+  Folding folding_;
   LargeBlocks large_{file_};
   std::array<Blocks, 3> blocks_;
   Ranges ranges_;

@@ -7,6 +7,7 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "runtime/ledger/allowance.h"
 #include "runtime/ledger/kernel.h"
 
 namespace memtrace::runtime {
@@ -62,6 +63,7 @@ void LedgerFile::close() { kernel::blank(header_, sizeof *header_); }
 void* LedgerFile::extend(std::size_t bytes, std::uint64_t& offset, Access access) {
   if (retry_at_ns_ != 0 && kernel::clock_ns() < retry_at_ns_) return nullptr;
   bytes = kernel::whole_pages(bytes);
+  if (!allowance::take(bytes)) return nullptr;
   void* pages = nullptr;
   if (within_file_limit(size_ + bytes)) {
     const kernel::Descriptor file(path_.data(), size_ == 0 ? O_RDWR | O_CREAT | O_EXCL : O_RDWR);
@@ -69,6 +71,7 @@ void* LedgerFile::extend(std::size_t bytes, std::uint64_t& offset, Access access
     if (reserve(file.get(), size_, bytes)) pages = map(bytes, MAP_SHARED, file.get(), size_);
   }
   if (pages == nullptr) {
+    allowance::give_back(bytes);
     retry_at_ns_ = kernel::clock_ns() + kRetryAfterNs;
     return nullptr;
   }

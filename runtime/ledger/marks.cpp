@@ -5,7 +5,9 @@
 namespace memtrace::runtime {
 
 bool Marks::has_room_for(const layout::Mark& mark, std::uint32_t stacks) const {
-  if (marks_.size() == layout::kMaxMarks || levels_.size() + stacks > layout::kMaxMarkedLevels) return false;
+  const std::size_t most_levels =
+      std::min<std::size_t>(layout::kMaxMarkedLevels, allowance::for_one_table() / sizeof(layout::MarkedLevel));
+  if (marks_.size() == layout::kMaxMarks || levels_.size() + stacks > most_levels) return false;
   std::uint32_t namesakes = 0;
   for (std::uint32_t i = 0; i < marks_.size(); ++i) namesakes += marks_[i].name == mark.name ? 1 : 0;
   return namesakes < layout::kMaxMarksOfOneName;

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "runtime/ledger/allowance.h"
 #include "runtime/ledger/kernel.h"
 
 namespace memtrace::runtime {
@@ -11,14 +12,18 @@ template <typename T>
 class PageArray {
  public:
   PageArray() = default;
-  // Empty if there is no memory.
-  explicit PageArray(std::size_t size)
-      : items_(static_cast<T*>(kernel::map_unforked(size * sizeof(T), MAP_PRIVATE | MAP_ANONYMOUS))),
-        size_(items_ == nullptr ? 0 : size) {}
+  // Empty if there is no memory, or the allowance is spent.
+  explicit PageArray(std::size_t size) {
+    if (!allowance::take(size * sizeof(T))) return;
+    items_ = static_cast<T*>(kernel::map_unforked(size * sizeof(T), MAP_PRIVATE | MAP_ANONYMOUS));
+    size_ = items_ == nullptr ? 0 : size;
+    allowance::give_back((size - size_) * sizeof(T));
+  }
   PageArray(const PageArray&) = delete;
   PageArray& operator=(const PageArray&) = delete;
   ~PageArray() {
     if (items_ != nullptr) kernel::unmap(items_, bytes());
+    allowance::give_back(bytes());
   }
 
   void swap(PageArray& other) {

@@ -30,6 +30,8 @@ class Ranges {
     items_.for_each(visit);
   }
 
+  [[nodiscard]] bool has(std::uintptr_t address) const { return items_.find(address) != nullptr; }
+
   void close() { items_.clear(); }
   [[nodiscard]] std::size_t bytes() const { return items_.bytes(); }
 

@@ -114,6 +114,8 @@ bool is_really_bad(const Backend& backend, const Reach& reach, const layout::Poi
   return end.freed == 0 || !is_readable(end.address);
 }
 
+Claim claim_of(const Effect& effect) { return {0, effect.what == Effect::allocates ? Share{effect.size}.bytes() : 0}; }
+
 void record_refusal(const Backend& backend, const Effect& effect, const CallSite& site, int status) {
   layout::DeviceState state{};
   {
@@ -150,7 +152,7 @@ void record_block(const Backend& backend, const Effect& effect, const CallSite& 
     is_added = ticket.began_ns > ledger.header().started_ns && ledger.stack(StackId(ticket.stack)).kind == effect.kind;
     if (is_added) add(ledger, StackId(ticket.stack));
   });
-  if (!is_added) record_with_stack(effect.kind, site.caller, site.function, add);
+  if (!is_added) record_with_stack(effect.kind, site.caller, site.function, claim_of(effect), add);
   if (backend.read_components != nullptr && ticket.began_ns > components_read_ns + kComponentsPeriodNs)
     read_components(backend, device);
 }
@@ -178,7 +180,8 @@ Ticket begin_device_call(const Backend& backend, const Effect& effect, const Cal
     ledger.header().drivers |= layout::bit_of(backend.driver);
     ++ledger.header().changes;
   };
-  if (recording_ledger() != nullptr) record_with_stack(effect.kind, site.caller, site.function, enter);
+  if (recording_ledger() != nullptr)
+    record_with_stack(effect.kind, site.caller, site.function, claim_of(effect), enter);
 
   // Before the driver does it: afterwards, another thread may already have the address.
   if (effect.what == Effect::releases) record_device_release(effect.block);

@@ -60,7 +60,7 @@ layout::Failure describe(const char* call, std::size_t size, int error) {
   const OwnWork own_work;
   layout::Failure failure = describe(call, size, error);
   failure.device = device;
-  record_with_stack(kind, caller, function, [&](Ledger& ledger, StackId stack) {
+  record_with_stack(kind, caller, function, {0, INT64_MAX}, [&](Ledger& ledger, StackId stack) {
     layout::Header& header = ledger.header();
     failure.stack = static_cast<std::uint32_t>(stack);
     failure.heap = header.totals[index_of(MemoryKind::heap)].live;

@@ -11,6 +11,7 @@ constexpr std::int64_t kRequestPeriodNs = 250'000;
 constexpr std::int64_t kRequestCreditNs = 2'000'000'000;
 constexpr std::uint32_t kWidestRequestInterval = 1024;
 constexpr std::int32_t kIdleRequests = 64;
+constexpr std::uint64_t kBytesOfHandle = 1024;  // to weigh its stack against those of memory
 
 void release(std::uintptr_t key, BlockSet set) {
   if (key == 0 || !filters[set].first_passes(key) || !filters[set].second_passes(key)) return;
@@ -44,9 +45,10 @@ float weigh_request() {
 
 void record_handle(std::uintptr_t handle, float weight, void* function, void* caller) {
   if (handle == 0 || this_thread.busy || recording_ledger() == nullptr) return;
-  record_with_stack(MemoryKind::mpi_object, caller, function, [=](Ledger& ledger, StackId stack) {
-    ledger.allocate_block({handle, 1, weight, stack}, BlockSet::handles);
-  });
+  record_with_stack(MemoryKind::mpi_object, caller, function, {handle, Share{kBytesOfHandle, weight}.bytes()},
+                    [=](Ledger& ledger, StackId stack) {
+                      ledger.allocate_block({handle, 1, weight, stack}, BlockSet::handles);
+                    });
 }
 
 void record_handle_release(std::uintptr_t handle) { release(handle, BlockSet::handles); }
@@ -61,9 +63,11 @@ void record_pool_block(const void* block, std::size_t size, void* caller) {
   if (block == nullptr || this_thread.sampler.skips(size) || this_thread.busy) return;
   const float weight = weigh_allocation(size, caller);
   if (weight == 0) return;
-  record_with_stack(MemoryKind::pool, caller, nullptr, [=](Ledger& ledger, StackId stack) {
-    ledger.allocate_block({reinterpret_cast<std::uintptr_t>(block), size, weight, stack}, BlockSet::pool);
-  });
+  const auto address = reinterpret_cast<std::uintptr_t>(block);
+  record_with_stack(MemoryKind::pool, caller, nullptr, {address, Share{size, weight}.bytes()},
+                    [=](Ledger& ledger, StackId stack) {
+                      ledger.allocate_block({address, size, weight, stack}, BlockSet::pool);
+                    });
 }
 
 void record_pool_free(const void* block) { release(reinterpret_cast<std::uintptr_t>(block), BlockSet::pool); }

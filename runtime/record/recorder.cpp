@@ -44,9 +44,10 @@ float weigh_allocation(std::size_t size, const void* caller) {
 void record_allocation(void* block, std::size_t size, float weight, void* caller) {
   const auto address = reinterpret_cast<std::uintptr_t>(block);
   if (Ledger* ledger = the_process.load()->ledger) ledger->prefetch_block(address);
-  record_with_stack(MemoryKind::heap, caller, nullptr, [=](Ledger& ledger, StackId stack) {
-    ledger.allocate_block({address, size, weight, stack});
-  });
+  record_with_stack(MemoryKind::heap, caller, nullptr, {address, Share{size, weight}.bytes()},
+                    [=](Ledger& ledger, StackId stack) {
+                      ledger.allocate_block({address, size, weight, stack});
+                    });
 }
 
 bool record_free(void* block, Block* freed) {
@@ -70,7 +71,7 @@ void record_mapping(MemoryKind kind, void* start, std::size_t size, void* caller
     record_unmapping(start, size);  // it may lie over an older one
     return;
   }
-  record_with_stack(kind, caller, nullptr,
+  record_with_stack(kind, caller, nullptr, {reinterpret_cast<std::uintptr_t>(start), Share{size}.bytes()},
                     [=](Ledger& ledger, StackId stack) { ledger.map_range(range_of(start, size, stack)); });
 }
 

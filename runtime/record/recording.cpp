@@ -28,8 +28,10 @@ void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns) {
   ledger.header().own_ns = process.budget.spent_ns();
 }
 
-[[gnu::noinline]] std::optional<StackId> add_stack(Process& process, const RawStack& stack, MemoryKind kind,
-                                                   std::optional<Lock>& lock) {
+[[gnu::noinline]] std::optional<StackId> add_stack(Process& process, const RawStack& whole, MemoryKind kind,
+                                                   const Claim& claim, std::optional<Lock>& lock) {
+  const RawStack stack = process.ledger.load()->to_keep(whole, kind, claim);
+  if (const auto known = process.ledger.load()->find_stack(stack.key(kind))) return known;
   lock.reset();  // an old glibc takes the loader's lock to find a module
   unwind::Calls room;
   const std::span<const Call> calls = unwind::calls_of(stack, room);

@@ -77,12 +77,14 @@ template <typename Change>
 
 void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns);
 
-// Takes the lock. Null if the ledger has been closed.
-std::optional<StackId> add_stack(Process& process, const RawStack& stack, MemoryKind kind, std::optional<Lock>& lock);
+// Call under the lock, which it may let go of for a while. Null if the ledger has been closed meanwhile.
+std::optional<StackId> add_stack(Process& process, const RawStack& whole, MemoryKind kind, const Claim& claim,
+                                 std::optional<Lock>& lock);
 
 // Unwinds outside the lock, then calls `enter` under it with the stack's id. Call only once there has been a ledger.
 template <typename Enter>
-[[gnu::always_inline]] inline void record_with_stack(MemoryKind kind, void* caller, void* function, Enter enter) {
+[[gnu::always_inline]] inline void record_with_stack(MemoryKind kind, void* caller, void* function, const Claim& claim,
+                                                     Enter enter) {
   // Reading the clock would cost as much as a recorded free does, so that is charged at a measured flat rate.
   constexpr std::int64_t kRecordedFreeNs = 40;
   // A record that took longer was descheduled, which cost no CPU time.
@@ -101,7 +103,7 @@ template <typename Enter>
     std::optional<Lock> lock(process);
     if (process.ledger == nullptr) return;
     std::optional<StackId> id = process.ledger.load()->find_stack(key);
-    if (!id) id = add_stack(process, stack, kind, lock);
+    if (!id) id = add_stack(process, stack, kind, claim, lock);
     if (!id) return;
     Ledger& ledger = *process.ledger.load();
     enter(ledger, *id);

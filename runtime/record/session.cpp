@@ -8,9 +8,8 @@
 namespace memtrace::runtime {
 namespace {
 
-// Just under the load at which the table would double: 3 MiB and 768 MiB.
-constexpr std::size_t kSampledBlockLimit = (3U << 15) - 1;
-constexpr std::size_t kExactBlockLimit = (3U << 23) - 1;
+// Just under the load at which the table would double to more than 768 MiB. The allowance may set a lower one.
+constexpr std::size_t kBlockLimit = (3U << 23) - 1;
 
 constexpr int kWipeOnFork = 18;  // MADV_WIPEONFORK, which old headers lack
 
@@ -24,6 +23,7 @@ void (*beginning_call)();
 void create_ledger(Process& process) {
   const Lock lock(process);
   if (process.ledger != nullptr || process.closed) return;
+  orders.sampling == layout::Sampling::exact ? allowance::lift() : allowance::bound(orders.memory_limit);
   LedgerFile file;
   process.pid = getpid();
   if (ledger_folder == nullptr || !file.create(ledger_folder)) {
@@ -36,8 +36,7 @@ void create_ledger(Process& process) {
   if (orders.leased != 0) header.switches.lease_until_ns = header.started_ns + layout::kLeaseNs;
   if (!has_unwinder) header.count(layout::Loss::no_unwinder);
   if (!knows_python) header.count(layout::Loss::unknown_python);
-  const std::size_t limit = orders.sampling == layout::Sampling::exact ? kExactBlockLimit : kSampledBlockLimit;
-  auto* ledger = new (process.ledger_storage.data()) Ledger(file, filters, limit, Random(fresh_seed()));
+  auto* ledger = new (process.ledger_storage.data()) Ledger(file, filters, kBlockLimit, Random(fresh_seed()));
   ledger->set_interval(orders.interval);
   process.budget = Budget(kernel::clock_ns(CLOCK_PROCESS_CPUTIME_ID));
   process.closed = !ledger->publish();

@@ -24,6 +24,7 @@ test_program(known_cxx known_cxx.cpp)
 test_program(awkward awkward.c)
 set_target_properties(awkward PROPERTIES BUILD_RPATH $ORIGIN)
 test_program(interrupted interrupted.c -Wl,-z,now)
+test_program(demanding demanding.c)
 test_program(mpi_c mpi_c.c MPI::MPI_C)
 test_program(mpi_c_without_id mpi_c.c MPI::MPI_C -Wl,--build-id=none)
 

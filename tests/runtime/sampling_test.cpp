@@ -127,6 +127,28 @@ TEST(Sampler, StaysWithinItsErrorOverMillionsOfLikeBlocksAtAFineInterval) {
   }
 }
 
+TEST(Floor, BoundsLargeBlocksAndHandlesWithoutBias) {
+  using runtime::BlockSet;
+  for (const auto& [set, kind, size] : {std::tuple(BlockSet::heap, MemoryKind::heap, 1UL << 20),
+                                        std::tuple(BlockSet::handles, MemoryKind::mpi_object, 1UL)}) {
+    Score live;
+    for (int seed = 0; seed < kTrials; ++seed) {
+      TestLedger ledger(300, seed);
+      const runtime::StackId many = ledger.stack(1, kind);
+      const runtime::StackId vast = ledger.stack(2, kind);
+      ledger->allocate_block({1, size * 100, 1, vast}, set);
+      for (std::uintptr_t block = 1; block <= 2000; ++block) ledger->allocate_block({block << 30, size, 1, many}, set);
+      int kept = 0;
+      ledger->for_each_live_block([&](const runtime::Block&) { ++kept; });
+      ASSERT_LT(kept, 300);
+      ASSERT_EQ(ledger->stack(vast).live.bytes, size * 100);
+      const layout::Level level = ledger->stack(many).live;
+      live.add({level.bytes, std::llround(1.96 * std::sqrt(level.variance))}, static_cast<Bytes>(size * 2000));
+    }
+    live.expect_unbiased_with_honest_bounds();
+  }
+}
+
 TEST(Sampler, AlwaysRecordsALargeBlockAsItself) {
   runtime::Sampler sampler;
   sampler.start(1, 1 << 30);

@@ -14,6 +14,7 @@
 #include "share/lib/os/daemon.h"
 #include "share/lib/os/log.h"
 #include "share/lib/os/process.h"
+#include "share/lib/proc/limits.h"
 #include "share/lib/protocol/codec.h"
 #include "share/lib/protocol/settings.h"
 #include "share/lib/text/node_list.h"
@@ -149,6 +150,12 @@ bool may_choose_no_rank(const wire::Launch& launch) {
          launch.settings().aggregator_host().empty();
 }
 
+// Not every launcher says how many ranks share the node, so it is taken to be full.
+static std::uint64_t share_of_memory(const wire::Launch& launch) {
+  const proc::LimitProbe probe(launch.pid() != 0 ? launch.pid() : getpid(), launch.settings().memory_limit());
+  return probe.read().limit / std::max(1L, std::min<long>(launch.job().size(), sysconf(_SC_NPROCESSORS_CONF)));
+}
+
 PreparedRank::PreparedRank(wire::Launch launch, const std::string& key)
     : launch_(std::move(launch)), job_folder_(JobFolder::join(key)) {
   launch_.mutable_job()->set_key(key);
@@ -166,7 +173,8 @@ PreparedRank::PreparedRank(wire::Launch launch, const std::string& key)
       .paused = launch_.settings().start_paused() ? 1U : 0U,
       .leased = launch_.attached() ? 1U : 0U,
       .drivers_off = launch_.settings().drivers_off(),
-      .times_os_calls = protocol::asks_for(launch_.settings(), protocol::Probe::osrt) ? 1U : 0U};
+      .times_os_calls = protocol::asks_for(launch_.settings(), protocol::Probe::osrt) ? 1U : 0U,
+      .memory_limit = share_of_memory(launch_)};
   os::replace_file(folder() / layout::kSettingsFile, {reinterpret_cast<const char*>(&settings), sizeof settings});
 }
 
