@@ -16,14 +16,14 @@ memtrace_room(layout)
 target_include_directories(runtime_layout SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
 memtrace_room(machine SOURCES machine.cpp)
 memtrace_room(include)
-memtrace_room(ledger SOURCES allowance.cpp blocks.cpp call_table.cpp device_blocks.cpp ledger.cpp ledger_file.cpp marks.cpp
+memtrace_room(ledger SOURCES allowance.cpp blocks.cpp call_table.cpp device_blocks.cpp hot_blocks.cpp ledger.cpp ledger_file.cpp marks.cpp
                              loaded_id.cpp page_loan.cpp ranges.cpp
               USES runtime_layout m)
 memtrace_room(bind SOURCES dynamic.cpp got.cpp loaded_modules.cpp rebind.cpp USES runtime_layout ${CMAKE_DL_LIBS})
 memtrace_room(unwind SOURCES eh_frame.cpp frame_program.cpp python.cpp side_stack.cpp stacks.cpp table_reader.cpp
                              unwinder.cpp
               USES runtime_ledger runtime_bind runtime_machine Threads::Threads)
-memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp objects.cpp os_call_timer.cpp recorder.cpp
+memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp hot_recorder.cpp objects.cpp os_call_timer.cpp recorder.cpp
                              recording.cpp session.cpp signals.cpp
               USES runtime_unwind)
 memtrace_room(start SOURCES agent_start.cpp late_math.cpp startup.cpp USES runtime_record)

@@ -56,6 +56,12 @@ bool LedgerReader::read_header() {
   return true;
 }
 
+bool LedgerReader::is_unchanged() const {
+  std::uint64_t changes = 0;
+  read_exactly(&changes, sizeof changes, offsetof(layout::Header, changes));
+  return changes == changes_read_;
+}
+
 Usage LedgerReader::usage_of(const layout::Stack& stack) const {
   // A later epoch than the header's began after the header was read. Its saved level is the best that is known.
   const bool saved = stack.epoch >= header_.totals.at(index_of(stack.kind)).epoch;
@@ -77,7 +83,7 @@ bool LedgerReader::read(StackRoom room, std::vector<Usage>& usage, bool settled)
   // A record refers only to sections that were extended before it. So each count is taken from a later
   // reading of the header than the count of the records that refer to it.
   require(read_header());
-  if (!settled && changes_read_ == header_.changes) return false;
+  if (!settled && changes_read_ == header_.changes && count_of<layout::HotSum>() == 0) return false;
   changes_read_ = header_.changes;
   mark_count_ = count_of<layout::Mark>();
   failure_count_ = header_.failure_count;
@@ -93,9 +99,11 @@ bool LedgerReader::read(StackRoom room, std::vector<Usage>& usage, bool settled)
   reading.usage.reserve(usage.size());
   for (const Usage& row : usage) reading.usage.push_back({.stack = row.stack, .kind = row.kind});
   const auto failures = std::span(header_.failures).first(std::min<std::uint64_t>(failure_count_, layout::kFailures));
+  hot_.begin(*this);
   Bytes all_live = 0;
   read_records<layout::Stack>(0, stack_count, [&](std::uint32_t slot, const layout::Stack& stack) {
-    const Usage figures = usage_of(stack);
+    Usage figures = usage_of(stack);
+    hot_.correct(slot, stack, figures);
     all_live = sane_level(all_live + figures.live);
     Usage weighed = figures;
     if (std::ranges::count(failures, slot, &layout::Failure::stack) != 0) weighed.at_peak = kMaxLiveBytes;
@@ -104,6 +112,7 @@ bool LedgerReader::read(StackRoom room, std::vector<Usage>& usage, bool settled)
     add_usage(row, figures);
     sane_level(row.at_peak);
   });
+  hot_.raise_peak(*this, is_unchanged(), header_.totals[index_of(MemoryKind::heap)], reading.usage);
   usage = std::move(reading.usage);
   stack_count_ = stack_count;
   return true;
@@ -171,6 +180,8 @@ std::vector<PlacedBlock> LedgerReader::large_blocks(const std::vector<Usage>& us
   std::vector<layout::LargeBlock> slots(header_.large_blocks_offset == 0 ? 0 : layout::kLargeBlocks);
   const auto bytes = static_cast<ssize_t>(slots.size() * sizeof slots[0]);
   if (pread(file_.get(), slots.data(), bytes, static_cast<off_t>(header_.large_blocks_offset)) != bytes) return {};
+  for (const layout::HotSlot& slot : records_of<layout::HotSlot>())
+    slots.push_back({slot.address, static_cast<std::uint64_t>(slot.held.size()), slot.held.stack()});
   std::vector<PlacedBlock> blocks;
   for (const auto& [address, size, stack] : slots) {
     if (size == 0 || size > kMaxLiveBytes || address > kMaxLiveBytes) continue;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/history/level_history.h"
+#include "agent/ledger/hot_reading.h"
 #include "agent/ledger/stack_rows.h"
 #include "share/lib/os/descriptor.h"
 
@@ -86,6 +87,7 @@ class LedgerReader {
   template <typename Value>
   void write_switch(Value layout::Switches::*member, Value value);
   bool read_header();
+  [[nodiscard]] bool is_unchanged() const;
   void read_exactly(void* place, std::size_t bytes, std::uint64_t offset) const;
 
   template <typename Record, typename Visit>
@@ -95,6 +97,7 @@ class LedgerReader {
   os::Descriptor file_;
   layout::Header header_{};
   StackRows rows_;
+  HotReading hot_;
   std::uint32_t stack_count_ = 0;
   std::optional<std::uint64_t> changes_read_;
   // As they were before the stacks that they refer to were counted.

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/record/failures.h"
+#include "runtime/record/hot_recorder.h"
 #include "runtime/start/startup.h"
 
 namespace memtrace::runtime::hooks {
@@ -42,25 +43,44 @@ void watch_limits() {
   if (this_thread.records++ % 128 == 0 && fast.malloc == next.malloc && memory_is_limited()) fast = kNoticing;
 }
 
-// Calls the real allocator through `allocate`, for an allocation that the sampler did not skip.
+// Flattened at link time, since each frame of ours is one more to unwind.
 template <typename Allocate>
-[[gnu::always_inline]] inline void* consider(const Request& request, Allocate allocate) {
+[[gnu::noinline, gnu::flatten]] void* weigh_and_record(const char* call, std::size_t size, void* caller,
+                                                       const void* frame, Allocate allocate) {
+  const Request request{call, size, caller};
   if (!has_started()) [[unlikely]] {
-    if (!resolve_next()) return early_allocate(request.size);
-    if (!this_thread.busy) start_from_allocation(request.caller);
+    if (!resolve_next()) return early_allocate(size);
+    if (!this_thread.busy) start_from_allocation(caller);
     if (!has_started()) return allocate();
   }
-  this_thread.notice_jump(__builtin_frame_address(0));
-  if (this_thread.busy || (this_thread.in_allocator && is_nested_call(request.caller))) return allocate();
-  const float weight = weigh_allocation(request.size, request.caller);
+  this_thread.notice_jump(frame);
+  if (this_thread.busy || (this_thread.in_allocator && is_nested_call(caller))) return allocate();
+  const float weight = weigh_allocation(size, caller);
   if (weight == 0) return noting_failure(request, allocate());
 
   if (weight != 1 || given_orders().sampling != layout::Sampling::exact) watch_limits();  // or no call is fast
   this_thread.in_allocator = true;
   void* block = allocate();
   this_thread.in_allocator = false;
-  if (block != nullptr) record_allocation(block, request.size, weight, request.caller);
+  if (block != nullptr) record_allocation(block, size, weight, caller, frame);
   return noting_failure(request, block);
+}
+
+// Calls the real allocator through `allocate`, for an allocation that the sampler did not skip.
+template <typename Allocate>
+[[gnu::always_inline]] inline void* consider(const Request& request, Allocate allocate) {
+  const void* frame = __builtin_frame_address(0);
+  if (HotBlocks* blocks = hot::blocks()) {
+    if (const HotSite* site = hot::site_at(*blocks, frame, request.caller, request.size)) {
+      this_thread.in_allocator = true;
+      void* block = allocate();
+      this_thread.in_allocator = false;
+      if (block != nullptr) hot::record(*blocks, *site, block, request.size);
+      return noting_failure(request, block);
+    }
+    if (this_thread.sampler.skips_into_next_leg(request.size)) return noting_failure(request, allocate());
+  }
+  return weigh_and_record(request.call, request.size, request.caller, frame, allocate);
 }
 
 template <typename Allocate>
@@ -68,10 +88,21 @@ template <typename Allocate>
   return this_thread.sampler.skips(request.size) ? noting_failure(request, allocate()) : consider(request, allocate);
 }
 
+[[gnu::noinline]] void* move_early_block(void* block, std::size_t size, void* caller) {
+  void* moved = slow::malloc(size, caller);
+  if (moved != nullptr) std::memcpy(moved, block, std::min(early_size(block), size));
+  return moved;
+}
+
+[[gnu::noinline]] void free_in_full(void* block) {
+  if (early_size(block) != 0) return;
+  record_free(block);
+  next.free(block);
+}
+
 }  // namespace
 
-// Flattened at link time, since each frame of ours is one more to unwind.
-[[gnu::flatten]] void* slow::malloc(std::size_t size, void* caller) {
+void* slow::malloc(std::size_t size, void* caller) {
   return consider({"malloc", size, caller}, [=] { return next.malloc(size); });
 }
 
@@ -81,21 +112,31 @@ void* slow::calloc(std::size_t count, std::size_t size, void* caller) {
 
 // Counts as a free and an allocation.
 void* slow::realloc(void* block, std::size_t size, void* caller) {
-  if (const std::size_t old_size = early_size(block)) {
-    void* moved = slow::malloc(size, caller);
-    if (moved != nullptr) std::memcpy(moved, block, std::min(old_size, size));
-    return moved;
+  const auto address = reinterpret_cast<std::uintptr_t>(block);
+  HotBlocks* blocks = hot::blocks();
+  layout::HotBlock was_hot{};
+  Block old;
+  old.key = 0;
+  if (layout::HotSlot* slot = blocks == nullptr ? nullptr : blocks->slot_holding(address)) {
+    was_hot = slot->held;
+    hot::release(*blocks, *slot, size);
+  } else if (may_be_recorded(block)) {
+    if (early_size(block) != 0) return move_early_block(block, size, caller);
+    record_free(block, &old);
   }
-  Block old{};
-  const bool was_recorded = may_be_recorded(block) && record_free(block, &old);
   void* moved = sample({"realloc", size, caller}, [=] { return next.realloc(block, size); });
-  if (moved == nullptr && size != 0 && was_recorded) undo_free(old);
-  return moved;
+  if (moved != nullptr || size == 0) [[likely]]
+    return moved;
+  if (was_hot.word != 0) old = {address, static_cast<std::uint64_t>(was_hot.size()), 1, StackId(was_hot.stack())};
+  if (old.key != 0) undo_free(old);
+  return nullptr;
 }
 
 void slow::free(void* block) {
-  if (early_size(block) != 0) return;
-  record_free(block);
+  HotBlocks* blocks = hot::blocks();
+  layout::HotSlot* slot = blocks == nullptr ? nullptr : blocks->slot_holding(reinterpret_cast<std::uintptr_t>(block));
+  if (slot == nullptr) return free_in_full(block);
+  hot::release(*blocks, *slot);
   next.free(block);
 }
 

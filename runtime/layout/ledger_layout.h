@@ -14,13 +14,15 @@
 namespace memtrace::layout {
 
 constexpr std::uint64_t kLedgerMagic = 0x7265'6764'656c'746d;  // "mtledger"
-constexpr std::uint32_t kLedgerVersion = 4;
+constexpr std::uint32_t kLedgerVersion = 5;
 constexpr const char* kLedgerSuffix = ".ledger";
 
 constexpr std::uint32_t kMaxStackDepth = 256;
 constexpr std::uint32_t kMaxStacks = 1U << 20;
 constexpr std::uint32_t kMaxFrames = 1U << 23;
 constexpr std::uint32_t kMaxModules = 1U << 16;
+constexpr std::uint32_t kMaxHotSites = 2048;
+constexpr std::uint32_t kMaxHotSlots = 10240;
 constexpr std::uint32_t kMaxMarks = 256;
 constexpr std::uint32_t kMaxMarksOfOneName = 16;
 constexpr std::uint32_t kMaxMarkedLevels = 1U << 20;
@@ -57,6 +59,9 @@ struct Level {
 struct Stack {
   std::uint32_t frame;
   MemoryKind kind;
+  std::uint16_t hot_blocks;
+  std::int64_t
+      hot_bytes;  // these two are the part of what is live that was taken from hot slots when they were last settled
   std::uint64_t epoch;  // if it is the kind's epoch, `at_peak` holds; if older, `live` is the value at the peak
   Level live;
   Level at_peak;
@@ -65,6 +70,31 @@ struct Stack {
   double allocations_variance;
   double live_blocks;
   std::int64_t marked;  // its live bytes at the last mark
+};
+
+// A site that allocates too fast to unwind each time writes the next two without the lock. Each has a cache line.
+// What it has allocated adds to its stack's sums.
+struct alignas(64) HotSum {
+  std::uint32_t stack;
+  std::int64_t allocations;
+  std::int64_t bytes;
+};
+
+// A block's size and stack in one word, so that it comes and goes with one store. 0 is no block.
+struct HotBlock {
+  static constexpr int kStackBits = 20;
+  std::uint64_t word;
+
+  static HotBlock of(std::uint64_t size, std::uint32_t stack) { return {size << kStackBits | stack}; }
+  [[nodiscard]] std::int64_t size() const { return static_cast<std::int64_t>(word >> kStackBits); }
+  [[nodiscard]] std::uint32_t stack() const { return word & ((1U << kStackBits) - 1); }
+};
+static_assert(kMaxStacks <= 1U << HotBlock::kStackBits);
+
+struct alignas(64) HotSlot {
+  std::uint64_t address;
+  HotBlock held;
+  HotBlock settled;  // what its stack counts of it
 };
 
 // What one stack held at a mark, if that is not what it held at the mark before.
@@ -153,7 +183,9 @@ using Sections = std::tuple<SectionOf<Stack, kMaxStacks>,              //
                             SectionOf<MarkedLevel, kMaxMarkedLevels>,  //
                             SectionOf<DeviceShare, kMaxDeviceSums>,    //
                             SectionOf<CopySum, kMaxDeviceSums>,        //
-                            SectionOf<ThreadCalls, kMaxTimedThreads>>;
+                            SectionOf<ThreadCalls, kMaxTimedThreads>,  //
+                            SectionOf<HotSum, kMaxHotSites>,           //
+                            SectionOf<HotSlot, kMaxHotSlots>>;
 
 template <typename Record, std::size_t kFrom = 0>
 consteval std::size_t section_number() {

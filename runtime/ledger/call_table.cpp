@@ -68,7 +68,7 @@ std::uint64_t RawStack::key(MemoryKind kind) const {
 
 RawStack RawStack::innermost(std::size_t frames) const {
   const std::size_t native = std::min(frames, addresses.size());
-  const std::size_t python = std::min((frames + 2) / 3, script.size());
+  const std::size_t python = std::min(script_frames_of(frames), script.size());
   return {addresses.first(native), cut || native < addresses.size() || python < script.size(), script.first(python)};
 }
 

@@ -29,6 +29,7 @@ struct RawStack {
   [[nodiscard]] std::uint64_t key(MemoryKind kind) const;
   // So many native frames, and a third as many of Python's.
   [[nodiscard]] RawStack innermost(std::size_t frames) const;
+  static constexpr std::size_t script_frames_of(std::size_t frames) { return (frames + 2) / 3; }
 };
 
 // One frame of a stack that is new: native code, or a line of Python.

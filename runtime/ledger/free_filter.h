@@ -1,6 +1,6 @@
 // Tells `free`, without a lock, that an address is certainly not a recorded block.
 // Two counting filters: a small one that stays in cache, and a second that catches most of the first's mistakes.
-// Any thread reads; writers hold the ledger's lock.
+// Any thread reads. Writers hold the ledger's lock, but for hot slots, which count in the first filter's top bits.
 #pragma once
 
 #include <array>
@@ -30,13 +30,30 @@ class FreeFilter {
 
   void add(std::uintptr_t address) {
     was_used_ = true;
-    change(counts_[first(address)], 1);
+    change_first(counts_[first(address)], 1);
     change(counts_[second(address)], 1);
   }
 
   void remove(std::uintptr_t address) {
-    change(counts_[first(address)], -1);
+    change_first(counts_[first(address)], -1);
     change(counts_[second(address)], -1);
+  }
+
+  // Call under the lock, before the first hot slot. From then on, the first filter changes atomically.
+  void expect_hot_slots(bool expects) {
+    if (!expects && has_hot_slots_) {
+      for (std::size_t i = 0; i < 1U << kFirstBits; ++i) store(counts_[i], counts_[i] & kPinned);
+    }
+    has_hot_slots_ = expects;
+  }
+
+  // False if its count is full.
+  [[nodiscard]] bool add_hot(std::uintptr_t address) {
+    return update(counts_[first(address)],
+                  [](int count) { return count + kOneHot <= UINT8_MAX ? count + kOneHot : count; });
+  }
+  void remove_hot(std::uintptr_t address) {
+    update(counts_[first(address)], [](int count) { return count >= kOneHot ? count - kOneHot : count; });
   }
 
   // Makes the address pass for good.
@@ -48,14 +65,16 @@ class FreeFilter {
   // An address that both filters hold passes throughout.
   void become(const FreeFilter& other) {
     for (std::size_t i = 0; i < counts_.size(); ++i) {
-      if (counts_[i] != kPinned && counts_[i] != other.counts_[i]) store(counts_[i], other.counts_[i]);
+      const int own = load(counts_[i]) & kPinned;
+      if (own != kPinned && own != other.counts_[i]) shift(counts_[i], other.counts_[i] - own);
     }
   }
 
  private:
   static constexpr int kSecondBits = 18;
-  static constexpr std::uint8_t kSaturated = 254;  // no longer counts, until `become`
-  static constexpr std::uint8_t kPinned = 255;
+  static constexpr std::uint8_t kSaturated = 62;  // no longer counts, until `become`
+  static constexpr std::uint8_t kPinned = 63;
+  static constexpr int kOneHot = 64;
 
   // Neighbours in the heap are neighbours here, so a program's hot blocks take few cache lines.
   static std::size_t first(std::uintptr_t address) { return (address >> 5) & ((1U << kFirstBits) - 1); }
@@ -68,8 +87,24 @@ class FreeFilter {
     if (count < kSaturated) store(count, count + by);
   }
 
+  void change_first(std::uint8_t& count, int by) const {
+    if ((load(count) & kPinned) < kSaturated) shift(count, by);
+  }
+  void shift(std::uint8_t& count, int by) const {
+    has_hot_slots_ ? static_cast<void>(__atomic_fetch_add(&count, by, __ATOMIC_RELAXED)) : store(count, count + by);
+  }
+  // Returns whether it changed.
+  template <typename Rule>
+  static bool update(std::uint8_t& count, Rule rule) {
+    std::uint8_t seen = load(count);
+    while (!__atomic_compare_exchange_n(&count, &seen, rule(seen), true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    }
+    return rule(seen) != seen;
+  }
+
   std::array<std::uint8_t, (1U << kFirstBits) + (1U << kSecondBits)> counts_{};
   bool was_used_ = false;
+  bool has_hot_slots_ = false;
 };
 
 }  // namespace memtrace::runtime

@@ -9,9 +9,12 @@ Ledger::Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit
       blocks_{Blocks(MemoryKind::heap, filters[BlockSet::heap], calls_, large_, file.header()),
               Blocks(MemoryKind::pool, filters[BlockSet::pool], calls_, large_, file.header()),
               Blocks(MemoryKind::mpi_object, filters[BlockSet::handles], calls_, large_, file.header())},
+      heap_filter_(filters[BlockSet::heap]),
       ranges_(calls_, large_, file.header()),
       random_(random),
-      block_limit_(block_limit) {}
+      block_limit_(block_limit) {
+  heap_filter_.expect_hot_slots(false);
+}
 
 bool Ledger::publish() {
   const bool started = calls_.start(file_);
@@ -22,6 +25,8 @@ bool Ledger::publish() {
 }
 
 void Ledger::close() {
+  settle();
+  if (hot_ != nullptr) hot_->close();
   for (Blocks& set : blocks_) set.close();
   ranges_.close();
   marks_.close();
@@ -52,7 +57,10 @@ std::size_t Ledger::block_limit() const {
 void Ledger::allocate_block(Block block, BlockSet set) {
   Blocks& live = blocks(set);
   Accounts::count_allocation(calls_[block.stack], block.share());
+  const bool is_beside_hot = hot_ != nullptr && set == BlockSet::heap;
+  if (is_beside_hot) hot_->settle(calls_, header());
   if (live.admits(block, random_)) live.add(block);
+  if (is_beside_hot) hot_->begin_round(header());
   if (const std::size_t limit = block_limit(); live.size() >= limit) [[unlikely]] {
     if (set != BlockSet::handles) thin_blocks(limit / 2, set);
     if (live.size() > limit / 4 * 3) live.raise_floor(limit / 3 * 2, random_);
@@ -61,7 +69,43 @@ void Ledger::allocate_block(Block block, BlockSet set) {
 }
 
 void Ledger::restore_block(const Block& block) {
-  if (knows(block.stack)) blocks(BlockSet::heap).add(block);
+  if (!knows(block.stack)) return;
+  settle();
+  blocks(BlockSet::heap).add(block);
+  settle();
+}
+
+[[gnu::noinline]] bool Ledger::free_beside_hot_blocks(std::uintptr_t address, Block* freed) {
+  if (!blocks(BlockSet::heap).has(address)) return false;
+  hot_->settle(calls_, header());
+  blocks(BlockSet::heap).remove(address, freed);
+  hot_->begin_round(header());
+  return true;
+}
+
+void Ledger::open_hot_site(const HotSite& site, const void* caller) {
+  if (hot_ == nullptr) hot_ = HotBlocks::create(header(), heap_filter_);
+  if (hot_ == nullptr) return;
+  hot_->open_site(file_, site, caller);
+  settle();
+  note_own_bytes();
+}
+
+void Ledger::close_hot_sites() {
+  if (hot_ == nullptr) return;
+  hot_->close_sites();
+  hot_->settle(calls_, header(), true);
+  hot_->begin_round(header());
+}
+
+layout::HotSlot* Ledger::add_hot_slot(std::uintptr_t address, std::uint64_t size) {
+  return hot_ == nullptr ? nullptr : hot_->add_slot(file_, address, size);
+}
+
+void Ledger::settle() {
+  if (hot_ == nullptr) return;
+  hot_->settle(calls_, header());
+  hot_->begin_round(header());
 }
 
 void Ledger::restore_range(const Range& range) {
@@ -86,6 +130,7 @@ void Ledger::set_interval(std::uint64_t interval) {
 void Ledger::note_own_bytes() {
   std::size_t tables = calls_.bytes() + folding_.bytes() + ranges_.bytes() + device_blocks_.bytes();
   for (const Blocks& set : blocks_) tables += set.bytes();
+  if (hot_ != nullptr) tables += hot_->bytes();
   layout::OwnMemory& own = header().own_now;
   own.tables = static_cast<std::int64_t>(tables);
   const auto bytes = static_cast<std::int64_t>(tables + file_.bytes() + own.unwinding);

@@ -5,6 +5,7 @@
 #include "runtime/ledger/blocks.h"
 #include "runtime/ledger/device_calls.h"
 #include "runtime/ledger/folding.h"
+#include "runtime/ledger/hot_blocks.h"
 #include "runtime/ledger/marks.h"
 #include "runtime/ledger/os_call_pages.h"
 #include "runtime/ledger/ranges.h"
@@ -37,13 +38,18 @@ class Ledger {
   StackId add_stack(const RawStack& stack, MemoryKind kind, std::span<const Call> calls) {
     return calls_.add(file_, stack, kind, calls);
   }
-  void forget_addresses() { calls_.forget_addresses(); }
+  void forget_addresses() {
+    calls_.forget_addresses();
+    close_hot_sites();
+  }
   [[nodiscard]] const layout::Stack& stack(StackId id) const { return calls_[id]; }
 
   // Without the lock, so that the cache misses overlap the work that comes before the change.
   void prefetch_block(std::uintptr_t address) { blocks(BlockSet::heap).prefetch(address); }
   void allocate_block(Block block, BlockSet set = BlockSet::heap);
   bool free_block(std::uintptr_t address, Block* freed = nullptr, BlockSet set = BlockSet::heap) {
+    if (hot_ != nullptr && set == BlockSet::heap) [[unlikely]]
+      return free_beside_hot_blocks(address, freed);
     return blocks(set).remove(address, freed);
   }
   void move_handle(std::uintptr_t from, std::uintptr_t to) { blocks(BlockSet::handles).move(from, to); }
@@ -53,6 +59,14 @@ class Ledger {
   [[nodiscard]] std::size_t block_count() { return blocks(BlockSet::heap).size(); }
   void thin_blocks(std::size_t target, BlockSet set = BlockSet::heap);
 
+  // Null until a site has been opened.
+  [[nodiscard]] HotBlocks* hot_blocks() const { return hot_; }
+  void open_hot_site(const HotSite& site, const void* caller);
+  void close_hot_sites();
+  layout::HotSlot* add_hot_slot(std::uintptr_t address, std::uint64_t size);
+  // Counts the hot blocks as they are now, and notes the peak that they may make.
+  void settle();
+
   void map_range(const Range& range);
   std::optional<StackId> unmap_range(std::uintptr_t start, std::uintptr_t end) { return ranges_.remove(start, end); }
   void restore_range(const Range& range);
@@ -61,11 +75,21 @@ class Ledger {
   template <typename Visit>
   void for_each_live_block(Visit visit) const {
     for (const Blocks& set : blocks_) set.for_each(visit);
+    if (hot_ != nullptr) {
+      hot_->for_each_slot([&](const layout::HotSlot& slot) {
+        const layout::HotBlock held = slot.held;
+        if (held.word != 0)
+          visit(Block{slot.address, static_cast<std::uint64_t>(held.size()), 1, StackId(held.stack())});
+      });
+    }
     ranges_.for_each([&](const Range& range) { visit(Block{range.start, range.end - range.start, 1, range.stack}); });
     device_blocks_.for_each([&](const DeviceBlock& block) { visit(Block{block.start, block.size, 1, block.stack}); });
   }
 
-  void mark(const char* name) { marks_.add(file_, calls_, name); }
+  void mark(const char* name) {
+    settle();
+    marks_.add(file_, calls_, name);
+  }
 
   DeviceBlocks& device_blocks() { return device_blocks_; }
   DeviceCalls& device_calls() { return device_calls_; }
@@ -83,6 +107,7 @@ class Ledger {
   // A stack's id may be from before a detach.
   [[nodiscard]] bool knows(StackId stack) const { return static_cast<std::uint32_t>(stack) < calls_.size(); }
   [[nodiscard]] std::size_t block_limit() const;
+  bool free_beside_hot_blocks(std::uintptr_t address, Block* freed);
   void note_own_bytes();
 
   LedgerFile file_;
@@ -90,6 +115,8 @@ class Ledger {
   Folding folding_;
   LargeBlocks large_{file_};
   std::array<Blocks, 3> blocks_;
+  FreeFilter& heap_filter_;
+  HotBlocks* hot_ = nullptr;
   Ranges ranges_;
   Marks marks_;
   DeviceBlocks device_blocks_{file_, calls_};

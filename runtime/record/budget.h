@@ -1,5 +1,6 @@
 // Steers `--sample auto`: every block is recorded while that is cheap, and the interval widens when it is not.
-// Recording may take kShare of the process's CPU time, after a starting credit. Knows no clock of its own.
+// Recording may take kShare of the process's CPU time, after a starting credit. Beyond kWidestInterval the errors
+// would hide small leaks, so it goes there only if sampling would take more than kMostShare. Knows no clock of its own.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +10,7 @@ namespace memtrace::runtime {
 class Budget {
  public:
   static constexpr double kShare = 0.003;
+  static constexpr double kMostShare = 0.08;
   static constexpr double kCreditNs = 300e6;
   static constexpr std::uint64_t kWidestInterval = 512 << 10;
 
@@ -22,6 +24,8 @@ class Budget {
   explicit Budget(std::int64_t process_cpu_ns) : reviewed_cpu_ns_(process_cpu_ns) {}
 
   void charge_recording(std::int64_t ns) { recording_ns_ += ns; }
+  // The part of that which a wider interval would save.
+  void charge_sampling(std::int64_t ns) { sampling_ns_ += ns; }
   void charge_filter(std::int64_t ns) { filter_ns_ += ns; }
 
   [[nodiscard]] bool review_due(std::int64_t now_ns) const {
@@ -29,15 +33,19 @@ class Budget {
   }
   Verdict review(std::int64_t now_ns, std::int64_t process_cpu_ns, std::uint64_t interval);
 
+  [[nodiscard]] bool is_spent() const { return credit_ns_ <= kReserveNs; }
   [[nodiscard]] std::int64_t spent_ns() const { return spent_ns_ + recording_ns_ + filter_ns_; }
 
  private:
+  static constexpr double kReserveNs = 2e6;  // saved before the interval narrows, and the most that can be owed
   static constexpr std::int64_t kReviewAfterCostNs = 500'000;
   static constexpr std::int64_t kReviewAfterNs = 200'000'000;
 
   double credit_ns_ = kCreditNs;
   std::int64_t spent_ns_ = 0;
   std::int64_t recording_ns_ = 0;
+  std::int64_t sampling_ns_ = 0;
+  double excess_ns_ = 0;
   std::int64_t filter_ns_ = 0;
   std::int64_t reviewed_ns_ = 0;
   std::int64_t reviewed_cpu_ns_ = 0;

@@ -62,6 +62,7 @@ layout::Failure describe(const char* call, std::size_t size, int error) {
   failure.device = device;
   record_with_stack(kind, caller, function, {0, INT64_MAX}, [&](Ledger& ledger, StackId stack) {
     layout::Header& header = ledger.header();
+    ledger.settle();
     failure.stack = static_cast<std::uint32_t>(stack);
     failure.heap = header.totals[index_of(MemoryKind::heap)].live;
     header.failures[layout::failure_slot(header.failure_count)] = failure;

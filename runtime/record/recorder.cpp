@@ -1,5 +1,6 @@
 #include "runtime/record/recorder.h"
 
+#include "runtime/record/hot_recorder.h"
 #include "runtime/record/recording.h"
 
 namespace memtrace::runtime {
@@ -41,13 +42,18 @@ float weigh_allocation(std::size_t size, const void* caller) {
   return thread.sampler.weigh(size, interval);
 }
 
-void record_allocation(void* block, std::size_t size, float weight, void* caller) {
+void record_allocation(void* block, std::size_t size, float weight, void* caller, const void* frame) {
   const auto address = reinterpret_cast<std::uintptr_t>(block);
   if (Ledger* ledger = the_process.load()->ledger) ledger->prefetch_block(address);
-  record_with_stack(MemoryKind::heap, caller, nullptr, {address, Share{size, weight}.bytes()},
-                    [=](Ledger& ledger, StackId stack) {
-                      ledger.allocate_block({address, size, weight, stack});
-                    });
+  record_with_stack(
+      MemoryKind::heap, caller, nullptr, {address, Share{size, weight}.bytes()},
+      [=](Ledger& ledger, StackId stack) {
+        ledger.allocate_block({address, size, weight, stack});
+      },
+      [=](Process& process, const Timed& timed) {
+        if (size < kAlwaysRecorded) process.budget.charge_sampling(timed.cost_ns);
+        if (size >= kSmallestHot || this_thread.sampler.leg() == kSmallestHot) take_heat(process, timed, size, frame);
+      });
 }
 
 bool record_free(void* block, Block* freed) {

@@ -1,6 +1,6 @@
 // Turns the calls that the hooks see into entries in this process's ledger.
 // Runs inside malloc and mmap on any thread. It never throws, and keeps errno.
-// `caller` is always the hook's return address.
+// `caller` is always the hook's return address, and `frame` that of its outermost function which has one.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@ namespace memtrace::runtime {
 
 // For an allocation that the sampler did not skip: its weight, or 0 if it is not to be recorded.
 float weigh_allocation(std::size_t size, const void* caller);
-void record_allocation(void* block, std::size_t size, float weight, void* caller);
+void record_allocation(void* block, std::size_t size, float weight, void* caller, const void* frame);
 
 // Call before the real free: afterwards, another thread may already have the address.
 // Returns whether the block was recorded, and then copies it to `freed`, if given.

@@ -10,6 +10,7 @@ constinit layout::RecordingSettings orders{};
 namespace {
 
 constexpr std::size_t kFewBlocks = (1U << FreeFilter::kFirstBits) / 32;
+constexpr std::int64_t kHotForNs = 250'000'000;
 
 }  // namespace
 
@@ -24,6 +25,11 @@ void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns) {
   if (verdict.thin && ledger.block_count() > kFewBlocks * 2) {
     ledger.thin_blocks(std::max(kFewBlocks, ledger.block_count() / 4));
     process.budget.charge_recording(kernel::clock_ns() - now_ns);
+  }
+  // A site that is still hot opens again at once.
+  if (now_ns - process.hot_sites_closed_ns > kHotForNs) {
+    process.hot_sites_closed_ns = now_ns;
+    ledger.close_hot_sites();
   }
   ledger.header().own_ns = process.budget.spent_ns();
 }

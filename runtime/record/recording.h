@@ -1,4 +1,4 @@
-// This process's ledger with its lock, and the two ways to change it. Only this room's files include it.
+// This process's ledger with its lock, and the two ways to change it.
 #pragma once
 
 #include <atomic>
@@ -14,7 +14,9 @@ struct Process {
   SpinLock lock;
   std::atomic<Ledger*> ledger;
   std::atomic<layout::Header*> header;  // the ledger's, in one word, as a signal handler may fork between two reads
-  std::atomic<bool> closed;             // or it could not be opened
+  std::atomic<HotBlocks*> hot;
+  std::int64_t hot_sites_closed_ns;
+  std::atomic<bool> closed;  // or it could not be opened
   std::int32_t pid;
   alignas(Ledger) std::array<std::byte, sizeof(Ledger)> ledger_storage;
   Budget budget;
@@ -81,12 +83,27 @@ void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns);
 std::optional<StackId> add_stack(Process& process, const RawStack& whole, MemoryKind kind, const Claim& claim,
                                  std::optional<Lock>& lock);
 
-// Unwinds outside the lock, then calls `enter` under it with the stack's id. Call only once there has been a ledger.
-template <typename Enter>
+// One record that `--sample auto` has timed.
+struct Timed {
+  const RawStack& stack;
+  unwind::UnwindCache& cache;
+  std::optional<Lock>& lock;
+  std::int64_t cost_ns;
+  std::int64_t now_ns;
+};
+
+struct NoReview {
+  void operator()(Process&, const Timed&) const {}
+};
+
+// Unwinds outside the lock, then calls `enter` under it with the stack's id, and last `review`, which may let go of it.
+// Call only once there has been a ledger.
+template <typename Enter, typename Review = NoReview>
 [[gnu::always_inline]] inline void record_with_stack(MemoryKind kind, void* caller, void* function, const Claim& claim,
-                                                     Enter enter) {
+                                                     Enter enter, Review review = {}) {
   // Reading the clock would cost as much as a recorded free does, so that is charged at a measured flat rate.
   constexpr std::int64_t kRecordedFreeNs = 40;
+  constexpr std::int64_t kMaskingNs = 600;  // the four system calls of a record and its free
   // A record that took longer was descheduled, which cost no CPU time.
   constexpr std::int64_t kLongestRecordNs = 500'000;
 
@@ -109,8 +126,11 @@ template <typename Enter>
     enter(ledger, *id);
     if (!timed) return;
     const std::int64_t now_ns = kernel::clock_ns();
-    process.budget.charge_recording(std::min(now_ns - began_ns, kLongestRecordNs) + kRecordedFreeNs);
+    const std::int64_t cost_ns =
+        std::min(now_ns - began_ns, kLongestRecordNs) + kRecordedFreeNs + (signals::is_masking ? kMaskingNs : 0);
+    process.budget.charge_recording(cost_ns);
     review_budget(process, ledger, now_ns);
+    review(process, Timed{stack, cache, lock, cost_ns, now_ns});
   });
   if (!had_room) count_loss(layout::Loss::no_room_for_block);
 }

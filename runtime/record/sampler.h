@@ -20,6 +20,21 @@ class Sampler {
     return true;
   }
 
+  // For an allocation that `skips` refused only because a short leg has ended.
+  [[nodiscard, gnu::always_inline]] bool skips_into_next_leg(std::uint64_t size) {
+    const std::uint64_t remaining = countdown_ + beyond_;
+    if (leg_ == kAlwaysRecorded || size >= kAlwaysRecorded || footprint(size) > remaining) return false;
+    count_down_from(remaining - footprint(size));
+    return true;
+  }
+
+  // `skips` refuses every block of this size or more, so the caller may count one in another way, and leave it out.
+  [[nodiscard]] std::uint64_t leg() const { return leg_; }
+  void set_leg(std::uint64_t bytes) {
+    leg_ = bytes;
+    count_down_from(countdown_ + beyond_);
+  }
+
   // For an allocation that `skips` refused: its weight, or 0 if it is not recorded after all.
   // The next countdown is drawn for `interval`, but this block's chance is that of the countdown that it ended.
   float weigh(std::uint64_t size, std::uint64_t interval) {
@@ -44,7 +59,10 @@ class Sampler {
   Random& random() { return random_; }
 
   // For a thread that records nothing: skips this many bytes before it asks again. Call `start` to go on.
-  void idle(std::uint64_t bytes) { countdown_ = bytes; }
+  void idle(std::uint64_t bytes) {
+    beyond_ = 0;
+    countdown_ = bytes;
+  }
 
  private:
   void draw(std::uint64_t interval) {
@@ -55,12 +73,13 @@ class Sampler {
 
   // Counting in short legs makes every large block leave the fast path, with no second test in it.
   void count_down_from(std::uint64_t bytes) {
-    countdown_ = std::min(bytes, kAlwaysRecorded);
+    countdown_ = std::min(bytes, leg_);
     beyond_ = bytes - countdown_;
   }
 
   std::uint64_t countdown_ = 0;
   std::uint64_t beyond_ = 0;
+  std::uint64_t leg_ = kAlwaysRecorded;
   std::uint64_t interval_ = 0;
   Random random_;
 };

@@ -108,6 +108,7 @@ void when_recording_begins(void (*call)()) { beginning_call = call; }
     process.closed = true;
     process.ledger = nullptr;
     process.header = nullptr;
+    process.hot = nullptr;
     ledger.header().switches.stopped = 1;
     ledger.close();
   });

@@ -19,8 +19,18 @@ struct Ticket {
   layout::Direction direction = layout::Direction::unknown;
 };
 
+// For the blocks of hot sites.
+struct Heat {
+  std::uint32_t round = 0;
+  std::int64_t room = 0;     // below the heap's peak, as far as this thread knows
+  std::int64_t debt_ns = 0;  // what recording blocks that could be hot has cost beyond its share
+  std::int64_t charged_at_ns = 0;
+  std::int64_t opened_at_ns = 0;  // a site for blocks that are not large
+};
+
 struct ThreadState {
   Sampler sampler;
+  Heat heat;
   const RawStack* charge_to = nullptr;  // set inside a call whose allocations all count as that one call
   const void* charge_frame = nullptr;   // of that call
   const void* device_call_frame = nullptr;

@@ -114,7 +114,7 @@ bool Python::load() {
   return layout_ != nullptr;
 }
 
-void Python::walk(Buffer& buffer, RawStack& stack) const {
+void Python::walk(std::span<ScriptFrame> buffer, RawStack& stack) const {
   // Once Python is finalizing, a daemon thread's state has been freed.
   const void* holder = api.is_initialized() != 0 ? api.thread_state() : nullptr;
   const Layout& layout = *layout_;
@@ -136,7 +136,7 @@ void Python::walk(Buffer& buffer, RawStack& stack) const {
         static_cast<std::int32_t>(field<std::uintptr_t>(frame, kInstruction) - address - layout.instructions);
     buffer[depth++] = {code, identity_of(code, layout), offset, layout.minor == 11 ? owner : 0};
   }
-  stack.script = std::span(buffer).first(depth);
+  stack.script = buffer.first(depth);
   stack.cut |= frame != nullptr;
 }
 

@@ -14,7 +14,7 @@ class Python {
   bool load();
 
   // Adds the thread's Python frames to the stack, if it has any.
-  void capture(Buffer& buffer, RawStack& stack) const {
+  void capture(std::span<ScriptFrame> buffer, RawStack& stack) const {
     if (layout_ != nullptr) walk(buffer, stack);
   }
 
@@ -27,7 +27,7 @@ class Python {
   struct Layout;
 
  private:
-  void walk(Buffer& buffer, RawStack& stack) const;
+  void walk(std::span<ScriptFrame> buffer, RawStack& stack) const;
 
   const Layout* layout_ = nullptr;
   std::uintptr_t evaluator_ = 0;

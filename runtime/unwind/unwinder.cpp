@@ -81,7 +81,6 @@ template <typename Seen, typename Found>
   return depth;
 }
 
-// Walks again, and keeps the words that are read from `frame` outward. False unless those alone give the stack.
 [[gnu::noinline]] bool Unwinder::learn(UnwindCache& cache, const RawStack& stack, const void* frame,
                                        StackMemo::Entry& entry) const {
   const auto* const first_return = static_cast<const std::uintptr_t*>(frame) + 1;
@@ -100,6 +99,7 @@ template <typename Seen, typename Found>
     is_sound = is_sound && rule.kind != FrameRule::Kind::guessed && (is_next ? words > 0 : entry.depth == 0);
     if (is_next) entry.addresses[entry.depth++] = address;
     entry.word_count = words;  // a step that finds no caller may have read anywhere
+    if (stack.cut && entry.depth == stack.addresses.size()) return false;
     return is_sound && ++steps < std::tuple_size_v<Buffer>;
   });
   // A word beyond these bounds is on our own stack, or on one that may be gone by the next time.

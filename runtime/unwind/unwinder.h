@@ -53,6 +53,10 @@ class Unwinder {
     return stack;
   }
 
+  // Walks again, and keeps the words that are read from `frame` outward. False unless those alone give the stack,
+  // or as much of it as there is before its cut.
+  bool learn(UnwindCache& cache, const RawStack& stack, const void* frame, StackMemo::Entry& entry) const;
+
   // Other code may now be loaded at the same addresses, and its frames would be misread.
   void count_unload() { ++era_; }
 
@@ -68,7 +72,6 @@ class Unwinder {
   std::size_t walk(UnwindCache& cache, const machine::Registers& start, Buffer& buffer) const;
   FrameRule find_rule(std::uintptr_t address, std::uint32_t era) const;
   void count_miss(UnwindCache& cache, const RawStack& stack, const void* frame);
-  bool learn(UnwindCache& cache, const RawStack& stack, const void* frame, StackMemo::Entry& entry) const;
 
   std::atomic<Shared*> shared_ = nullptr;
   std::atomic<std::uint32_t> era_ = 0;

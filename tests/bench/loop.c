@@ -1,4 +1,4 @@
-// The malloc loops. Usage: loop tight|pool THREADS BALLAST
+// The malloc loops. Usage: loop KIND THREADS BALLAST [BYTES]. The kinds are in `kKinds`.
 // For each count on standard input, every thread makes that many malloc/free pairs, 12 frames deep.
 // It then prints the nanoseconds that took. BALLAST other blocks stay live throughout.
 #include <pthread.h>
@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "clock.h"
 
@@ -20,11 +21,14 @@ struct Worker {
 static struct Worker workers[kMaxThreads];
 static pthread_barrier_t barrier;
 static long pairs;
-static int use_pool;
+static size_t bytes = 64;
+static void (*work)(struct Worker*);
 
-__attribute__((noinline)) static void tight(void) {
+__attribute__((noinline)) static void tight(struct Worker* worker) {
+  (void)worker;
+  const size_t size = bytes;
   for (long i = pairs; i > 0; --i) {
-    char* volatile block = malloc(64);
+    char* volatile block = malloc(size);
     free(block);
   }
 }
@@ -40,13 +44,40 @@ __attribute__((noinline)) static void pool(struct Worker* worker) {
   worker->random = random;
 }
 
+// Replaces one of 16 blocks of up to twice the size.
+__attribute__((noinline)) static void mixed(struct Worker* worker) {
+  for (long i = pairs; i > 0; --i) {
+    worker->random = worker->random * 6364136223846793005U + 1442695040888963407U;
+    void** slot = &worker->pool[worker->random >> 60];
+    free(*slot);
+    *slot = malloc(bytes + (worker->random >> 20) % bytes);
+  }
+}
+
+// By 16 bytes at a time, to twice the size, and then again.
+__attribute__((noinline)) static void growing(struct Worker* worker) {
+  for (long i = pairs; i > 0; --i) {
+    worker->random = worker->random < bytes ? worker->random + 16 : 0;
+    worker->pool[0] = realloc(worker->pool[0], bytes + worker->random);
+  }
+}
+
+__attribute__((noinline)) static void mapping(struct Worker* worker) {
+  (void)worker;
+  for (long i = pairs; i > 0; --i)
+    munmap(mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), bytes);
+}
+
+static const struct {
+  const char* name;
+  void (*work)(struct Worker*);
+} kKinds[] = {{"tight", tight}, {"pool", pool}, {"mixed", mixed}, {"growing", growing}, {"mapping", mapping}};
+
 __attribute__((noinline)) static void descend(struct Worker* worker, int frames) {
   if (frames > 1) {
     descend(worker, frames - 1);
-  } else if (use_pool) {
-    pool(worker);
   } else {
-    tight();
+    work(worker);
   }
   __asm__ volatile("" ::: "memory");  // keeps the frame
 }
@@ -65,8 +96,12 @@ static void* keep_taking_turns(void* worker) {
 }
 
 int main(int argc, char** argv) {
-  if (argc != 4) return 2;
-  use_pool = strcmp(argv[1], "pool") == 0;
+  if (argc < 4) return 2;
+  for (size_t i = 0; i < sizeof kKinds / sizeof *kKinds; ++i) {
+    if (strcmp(argv[1], kKinds[i].name) == 0) work = kKinds[i].work;
+  }
+  if (work == NULL) return 2;
+  if (argc > 4) bytes = strtol(argv[4], NULL, 10);
   const long threads = strtol(argv[2], NULL, 10);
   static void* ballast;
   for (long i = strtol(argv[3], NULL, 10); i > 0; --i) {

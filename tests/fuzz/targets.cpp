@@ -62,7 +62,7 @@ bool ledger(std::string_view bytes) {
       LevelHistory().add_mark(record, std::move(mark), levels);
     });
     require(reader->failures(record.usage).size() + reader->large_blocks(record.usage).size() <=
-            layout::kFailures + layout::kLargeBlocks);
+            layout::kFailures + layout::kLargeBlocks + layout::kMaxHotSlots);
     read_devices(*reader, record, 1e9);
     OsCallReading().read(*reader, record.tables, 0, true);
   } catch (const std::out_of_range&) {

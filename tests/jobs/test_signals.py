@@ -37,3 +37,8 @@ def test_a_handler_may_be_installed_in_any_way(how):
 @pytest.mark.parametrize("what", HANDLERS)
 def test_at_every_seventh_instruction(what):
     assert interrupt(["--exact"], what, "sigaction", 7) > 200
+
+
+@pytest.mark.parametrize("what, stride", [("jump", 11), ("allocate", 11), ("fork", 11)])
+def test_a_hot_site_needs_no_protection(what, stride):
+    assert 10 < interrupt([], what, "sigaction", stride, 10_000) < 1000 / stride, "it took the short way"

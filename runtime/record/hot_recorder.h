@@ -1,0 +1,71 @@
+// Finds the sites that are hot, and records their blocks: see runtime/ledger/hot_blocks.h.
+// These paths take no lock and hold no signal. They are sound wherever a handler interrupts them, or leaves for good.
+#pragma once
+
+#include "runtime/record/recording.h"
+
+namespace memtrace::runtime {
+
+// After a block has been recorded in full. If that takes too much of the thread's time, its site turns hot.
+void take_heat(Process& process, const Timed& timed, std::size_t size, const void* frame);
+
+namespace hot {
+
+std::uint64_t script_key();
+void record_in_new_place(HotBlocks& blocks, const HotSite& site, std::uintptr_t address, std::size_t size);
+void note_peak();
+
+// Null unless a site has been hot.
+[[gnu::always_inline]] inline HotBlocks* blocks() {
+  const Process* process = the_process.load(std::memory_order_acquire);
+  return process == nullptr ? nullptr : process->hot.load(std::memory_order_acquire);
+}
+
+[[gnu::always_inline]] inline const HotSite* site_at(const HotBlocks& blocks, const void* frame, const void* caller,
+                                                     std::size_t size) {
+  if (size < this_thread.sampler.leg() || blocks.is_paused()) return nullptr;
+  return blocks.site_at(frame, caller, [size](const HotSite& site) {
+    return size <= site.largest.load(std::memory_order_relaxed) &&
+           (site.script_key == 0 || site.script_key == script_key());
+  });
+}
+
+[[gnu::always_inline]] inline void put(HotBlocks& blocks, layout::HotSlot& slot, layout::HotBlock block,
+                                       std::int64_t rise) {
+  __atomic_store_n(&slot.held.word, block.word, __ATOMIC_RELEASE);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  Heat& heat = this_thread.heat;
+  if (const std::uint32_t round = blocks.round(); round != heat.round) [[unlikely]] {
+    heat.room = blocks.join_round();
+    heat.round = round;
+  }
+  heat.room -= rise;
+}
+
+[[gnu::always_inline]] inline void fill(HotBlocks& blocks, const HotSite& site, layout::HotSlot& slot,
+                                        std::size_t size) {
+  const auto bytes = static_cast<std::int64_t>(size);
+  ++site.sum->allocations;
+  site.sum->bytes += bytes;
+  put(blocks, slot, layout::HotBlock::of(size, static_cast<std::uint32_t>(site.stack)), bytes);
+}
+
+[[gnu::always_inline]] inline void record(HotBlocks& blocks, const HotSite& site, void* block, std::size_t size) {
+  const auto address = reinterpret_cast<std::uintptr_t>(block);
+  layout::HotSlot* slot = blocks.slot_for(address, size);
+  if (slot == nullptr || slot->address != address) [[unlikely]]
+    return record_in_new_place(blocks, site, address, size);
+  fill(blocks, site, *slot, size);
+}
+
+// A peak ends with a free, so it is noted then: a block that only grows is never settled for it.
+// `successor` is the size that the block is about to have.
+[[gnu::always_inline]] inline void release(HotBlocks& blocks, layout::HotSlot& slot, std::size_t successor = 0) {
+  const std::int64_t size = slot.held.size();
+  if (this_thread.heat.room < 0 && successor < static_cast<std::size_t>(size)) [[unlikely]]
+    note_peak();
+  put(blocks, slot, {}, -size);
+}
+
+}  // namespace hot
+}  // namespace memtrace::runtime
