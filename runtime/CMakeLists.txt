@@ -18,7 +18,7 @@ memtrace_room(machine SOURCES machine.cpp)
 memtrace_room(include)
 memtrace_room(ledger SOURCES allowance.cpp blocks.cpp call_table.cpp device_blocks.cpp hot_blocks.cpp ledger.cpp ledger_file.cpp marks.cpp
                              loaded_id.cpp page_loan.cpp ranges.cpp
-              USES runtime_layout m)
+              USES runtime_layout)
 memtrace_room(bind SOURCES dynamic.cpp got.cpp loaded_modules.cpp rebind.cpp USES runtime_layout ${CMAKE_DL_LIBS})
 memtrace_room(unwind SOURCES eh_frame.cpp frame_program.cpp python.cpp side_stack.cpp stacks.cpp table_reader.cpp
                              unwinder.cpp
@@ -26,9 +26,7 @@ memtrace_room(unwind SOURCES eh_frame.cpp frame_program.cpp python.cpp side_stac
 memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp hot_recorder.cpp objects.cpp os_call_timer.cpp recorder.cpp
                              recording.cpp session.cpp signals.cpp
               USES runtime_unwind)
-memtrace_room(start SOURCES agent_start.cpp late_math.cpp startup.cpp USES runtime_record)
-target_link_options(runtime_start INTERFACE LINKER:--wrap=log,--wrap=log1p,--wrap=expm1)
-set_property(SOURCE start/late_math.cpp PROPERTY COMPILE_OPTIONS -fno-lto)  # only the linker sees who calls it
+memtrace_room(start SOURCES agent_start.cpp startup.cpp USES runtime_record)
 memtrace_room(hooks SOURCES heap_hooks.cpp mapping_hooks.cpp next.cpp operator_hooks.cpp program_calls.cpp
               USES runtime_start runtime_include)
 memtrace_room(mpi SOURCES library.cpp lifecycle.cpp wrappers.cpp USES runtime_start)

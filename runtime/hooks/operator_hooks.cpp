@@ -2,6 +2,7 @@
 
 #include "runtime/bind/got.h"
 #include "runtime/bind/loaded_modules.h"
+#include "runtime/bind/rebind.h"
 
 namespace memtrace::runtime {
 
@@ -15,7 +16,8 @@ bool allocator_has_operators(const void* plain_new) {
 }
 
 void resolve_operators() {
-  void* plain_new = dlsym(RTLD_NEXT, "_Znwm");
+  // A lookup that fails is slow, as it composes a message.
+  void* plain_new = first_to_define("_Znwm").name == nullptr ? nullptr : dlsym(RTLD_NEXT, "_Znwm");
   if (plain_new != nullptr) {
 #define MEMTRACE_LOOK_UP(symbol, ...) \
   next_operators.symbol = reinterpret_cast<decltype(next_operators.symbol)>(dlsym(RTLD_NEXT, #symbol));

@@ -186,7 +186,7 @@ void Blocks::reweigh(NewWeight new_weight, Random& random) {
 }
 
 void Blocks::refill_filter() {
-  if (!filter_.was_used()) return;
+  if (!filter_.was_used() || (table_.size() == 0 && filter_.discard())) return;
   const PageArray<FreeFilter> fresh(1);
   if (fresh.size() == 0) return;
   table_.for_each([&](const Block& block) { fresh[0].add(block.key); });

@@ -90,8 +90,9 @@ std::int32_t CallTable::intern(FlatTable<Entry>& table, std::uint64_t key, Appen
 }
 
 bool CallTable::start(LedgerFile& file) {
-  if (frames_.hand_over(file, {.parent = 0, .module = layout::kNoModule, .address = 0}) < 0) return false;
-  for (std::size_t kind = 0; kind < kMemoryKinds; ++kind) {
+  if (frames_.size() == 0 && frames_.hand_over(file, {.parent = 0, .module = layout::kNoModule, .address = 0}) < 0)
+    return false;
+  for (std::size_t kind = stacks_.size(); kind < kMemoryKinds; ++kind) {
     if (stack_index(file, 0, static_cast<MemoryKind>(kind)) < 0) return false;
   }
   return true;

@@ -1,8 +1,9 @@
 // The arithmetic of sampling, shared by the sampler and by thinning.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
+
+#include "runtime/ledger/series_math.h"
 
 namespace memtrace::runtime {
 
@@ -15,7 +16,7 @@ constexpr std::uint64_t footprint(std::uint64_t size) { return size | 31; }
 // The chance that a block is recorded at a mean interval; an interval of 0 records all.
 inline double chance_of(std::uint64_t size, std::uint64_t interval) {
   if (interval == 0 || size >= kAlwaysRecorded) return 1;
-  return -std::expm1(-static_cast<double>(footprint(size)) / static_cast<double>(interval));
+  return one_minus_decay(static_cast<double>(footprint(size)) / static_cast<double>(interval));
 }
 
 // The ledger counts whole bytes. A weight is moved, up or down as `uniform` falls, to where its block stands for a

@@ -29,7 +29,7 @@ class FlatTable {
 
   // The entry with this key, or the empty slot to `fill` with it. Null if the table cannot grow.
   [[nodiscard]] Entry* place_for(std::uint64_t key) {
-    if (size_ * 3 + 256 > slots_.size() && slots_for(size_) > slots_.size() && !rebuild() &&
+    if (size_ * 3 + 257 > slots_.size() && slots_for(size_) > slots_.size() && !rebuild() &&
         size_ * 4 / 3 >= slots_.size())
       return nullptr;
     return &slot_for(key);
@@ -96,7 +96,7 @@ class FlatTable {
   static constexpr std::size_t kLargestEntry = 24;
   static std::size_t slots_for(std::size_t entries) {
     const std::size_t sparse = std::min(kSparseSlots, std::bit_floor(allowance::for_one_table() / kLargestEntry));
-    return std::max(std::min(entries * 3 + 256, sparse), entries * 4 / 3 + 1);
+    return std::max(std::min(entries * 3 + 257, sparse), entries * 4 / 3 + 1);
   }
 
   static std::size_t home(std::uint64_t key, std::size_t shift) { return (key * 0x9e37'79b9'7f4a'7c15) >> shift; }

@@ -6,6 +6,8 @@
 #include <array>
 #include <cstdint>
 
+#include "runtime/ledger/kernel.h"
+
 namespace memtrace::runtime {
 
 class FreeFilter {
@@ -58,8 +60,14 @@ class FreeFilter {
 
   // Makes the address pass for good.
   void pin(std::uintptr_t address) {
+    has_pins_ = true;
     store(counts_[first(address)], kPinned);
     store(counts_[second(address)], kPinned);
+  }
+
+  // Without touching its pages, which a forked child would have to copy. False if it cannot be done so.
+  bool discard() {
+    return !has_pins_ && !has_hot_slots_ && syscall(SYS_madvise, counts_.data(), counts_.size(), MADV_DONTNEED) == 0;
   }
 
   // An address that both filters hold passes throughout.
@@ -102,8 +110,9 @@ class FreeFilter {
     return rule(seen) != seen;
   }
 
-  std::array<std::uint8_t, (1U << kFirstBits) + (1U << kSecondBits)> counts_{};
+  alignas(4096) std::array<std::uint8_t, (1U << kFirstBits) + (1U << kSecondBits)> counts_{};
   bool was_used_ = false;
+  bool has_pins_ = false;
   bool has_hot_slots_ = false;
 };
 

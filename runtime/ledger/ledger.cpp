@@ -16,12 +16,15 @@ Ledger::Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit
   heap_filter_.expect_hot_slots(false);
 }
 
-bool Ledger::publish() {
-  const bool started = calls_.start(file_);
-  if (!started) header().count(layout::Loss::no_room_for_block);
+void Ledger::publish() {
   note_own_bytes();
   __atomic_store_n(&header().magic, layout::kLedgerMagic, __ATOMIC_RELEASE);
-  return started;
+}
+
+bool Ledger::has_roots() {
+  if (calls_.size() >= kMemoryKinds || calls_.start(file_)) return true;
+  header().count(layout::Loss::no_room_for_block);
+  return false;
 }
 
 void Ledger::close() {

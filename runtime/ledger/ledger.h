@@ -25,8 +25,10 @@ class Ledger {
   // Takes over a created file. Thins a table of blocks whenever it holds `block_limit`, or its share of the allowance.
   Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit, Random random);
 
-  // Makes the ledger visible to the agent. If it fails, the ledger must not be used.
-  [[nodiscard]] bool publish();
+  // Makes the ledger visible to the agent.
+  void publish();
+  // No stack may be added unless this is true. They are made only now, as many a short command never allocates.
+  [[nodiscard]] bool has_roots();
   // Gives back its memory, and leaves the file as it is. After it, only calls that need no lock are safe.
   void close();
 
@@ -88,7 +90,7 @@ class Ledger {
 
   void mark(const char* name) {
     settle();
-    marks_.add(file_, calls_, name);
+    if (has_roots()) marks_.add(file_, calls_, name);
   }
 
   DeviceBlocks& device_blocks() { return device_blocks_; }

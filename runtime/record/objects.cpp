@@ -37,7 +37,7 @@ float weigh_request() {
       thread.requests_paid_until_ns > now_ns ? thread.request_interval * 2 : thread.request_interval / 2;
   thread.request_interval = std::clamp(interval, 1U, kWidestRequestInterval);
   if (thread.request_interval > 1) {
-    const double skipped = std::log(thread.sampler.random().uniform()) / std::log1p(-1.0 / thread.request_interval);
+    const double skipped = logarithm(thread.sampler.random().uniform()) / logarithm(1 - 1.0 / thread.request_interval);
     thread.requests_until_sample = 1 + static_cast<std::int32_t>(skipped);
   }
   return weight;

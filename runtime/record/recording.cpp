@@ -36,6 +36,7 @@ void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns) {
 
 [[gnu::noinline]] std::optional<StackId> add_stack(Process& process, const RawStack& whole, MemoryKind kind,
                                                    const Claim& claim, std::optional<Lock>& lock) {
+  if (!process.ledger.load()->has_roots()) return std::nullopt;
   const RawStack stack = process.ledger.load()->to_keep(whole, kind, claim);
   if (const auto known = process.ledger.load()->find_stack(stack.key(kind))) return known;
   lock.reset();  // an old glibc takes the loader's lock to find a module
@@ -43,7 +44,7 @@ void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns) {
   const std::span<const Call> calls = unwind::calls_of(stack, room);
   lock.emplace(process);
   Ledger* ledger = process.ledger;
-  if (ledger == nullptr) return std::nullopt;
+  if (ledger == nullptr || !ledger->has_roots()) return std::nullopt;
   layout::Header& header = ledger->header();
   // A forked child shares most of the unwinder's pages, and its parent counts them.
   if (header.forked == 0) header.own_now.unwinding = static_cast<std::int64_t>(unwind::unwinder.bytes());

@@ -79,7 +79,7 @@ template <typename Change>
 
 void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns);
 
-// Call under the lock, which it may let go of for a while. Null if the ledger has been closed meanwhile.
+// Call under the lock, which it may let go of for a while. Null if the ledger has no room, or has been closed.
 std::optional<StackId> add_stack(Process& process, const RawStack& whole, MemoryKind kind, const Claim& claim,
                                  std::optional<Lock>& lock);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/ledger/chance.h"
 
@@ -56,6 +57,9 @@ class Sampler {
     draw(interval);
   }
 
+  // The next allocation leaves the fast path.
+  void end_leg() { beyond_ += std::exchange(countdown_, 0); }
+
   Random& random() { return random_; }
 
   // For a thread that records nothing: skips this many bytes before it asks again. Call `start` to go on.
@@ -68,7 +72,7 @@ class Sampler {
   void draw(std::uint64_t interval) {
     interval_ = interval;
     count_down_from(
-        interval == 0 ? 0 : static_cast<std::uint64_t>(-std::log(random_.uniform()) * static_cast<double>(interval)));
+        interval == 0 ? 0 : static_cast<std::uint64_t>(-logarithm(random_.uniform()) * static_cast<double>(interval)));
   }
 
   // Counting in short legs makes every large block leave the fast path, with no second test in it.

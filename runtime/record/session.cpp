@@ -3,6 +3,7 @@
 #include <cstring>
 #include <new>
 
+#include "runtime/bind/glibc.h"
 #include "runtime/record/recording.h"
 
 namespace memtrace::runtime {
@@ -17,6 +18,8 @@ const char* ledger_folder;  // null between recordings
 bool has_unwinder;
 bool knows_python;
 bool had_ledger;
+bool wipes_on_fork;
+pid_t recording_process;
 void (*dormant_call)(const void*);
 void (*beginning_call)();
 
@@ -25,7 +28,8 @@ void create_ledger(Process& process) {
   if (process.ledger != nullptr || process.closed) return;
   orders.sampling == layout::Sampling::exact ? allowance::lift() : allowance::bound(orders.memory_limit);
   LedgerFile file;
-  process.pid = getpid();
+  recording_process = process.pid = getpid();
+  signals::note_own_process(process.pid);
   if (ledger_folder == nullptr || !file.create(ledger_folder)) {
     process.closed = true;
     return;
@@ -39,8 +43,7 @@ void create_ledger(Process& process) {
   auto* ledger = new (process.ledger_storage.data()) Ledger(file, filters, kBlockLimit, Random(fresh_seed()));
   ledger->set_interval(orders.interval);
   process.budget = Budget(kernel::clock_ns(CLOCK_PROCESS_CPUTIME_ID));
-  process.closed = !ledger->publish();
-  if (process.closed) return;
+  ledger->publish();
   process.header = &header;
   process.ledger = ledger;
 }
@@ -84,7 +87,7 @@ void begin_recording(const char* folder, const layout::RecordingSettings& given)
   if (the_process == nullptr) {
     void* pages = kernel::map(sizeof(Process), MAP_PRIVATE | MAP_ANONYMOUS);
     if (pages == nullptr) return;
-    syscall(SYS_madvise, pages, sizeof(Process), kWipeOnFork);
+    wipes_on_fork = syscall(SYS_madvise, pages, sizeof(Process), kWipeOnFork) == 0;
     static_cast<Process*>(pages)->closed = true;
     the_process.store(static_cast<Process*>(pages), std::memory_order_release);
   }
@@ -92,7 +95,7 @@ void begin_recording(const char* folder, const layout::RecordingSettings& given)
   had_ledger = false;
   ledger_folder = folder;
   the_process.load()->closed = false;
-  open_ledger();
+  create_ledger(*the_process.load());
   this_thread.sampler = {};
   this_thread.seeded_for_pid = 0;
   if (beginning_call != nullptr) beginning_call();
@@ -127,14 +130,18 @@ void set_paused(bool paused) {
 
 void when_dormant(void (*call)(const void*)) { dormant_call = call; }
 
-void leave_parents_ledger() {
-  signals::note_own_process();
-  Process* process = the_process.load();
-  if (process == nullptr) return;
-  if (process->pid != 0 && process->pid != getpid()) std::memset(static_cast<void*>(process), 0, sizeof(Process));
-  this_thread.sampler = {};
-  this_thread.seeded_for_pid = 0;
+// Whatever a child runs costs it page faults, so the parent prepares what it can.
+void follow_forks() {
+  const auto leave_parents_ledger = [] {
+    Process* process = the_process.load();
+    if (process != nullptr && process->pid != 0 && process->pid != getpid())
+      std::memset(static_cast<void*>(process), 0, sizeof(Process));
+  };
+  __register_atfork([] { this_thread.sampler.end_leg(); }, nullptr, wipes_on_fork ? nullptr : +leave_parents_ledger,
+                    nullptr);
 }
+
+bool is_recording_process() { return recording_process == getpid(); }
 
 layout::Header* ledger_header() {
   const Process* process = the_process.load(std::memory_order_acquire);

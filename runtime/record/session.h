@@ -13,7 +13,7 @@ namespace memtrace::runtime {
 // Loads what reading a stack needs. Call it outside the loader, and again if Python may have been loaded since.
 void prepare_stacks();
 
-// Until this is called, nothing is recorded. `folder` must stay valid.
+// Until this is called, nothing is recorded. It needs a few KiB of stack. `folder` must stay valid.
 void begin_recording(const char* folder, const layout::RecordingSettings& orders);
 void end_recording();
 
@@ -28,8 +28,10 @@ void set_paused(bool paused);
 // Called by a thread that allocates while the process has no ledger, about once a millisecond at most.
 void when_dormant(void (*call)(const void* caller));
 
-// For kernels that cannot wipe memory on fork.
-void leave_parents_ledger();
+// Has a forked child make a ledger of its own at its first allocation. Call once, outside any allocation.
+void follow_forks();
+// False in a child that has made no ledger.
+bool is_recording_process();
 
 // Null if this process has no ledger.
 layout::Header* ledger_header();

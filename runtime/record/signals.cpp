@@ -77,7 +77,7 @@ constinit thread_local ThreadState this_thread;
 constinit std::atomic<bool> is_masking;
 constinit std::atomic<std::int32_t> holds_until_check = kHoldsUntilFirstCheck;
 
-void note_own_process() { own_process = getpid(); }
+void note_own_process(pid_t process) { own_process = process; }
 
 void always_mask() { is_masking = true; }
 

@@ -24,8 +24,8 @@ extern std::atomic<bool> is_masking;
 extern std::atomic<std::int32_t> holds_until_check;
 #pragma GCC visibility pop
 
-// Call at the start, and in a forked child. The child of a vfork shares our memory, but not its parent's handlers.
-void note_own_process();
+// The child of a vfork shares our memory, but not its parent's handlers. So only the last process to call this relays.
+void note_own_process(pid_t process);
 // From now on, every hold sets the mask, and no more handlers go behind the relay.
 void always_mask();
 

@@ -1,7 +1,6 @@
 #include "runtime/start/startup.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <strings.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -18,7 +17,6 @@
 #include "runtime/machine/machine.h"
 #include "runtime/record/session.h"
 #include "runtime/start/agent_start.h"
-#include "runtime/start/late_math.h"
 
 namespace memtrace::runtime {
 
@@ -29,6 +27,7 @@ namespace {
 // Set for the children of a process whose agent refused to start, so that they do not try and warn again.
 constexpr const char* kUnprofiled = "/dev/null";
 constexpr std::int64_t kWakeCheckNs = 100'000'000;
+constexpr std::int64_t kBriefLifeNs = 5'000'000;
 constexpr std::size_t kLoaderStackBytes = 256 << 10;
 // The user's word to Slurm's task prolog, which also holds against a preload that a step has inherited.
 constexpr const char* kOptInVariable = "MEMTRACE";
@@ -40,17 +39,12 @@ void name_folder(const char* path) { std::snprintf(folder.data(), folder.size(),
 
 bool is_in_loader(const void* caller) { return module_at(caller).bias == getauxval(AT_BASE); }
 
-// All that recording needs of the loader.
-bool load_libraries() {
-  prepare_stacks();
-  return load_math();
-}
-
 void join_folder() {
   std::array<char, 512> path{};
   std::snprintf(path.data(), path.size(), "%s/%s", folder.data(), layout::kSettingsFile);
   if (kernel::read_file(path.data(), &orders, sizeof orders) != sizeof orders) return;
-  if (load_libraries()) begin_recording(folder.data(), orders);
+  prepare_stacks();
+  begin_recording(folder.data(), orders);
 }
 
 void ask_for_agent() {
@@ -60,7 +54,7 @@ void ask_for_agent() {
   outcome == AgentStart::started ? join_folder() : name_folder(kUnprofiled);
 }
 
-// Waking may have to load libraries, and the thread that wakes may have a tiny stack.
+// Waking calls the loader, and the thread that wakes may have a tiny stack.
 void wake(char* path) {
   const PageArray<char> stack(kLoaderStackBytes);
   if (stack.size() == 0) return;
@@ -121,7 +115,7 @@ void start() {
   } else if (is_told_to_sleep()) {
     start_state = StartState::dormant;
     // Better now than from inside malloc, but it would double the start-up of each short command in a job.
-    if (is_a_rank() || is_a_task()) load_libraries();
+    if (is_a_rank() || is_a_task()) prepare_stacks();
   } else if (is_a_rank() || is_a_task()) {
     ask_for_agent();
   }
@@ -134,7 +128,7 @@ void pass_folder_to_children() {
 
 void follow_forks_and_exit() {
   if (!has_glibc()) return;
-  __register_atfork(nullptr, nullptr, leave_parents_ledger, nullptr);
+  follow_forks();
   on_exit([](int status, void*) { note_exit(status); }, nullptr);
 }
 
@@ -149,7 +143,6 @@ void follow_forks_and_exit() {
 void start_at_load() {
   const OwnWork own_work;
   start();
-  signals::note_own_process();
   if (ledger_header() == nullptr) signals::always_mask();  // a process that may never record keeps its handlers bare
   pass_folder_to_children();
   follow_forks_and_exit();
@@ -162,7 +155,7 @@ void start_injected() {
 
 void start_at_mpi_init() {
   const OwnWork own_work;
-  if (ledger_header() != nullptr || start_state == StartState::dormant) load_libraries();
+  if (ledger_header() != nullptr || start_state == StartState::dormant) prepare_stacks();
   if (start_state != StartState::undecided) return;
   ask_for_agent();
   pass_folder_to_children();
@@ -184,14 +177,18 @@ const char* rank_folder() { return folder.data(); }
 const layout::RecordingSettings& rank_orders() { return orders; }
 
 void note_exit(int status) {
-  layout::Header* header = ledger_header();
-  if (header == nullptr || header->pid != getpid()) return;
+  layout::Header* header = is_recording_process() ? ledger_header() : nullptr;
+  if (header == nullptr) return;
   const OwnWork own_work;
   layout::ExitSnapshot& words = header->exit_snapshot;
   kernel::read_file("/proc/thread-self/status", words.proc_status.data(), words.proc_status.size() - 1);
-  kernel::read_file("/proc/thread-self/smaps_rollup", words.smaps_rollup.data(), words.smaps_rollup.size() - 1);
-  kernel::read_file("/proc/self/stat", words.proc_stat.data(), words.proc_stat.size() - 1);
-  kernel::read_file("/proc/self/io", words.proc_io.data(), words.proc_io.size() - 1);
+  // Each file adds some percent to a short command. One that is no fork shares little but its libraries.
+  if (header->forked != 0 || kernel::clock_ns() - header->started_ns > kBriefLifeNs)
+    kernel::read_file("/proc/thread-self/smaps_rollup", words.smaps_rollup.data(), words.smaps_rollup.size() - 1);
+  if (orders.reads_load != 0) {
+    kernel::read_file("/proc/self/stat", words.proc_stat.data(), words.proc_stat.size() - 1);
+    kernel::read_file("/proc/self/io", words.proc_io.data(), words.proc_io.size() - 1);
+  }
   words.status = status & 0xff;
   __atomic_store_n(&words.exited, 1, __ATOMIC_RELEASE);
 }

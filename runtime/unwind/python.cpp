@@ -7,6 +7,7 @@
 
 #include "runtime/bind/glibc.h"
 #include "runtime/bind/loaded_modules.h"
+#include "runtime/bind/rebind.h"
 
 namespace memtrace::runtime::unwind {
 
@@ -90,7 +91,7 @@ std::uint64_t identity_of(const void* code, const Python::Layout& layout) {
 }  // namespace
 
 bool Python::load() {
-  if (layout_ != nullptr) return true;
+  if (layout_ != nullptr || first_to_define("_PyEval_EvalFrameDefault").name == nullptr) return true;
   const void* evaluator = nullptr;
   const unsigned long* version = nullptr;
   const void* only_without_the_gil = nullptr;

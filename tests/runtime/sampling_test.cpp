@@ -127,6 +127,14 @@ TEST(Sampler, StaysWithinItsErrorOverMillionsOfLikeBlocksAtAFineInterval) {
   }
 }
 
+TEST(SeriesMath, AgreesWithLibm) {
+  for (int step = -3000; step < 500; ++step) {
+    const double x = std::pow(1.0123, step);
+    EXPECT_NEAR(runtime::logarithm(x), std::log(x), 1e-12 * std::abs(std::log(x)));
+    EXPECT_NEAR(runtime::one_minus_decay(x), -std::expm1(-x), -1e-12 * std::expm1(-x));
+  }
+}
+
 TEST(Floor, BoundsLargeBlocksAndHandlesWithoutBias) {
   using runtime::BlockSet;
   for (const auto& [set, kind, size] : {std::tuple(BlockSet::heap, MemoryKind::heap, 1UL << 20),

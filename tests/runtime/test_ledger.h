@@ -21,7 +21,8 @@ class TestLedger {
     runtime::LedgerFile file;
     if (mkdtemp(folder_.data()) == nullptr || !file.create(folder_.c_str())) throw std::runtime_error("no ledger");
     ledger_ = std::make_unique<runtime::Ledger>(file, *filter_, block_limit, runtime::Random(seed));
-    if (!ledger_->publish()) throw std::runtime_error("no ledger");
+    ledger_->publish();
+    if (!ledger_->has_roots()) throw std::runtime_error("no ledger");
   }
   ~TestLedger() { os::discard(folder_); }
 
