@@ -2,8 +2,10 @@
 add_library(runtime_options INTERFACE)
 target_compile_options(runtime_options INTERFACE
   -fPIC -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt -fno-math-errno -fasynchronous-unwind-tables
-  -fvisibility=hidden -ftls-model=initial-exec -ffunction-sections)
+  -fvisibility=hidden -ftls-model=initial-exec -ffunction-sections -fdata-sections)
 target_link_options(runtime_options INTERFACE LINKER:-z,now,-z,defs,-z,nodelete,--gc-sections)
+# Small variables then share a page, and each page that start-up touches adds a percent to a short command.
+target_link_options(runtime_options INTERFACE -fdata-sections LINKER:--sort-section=alignment)
 set(ROOM_OPTIONS runtime_options)
 set(CMAKE_UNITY_BUILD OFF)  # some of its files have options of their own
 

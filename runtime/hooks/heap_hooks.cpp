@@ -15,9 +15,14 @@ struct Request {
   void* caller;
 };
 
+[[gnu::cold, gnu::noinline]] void* refused(const char* call, std::size_t size, void* caller) {
+  if (errno == ENOMEM) record_failure(MemoryKind::heap, call, size, ENOMEM, caller);
+  return nullptr;
+}
+
 [[gnu::always_inline]] inline void* noting_failure(const Request& request, void* block) {
-  if (block == nullptr && request.size != 0 && errno == ENOMEM) [[unlikely]]
-    record_failure(MemoryKind::heap, request.call, request.size, ENOMEM, request.caller);
+  if (block == nullptr && request.size != 0) [[unlikely]]
+    return refused(request.call, request.size, request.caller);
   return block;
 }
 
@@ -100,6 +105,15 @@ template <typename Allocate>
   next.free(block);
 }
 
+// Out of line, so that the commonest case saves no registers.
+[[gnu::noinline]] void free_if_hot(HotBlocks& blocks, void* block) {
+  layout::HotSlot* slot = hot::slot_holding(blocks, block);
+  if (slot == nullptr) return free_in_full(block);
+  if (hot::has_passed_peak()) hot::note_peak();
+  hot::release(blocks, *slot);
+  next.free(block);
+}
+
 }  // namespace
 
 void* slow::malloc(std::size_t size, void* caller) {
@@ -117,9 +131,10 @@ void* slow::realloc(void* block, std::size_t size, void* caller) {
   layout::HotBlock was_hot{};
   Block old;
   old.key = 0;
-  if (layout::HotSlot* slot = blocks == nullptr ? nullptr : blocks->slot_holding(address)) {
+  if (layout::HotSlot* slot = blocks == nullptr ? nullptr : hot::slot_holding(*blocks, block)) {
     was_hot = slot->held;
-    hot::release(*blocks, *slot, size);
+    if (hot::has_passed_peak() && size < static_cast<std::size_t>(was_hot.size())) hot::note_peak();
+    hot::release(*blocks, *slot);
   } else if (may_be_recorded(block)) {
     if (early_size(block) != 0) return move_early_block(block, size, caller);
     record_free(block, &old);
@@ -134,8 +149,9 @@ void* slow::realloc(void* block, std::size_t size, void* caller) {
 
 void slow::free(void* block) {
   HotBlocks* blocks = hot::blocks();
-  layout::HotSlot* slot = blocks == nullptr ? nullptr : blocks->slot_holding(reinterpret_cast<std::uintptr_t>(block));
-  if (slot == nullptr) return free_in_full(block);
+  if (blocks == nullptr) return free_in_full(block);
+  layout::HotSlot* slot = hot::last_slot(*blocks, block);
+  if (slot == nullptr || hot::has_passed_peak()) return free_if_hot(*blocks, block);
   hot::release(*blocks, *slot);
   next.free(block);
 }

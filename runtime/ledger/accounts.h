@@ -7,13 +7,16 @@
 
 namespace memtrace::runtime {
 
+// For a number that is not negative. llrint may be a call to libm.
+inline std::int64_t nearest(double number) { return (static_cast<std::int64_t>(number * 2) + 1) / 2; }
+
 // What one recorded block stands for: `weight` blocks of its size.
 struct Share {
   std::uint64_t size;
   double weight = 1;
 
   [[nodiscard]] std::int64_t bytes() const {
-    return static_cast<std::int64_t>(weight == 1 ? size : __builtin_llrint(static_cast<double>(size) * weight));
+    return weight == 1 ? static_cast<std::int64_t>(size) : nearest(static_cast<double>(size) * weight);
   }
   [[nodiscard]] double count_variance() const { return weight * (weight - 1); }
   [[nodiscard]] double variance() const {

@@ -18,9 +18,7 @@ float weight_at_floor(const Block& block, std::uint64_t floor) {
 }  // namespace
 
 Blocks::Blocks(MemoryKind kind, FreeFilter& filter, const CallTable& calls, LargeBlocks& large, layout::Header& header)
-    : kind_(kind), filter_(filter), calls_(calls), large_(large), header_(header) {
-  refill_filter();
-}
+    : kind_(kind), filter_(filter), calls_(calls), large_(large), header_(header) {}
 
 void Blocks::release(const Block& block) {
   Accounts(header_).release(calls_[block.stack], block.share());

@@ -20,7 +20,6 @@ struct Block {
 
 class Blocks {
  public:
-  // Empties the filter, which a forked child inherits full.
   Blocks(MemoryKind kind, FreeFilter& filter, const CallTable& calls, LargeBlocks& large, layout::Header& header);
 
   void prefetch(std::uintptr_t address) const {
@@ -32,6 +31,8 @@ class Blocks {
   void move(std::uintptr_t from, std::uintptr_t to);
   void remove_within(std::uintptr_t start, std::uintptr_t end);
   void close();
+  // Makes the filter mirror the table. A forked child inherits it full.
+  void refill_filter();
 
   template <typename Visit>
   void for_each(Visit visit) const {
@@ -55,15 +56,13 @@ class Blocks {
   [[nodiscard]] std::size_t size() const { return table_.size(); }
   // Few blocks touch little of the filter.
   [[nodiscard]] std::size_t bytes() const {
-    return table_.bytes() + large_ranges_.bytes() +
-           (filter_.was_used() ? std::min(sizeof(FreeFilter), table_.bytes()) : 0);
+    return table_.bytes() + large_ranges_.bytes() + std::min(sizeof(FreeFilter), table_.bytes());
   }
 
  private:
   [[nodiscard]] std::uint64_t interval_that_keeps(std::size_t target, std::uint64_t interval) const;
   template <typename NewWeight>
   void reweigh(NewWeight new_weight, Random& random);
-  void refill_filter();
   void release(const Block& block);
   void forget(const Block& block);
 

@@ -43,7 +43,8 @@ class FreeFilter {
 
   // Call under the lock, before the first hot slot. From then on, the first filter changes atomically.
   void expect_hot_slots(bool expects) {
-    if (!expects && has_hot_slots_) {
+    if (expects == has_hot_slots_) return;
+    if (!expects) {
       for (std::size_t i = 0; i < 1U << kFirstBits; ++i) store(counts_[i], counts_[i] & kPinned);
     }
     has_hot_slots_ = expects;

@@ -58,6 +58,7 @@ void HotBlocks::open_site(LedgerFile& file, const HotSite& site, const void* cal
     kept.sum = &sums_[index];
     kept.script_key = site.script_key;
     kept.stack = site.stack;
+    kept.has_many_words = site.has_many_words;
     kept.words = site.words;
   }
   kept.largest = std::max(kept.largest.load(), site.largest.load());
@@ -67,7 +68,7 @@ void HotBlocks::open_site(LedgerFile& file, const HotSite& site, const void* cal
 void HotBlocks::close_sites() {
   for (auto& set : open_sites_) {
     for (auto& way : set) {
-      if (way.load(std::memory_order_relaxed) != nullptr) way.store(nullptr, std::memory_order_relaxed);
+      if (way.load(std::memory_order_relaxed) != nullptr) way.exchange(nullptr)->largest = 0;
     }
   }
 }

@@ -26,18 +26,20 @@ struct HotSite {
   };
 
   const void* frame;
-  std::atomic<std::uint64_t> largest;  // a block beyond it is rare enough to record in full
+  std::atomic<std::uint64_t> largest;  // a block beyond it is rare enough to record in full; 0 while the site is closed
   layout::HotSum* sum;
   std::uint64_t script_key;  // of its Python frames, or 0
   StackId stack;
-  std::array<Word, 2 * kFrames + 2> words;  // innermost first, up to one with no place
+  bool has_many_words;                      // more than one for each frame
+  std::array<Word, 2 * kFrames + 2> words;  // innermost first, and then the first again
 
   // It stops at the first that differs, so it reads nothing that unwinding would not.
   [[nodiscard, gnu::always_inline]] bool stands() const {
 #pragma GCC unroll 18
-    for (const Word& word : words) {
-      if (word.place == nullptr) break;
-      if (*word.place != word.value) return false;
+    for (std::size_t index = 0; index < words.size(); ++index) {
+      if (index == kFrames && !has_many_words) break;
+      if (*words[index].place != words[index].value) [[unlikely]]
+        return false;
     }
     return true;
   }
@@ -51,19 +53,22 @@ class HotBlocks {
 
   // These need no lock.
 
-  // `accepts` has the last word on each site that stands.
   template <typename Accepts>
   [[gnu::always_inline]] const HotSite* site_at(const void* frame, const void* caller, Accepts accepts) const {
     for (const auto& way : open_sites_[set_of(frame, caller)]) {
       const HotSite* site = way.load(std::memory_order_acquire);
       if (site == nullptr) break;
-      if (site->frame == frame && site->stands() && accepts(*site)) return site;
+      if (accepts(*site)) return site;
     }
     return nullptr;
   }
 
-  [[nodiscard, gnu::always_inline]] layout::HotSlot* slot_for(std::uintptr_t address, std::uint64_t size) const {
-    const std::uint64_t key = key_of(address, size);
+  // Of the stretch that a block begins in.
+  static std::uint64_t key_of(std::uintptr_t address, std::uint64_t size) {
+    return size >= kAlwaysRecorded ? address | (kAlwaysRecorded - 1) : (address | (kSmallestHot - 1)) - 1;
+  }
+
+  [[nodiscard, gnu::always_inline]] layout::HotSlot* slot_for(std::uint64_t key) const {
     for (std::size_t index = home_of(key);; index = (index + 1) % index_.size()) {
       const std::uint64_t found = index_[index].key.load(std::memory_order_acquire);
       if (found == key) [[likely]]
@@ -72,16 +77,17 @@ class HotBlocks {
     }
   }
 
+  // In this order, or the address might be of the slot's last block, and the size of its next.
+  [[gnu::always_inline]] static bool holds(const layout::HotSlot* slot, std::uintptr_t address) {
+    return slot != nullptr && __atomic_load_n(&slot->held.word, __ATOMIC_ACQUIRE) != 0 &&
+           __atomic_load_n(&slot->address, __ATOMIC_RELAXED) == address;
+  }
+
   // Null unless a hot block lives at the address.
   [[nodiscard, gnu::always_inline]] layout::HotSlot* slot_holding(std::uintptr_t address) const {
-    // In this order, or the address might be of the slot's last block, and the size of its next.
-    const auto holds = [address](const layout::HotSlot* slot) {
-      return slot != nullptr && __atomic_load_n(&slot->held.word, __ATOMIC_ACQUIRE) != 0 &&
-             __atomic_load_n(&slot->address, __ATOMIC_RELAXED) == address;
-    };
-    if (layout::HotSlot* slot = slot_for(address, kAlwaysRecorded); holds(slot)) return slot;
-    layout::HotSlot* slot = slot_for(address, kSmallestHot);
-    return holds(slot) ? slot : nullptr;
+    if (layout::HotSlot* slot = slot_for(key_of(address, kAlwaysRecorded)); holds(slot, address)) return slot;
+    layout::HotSlot* slot = slot_for(key_of(address, kSmallestHot));
+    return holds(slot, address) ? slot : nullptr;
   }
 
   // Has a free of the address look into the slot. False if that cannot be.
@@ -135,9 +141,6 @@ class HotBlocks {
     const auto mixed = reinterpret_cast<std::uintptr_t>(frame) + reinterpret_cast<std::uintptr_t>(caller);
     return mixed * 0x9e37'79b9'7f4a'7c15 >> (64 - kSetBits);
   }
-  static std::uint64_t key_of(std::uintptr_t address, std::uint64_t size) {
-    return size >= kAlwaysRecorded ? address | (kAlwaysRecorded - 1) : (address | (kSmallestHot - 1)) - 1;
-  }
   static std::size_t home_of(std::uint64_t key) { return key * 0x9e37'79b9'7f4a'7c15 >> (64 - kIndexBits); }
 
   const layout::Switches* switches_;
@@ -150,7 +153,7 @@ class HotBlocks {
   std::array<std::uint32_t, 2> slot_counts_;  // for blocks that are not large, and those that are
   SectionWriter<layout::HotSum, Access::unlocked> sums_;
   SectionWriter<layout::HotSlot, Access::unlocked> slots_;
-  alignas(64) std::array<std::array<std::atomic<const HotSite*>, kWays>, 1 << kSetBits> open_sites_;
+  alignas(64) std::array<std::array<std::atomic<HotSite*>, kWays>, 1 << kSetBits> open_sites_;
   std::array<Entry, 1 << kIndexBits> index_;
   std::array<HotSite, layout::kMaxHotSites> sites_;
 };

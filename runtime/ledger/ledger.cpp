@@ -12,9 +12,7 @@ Ledger::Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit
       heap_filter_(filters[BlockSet::heap]),
       ranges_(calls_, large_, file.header()),
       random_(random),
-      block_limit_(block_limit) {
-  heap_filter_.expect_hot_slots(false);
-}
+      block_limit_(block_limit) {}
 
 void Ledger::publish() {
   note_own_bytes();
@@ -22,7 +20,12 @@ void Ledger::publish() {
 }
 
 bool Ledger::has_roots() {
-  if (calls_.size() >= kMemoryKinds || calls_.start(file_)) return true;
+  if (calls_.size() >= kMemoryKinds) return true;
+  if (calls_.start(file_)) {
+    heap_filter_.expect_hot_slots(false);
+    for (Blocks& set : blocks_) set.refill_filter();
+    return true;
+  }
   header().count(layout::Loss::no_room_for_block);
   return false;
 }
@@ -44,6 +47,7 @@ void Ledger::close() {
 }
 
 RawStack Ledger::to_keep(const RawStack& stack, MemoryKind kind, const Claim& claim) {
+  if (allowance::whole() == allowance::kUnbounded) return stack;
   const auto is_live = [this](std::uintptr_t address) {
     return ranges_.has(address) || std::ranges::any_of(blocks_, [=](const Blocks& set) { return set.has(address); });
   };

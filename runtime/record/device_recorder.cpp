@@ -21,7 +21,7 @@ struct KnownDevice {
   Word number;
   layout::Device facts;
 };
-std::array<KnownDevice, std::tuple_size_v<decltype(layout::DevicePages::devices)>> known_devices;
+constinit std::array<KnownDevice, std::tuple_size_v<decltype(layout::DevicePages::devices)>> known_devices{};
 std::atomic<std::size_t> known_count;
 std::atomic<std::int64_t> components_read_ns;
 LoadedModule driver_module;

@@ -23,9 +23,12 @@ std::uint64_t key_of(std::span<const ScriptFrame> script) {
                .sum = nullptr,
                .script_key = key_of(stack.script),
                .stack = {},
+               .has_many_words = false,
                .words = {}};
   unwind::StackMemo::Entry read;
   if (!unwind::unwinder.learn(timed.cache, stack, frame, read) || read.word_count > site.words.size()) return false;
+  site.has_many_words = read.word_count > HotSite::kFrames;
+  site.words.fill({read.words[0].place, read.words[0].value});
   for (std::size_t i = 0; i < read.word_count; ++i) site.words[i] = {read.words[i].place, read.words[i].value};
 
   std::optional<StackId> id = process.ledger.load()->find_stack(stack.key(MemoryKind::heap));
@@ -59,6 +62,21 @@ std::uint64_t key_of(std::span<const ScriptFrame> script) {
 
 namespace hot {
 
+[[gnu::noinline]] const HotSite* find_site(const HotBlocks& blocks, const void* frame, const void* caller,
+                                           std::size_t size) {
+  Heat& heat = this_thread.heat;
+  if (heat.blocks != &blocks) {
+    heat.site = nullptr;
+    heat.slot = nullptr;
+    heat.round = 0;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    heat.blocks = &blocks;
+  }
+  const HotSite* site = blocks.site_at(frame, caller, [=](const HotSite& each) { return serves(each, frame, size); });
+  if (site != nullptr) heat.site = site;
+  return site;
+}
+
 [[gnu::noinline]] std::uint64_t script_key() {
   std::array<ScriptFrame, RawStack::script_frames_of(HotSite::kFrames)> frames;
   RawStack stack;
@@ -73,9 +91,12 @@ namespace hot {
       if (ledger.hot_blocks() == &blocks) change(ledger);
     });
   };
-  layout::HotSlot* slot = blocks.slot_for(address, size);
+  layout::HotSlot* slot = blocks.slot_for(HotBlocks::key_of(address, size));
   if (slot == nullptr) with_own_ledger([&](Ledger& ledger) { slot = ledger.add_hot_slot(address, size); });
-  if (slot != nullptr && blocks.aim(*slot, address)) return fill(blocks, site, *slot, size);
+  if (slot != nullptr && (slot->address == address || blocks.aim(*slot, address))) {
+    this_thread.heat.slot = slot;
+    return fill(blocks, site, *slot, size);
+  }
   with_own_ledger([&](Ledger& ledger) { ledger.allocate_block({address, size, 1, site.stack}); });
 }
 

@@ -9,6 +9,8 @@
 
 namespace memtrace::runtime {
 
+class HotBlocks;
+struct HotSite;
 struct RawStack;
 
 // What a device call's end needs of its beginning. It is of the present ledger if it began after that did.
@@ -21,6 +23,9 @@ struct Ticket {
 
 // For the blocks of hot sites.
 struct Heat {
+  const HotBlocks* blocks = nullptr;  // what the next two are of: the last that the thread used
+  const HotSite* site = nullptr;
+  layout::HotSlot* slot = nullptr;
   std::uint32_t round = 0;
   std::int64_t room = 0;     // below the heap's peak, as far as this thread knows
   std::int64_t debt_ns = 0;  // what recording blocks that could be hot has cost beyond its share

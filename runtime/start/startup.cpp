@@ -13,6 +13,7 @@
 #include "runtime/bind/glibc.h"
 #include "runtime/bind/loaded_modules.h"
 #include "runtime/layout/launchers.h"
+#include "runtime/ledger/join_text.h"
 #include "runtime/ledger/page_array.h"
 #include "runtime/machine/machine.h"
 #include "runtime/record/session.h"
@@ -33,15 +34,15 @@ constexpr std::size_t kLoaderStackBytes = 256 << 10;
 constexpr const char* kOptInVariable = "MEMTRACE";
 
 std::array<char, 400> folder;
-layout::RecordingSettings orders;
+constinit layout::RecordingSettings orders{};
 
-void name_folder(const char* path) { std::snprintf(folder.data(), folder.size(), "%s", path); }
+void name_folder(const char* path) { join_text(folder, {path}); }
 
 bool is_in_loader(const void* caller) { return module_at(caller).bias == getauxval(AT_BASE); }
 
 void join_folder() {
   std::array<char, 512> path{};
-  std::snprintf(path.data(), path.size(), "%s/%s", folder.data(), layout::kSettingsFile);
+  join_text(path, {folder.data(), "/", layout::kSettingsFile});
   if (kernel::read_file(path.data(), &orders, sizeof orders) != sizeof orders) return;
   prepare_stacks();
   begin_recording(folder.data(), orders);
