@@ -8,6 +8,7 @@
 #   predict     LAMMPS with a growing box
 #   suite       the scored suite of leaks, with heaptrack and valgrind beside memtrace
 #   pythons     other versions of CPython, from conda-forge through micromamba
+#   mpis        the same jobs under each MPI and torchrun, from conda-forge too
 #   cross       the runtime for AArch64, under qemu
 #   large       50 million blocks, 2 million stacks and 10,000 simulated ranks
 #   viewing     the packages, a build from a clone, glibc 2.17, pprof and other readers
@@ -91,6 +92,23 @@ pythons() {
   MEMTRACE_PYTHONS=$interpreters "$python" -B -m pytest tests/jobs/test_python.py
 }
 
+mpis() {
+  build release
+  unpack_slurm
+  local name packages
+  while read -r name packages; do
+    # shellcheck disable=SC2086
+    [ -d "build/mpis/$name" ] || micromamba create -q -y -p "$PWD/build/mpis/$name" -c conda-forge $packages </dev/null
+  done <<LIST
+openmpi5 openmpi=5 mpi4py python=3.12
+mpich5 mpich=5 mpi4py python=3.12
+mvapich mvapich
+impi impi_rt
+torch pytorch-cpu
+LIST
+  "$python" -B -m pytest -m full tests/jobs/test_every_mpi.py
+}
+
 cross() {
   build release
   build aarch64
@@ -135,7 +153,7 @@ bench() {
   "$python" -B tests/bench/bench.py build
 }
 
-all=(routine programs codes soak slurm predict suite pythons cross large viewing sanitizers fuzz bench)
+all=(routine programs codes soak slurm predict suite pythons mpis cross large viewing sanitizers fuzz bench)
 parts=(routine)
 packages=(build test)
 if [ "${1:-}" = --full ]; then
