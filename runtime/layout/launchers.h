@@ -22,6 +22,7 @@ struct Launcher {
   const char* restarts = nullptr;      // how often it has started the ranks anew
   const char* python = nullptr;  // names the interpreter that it runs the ranks with, which memtrace can stand in for
   bool key_repeats = false;      // from one job to the next, so on one node its process tells them apart too
+  bool key_is_unique = false;    // on all hosts
   bool is_scheduler = false;     // its `id` holds the scheduler's, which otherwise names the job
 };
 
@@ -61,7 +62,8 @@ inline constexpr std::array kLaunchers{
              .local_size = "OMPI_COMM_WORLD_LOCAL_SIZE",
              .id = "PMIX_NAMESPACE",
              // The namespace repeats when mpirun's host and pid do.
-             .key = "OMPI_MCA_orte_precondition_transports"},
+             .key = "OMPI_MCA_orte_precondition_transports",
+             .key_is_unique = true},
     Launcher{.name = "Hydra",
              .programs = "mpirun.mpich mpiexec.mpich mpiexec.hydra hydra_bstrap_proxy hydra_pmi_proxy pmi_proxy",
              .rank = "PMI_RANK",
@@ -70,7 +72,8 @@ inline constexpr std::array kLaunchers{
              .starts_runtime = "PMI_RANK",
              .local_size = "MPI_LOCALNRANKS",
              .key = "I_MPI_HYDRA_UUID",
-             .address_flag = "--control-port"},
+             .address_flag = "--control-port",
+             .key_is_unique = true},
     Launcher{.name = "mpirun_rsh",
              .programs = "mpirun_rsh mpispawn",
              .rank = "MV2_COMM_WORLD_RANK",
@@ -107,6 +110,7 @@ inline constexpr std::array kLaunchers{
              .node_count = "SLURM_STEP_NUM_NODES",
              .id = "SLURM_JOB_ID SLURM_STEP_ID",
              .key = "SLURM_RESTART_COUNT SLURM_CLUSTER_NAME",
+             .key_is_unique = true,
              .is_scheduler = true},
     // After Slurm, which imitates it on a Cray.
     Launcher{.name = "PALS",

@@ -75,6 +75,27 @@ def test_a_spool_of_another_release_says_so():
     assert "spooled by another version" in show("merge", "rank-0.part", "-o", OUTPUT, status=2)
 
 
+@pytest.mark.parametrize(
+    "variables, key",
+    [
+        (
+            "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_LOCAL_RANK=0 OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_LOCAL_SIZE=2 "
+            "PMIX_NAMESPACE=77 OMPI_MCA_orte_precondition_transports=ab-cd",
+            "adb56f11cb0a56b6",
+        ),
+        (
+            "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2 SLURM_JOB_ID=5 SLURM_STEP_ID=1 SLURM_CLUSTER_NAME=c",
+            "16ba03e34e7f76ef",
+        ),
+    ],
+)
+def test_a_job_has_the_key_that_the_first_release_gave_it(variables, key):
+    """Parts of different releases find each other by it."""
+    Running("env", *variables.split(), *memtrace(KNOWN, "stages"))
+    report_when(lambda report: report.ranks)
+    assert job_folder().name == key
+
+
 def test_an_agent_and_ctl_say_that_their_aggregator_is_of_another_release():
     late = ["sh", "-c", 'until [ -e late ]; do sleep 0.02; done; exec "$@"', "-"]
     job = Running(*mpirun(1, *memtrace(KNOWN, "stages")), ":", "-n", 1, *late, *memtrace(KNOWN, "stages"))

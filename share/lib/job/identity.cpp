@@ -32,11 +32,11 @@ class Variables {
   [[nodiscard]] std::optional<std::int64_t> number(const char* name) const {
     return name == nullptr ? std::nullopt : text::to_integer(text(name));
   }
-  // The values of those that are set, with dots between them.
-  [[nodiscard]] std::string joined(layout::Words names) const {
+  // The values of those that are set.
+  [[nodiscard]] std::string joined(layout::Words names, const char* between) const {
     std::string all;
     for (const std::string_view name : names) {
-      if (const std::string value = text(name); !value.empty()) all += (all.empty() ? "" : ".") + value;
+      if (const std::string value = text(name); !value.empty()) all += (all.empty() ? "" : between) + value;
     }
     return all;
   }
@@ -64,8 +64,8 @@ std::string address_given_to_daemon(int pid, std::string_view flag) {
 
 // Nothing, if the launcher does not say.
 std::optional<JobName> name_of_job(const layout::Launcher& launcher, int pid, const Variables& set) {
-  const std::string id = set.joined(launcher.id);
-  const std::string key = set.joined(launcher.key);
+  const std::string id = set.joined(launcher.id, ".");
+  const std::string key = set.joined(launcher.key, "");
   const std::string address =
       launcher.address_flag == nullptr ? "" : address_given_to_daemon(pid, launcher.address_flag);
   if (!address.empty()) return JobName{address.substr(address.rfind(':') + 1), address};
@@ -73,7 +73,8 @@ std::optional<JobName> name_of_job(const layout::Launcher& launcher, int pid, co
     const std::string given = set.text(layout::kJobIdVariable);
     return given.empty() ? std::nullopt : std::optional(JobName{given, given});
   }
-  return JobName{id.empty() ? digest(key).substr(0, 8) : id, id + " " + key};
+  // Spelt as every release does, so that parts of different releases meet, and can say so.
+  return JobName{id.empty() ? digest(key).substr(0, 8) : id, id + (launcher.is_scheduler ? "." : "") + key};
 }
 
 // By the process that started this node's ranks: the nearest ancestor that does not have this one's rank.
@@ -127,7 +128,7 @@ Identity identify(int pid, const os::Environment& environment) {
     identity.size = static_cast<int>(*size);
     identity.spans_nodes = *size > 1 && set.number(launcher.local_size) != size && set.number(launcher.node_count) != 1;
     // Another job may have the same name on another node, or here once this one is over.
-    const std::string place = identity.spans_nodes   ? ""
+    const std::string place = identity.spans_nodes || launcher.key_is_unique ? ""
                               : launcher.key_repeats ? name_on_this_node(launcher, pid, set).unique
                                                      : os::host_name();
     if (*size > 1) identity.key = digest(job.unique + place);
