@@ -1,4 +1,7 @@
 """Whatever a program does, memtrace's memory and time inside it stay bounded, and what matters is still named."""
+import sys
+from pathlib import Path
+
 import pytest
 from harness import MIB, PROGRAMS, Report, line_of, memtrace, profile, report_when, run
 
@@ -57,3 +60,23 @@ def test_hot_blocks_of_all_sizes_are_followed_to_their_frees_on_any_thread():
     site = report.site("churns")
     assert abs(site["allocations"] - 3_000_000) <= 3 * site["allocations_error"] < 300_000
     assert (site["live"], report.warnings) == (0, "")
+
+
+def test_a_hot_site_tells_lines_of_python_apart():
+    script = """import numpy
+def churn():
+    return numpy.empty(100_000)
+def keep():
+    return numpy.empty(100_000)
+kept = []
+for step in range(1_000_000):
+    churn()
+    if step % 100_000 == 99_999:
+        kept.append(keep())
+import os
+os._exit(0)
+"""
+    Path("arrays.py").write_text(script)
+    report = profile(sys.executable, "arrays.py")
+    assert report.totals("keep")[2] // 800_000 in (10, 11), "and a sample of the small blocks"
+    assert report.site("keep")["line"] == 5 and report.totals("churn")[2] < 800_000
