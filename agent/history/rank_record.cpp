@@ -8,7 +8,7 @@
 namespace memtrace::agent {
 namespace {
 
-constexpr double kShortLifeS = 5;
+constexpr double kShortLifeS = 3;  // a longer one can be judged for leaks
 constexpr Bytes kLargeBytes = 64 << 20;
 constexpr std::size_t kMaxKeptApart = 16;
 constexpr std::size_t kMaxCommands = 128;

@@ -70,6 +70,16 @@ def test_a_running_job_is_too_short_to_tell_at_first_and_then_judged():
     assert "Too short to tell" in show("leaks", OUTPUT, "--check", status=3)
 
 
+def test_a_leak_outlives_an_exec_and_is_not_added_to_that_of_a_later_process():
+    script = (
+        "import os, sys, time\nkept = []\nfor _ in range(200):\n kept.append(bytearray(1 << 18)); time.sleep(0.02)\n"
+    )
+    Path("restart.py").write_text(script + "os.execvp(sys.argv[1], sys.argv[1:])")
+    profile(sys.executable, "restart.py", sys.executable, "restart.py", "true")
+    (leak,) = ask("leaks")["leaks"]
+    assert (leak["line"], leak["live"]) == (4, pytest.approx(50 * MIB, rel=0.1))
+
+
 def test_leaked_communicators_are_forecast_by_their_count():
     (leak,) = leaks_of("communicator_leak")[0]["leaks"]
     assert (leak["via"], leak["count"], leak["limit_source"]) == ("MPI_Comm_dup", 4 * 450, "communicators")

@@ -27,6 +27,12 @@ void add_process(SiteGrowth& sum, SiteGrowth more) {
     return;
   }
   if (!more.is_leak) return;
+  // Processes that follow one another never hold their memory together.
+  if (more.from_s >= sum.to_s) {
+    if (more.rise > sum.rise) sum = std::move(more);
+    return;
+  }
+  sum.to_s = std::max(sum.to_s, more.to_s);
   sum.is_sure |= more.is_sure;
   sum.rise += more.rise;
   sum.per_s += more.per_s;
@@ -193,13 +199,19 @@ Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, c
   for (const auto& [number, rank] : job.ranks) {
     for (const auto& [id, process] : rank.processes) {
       const Timeline timeline(rank, process, until_s);
-      if (process.series.empty() || process.facts.end.kind == EndKind::exec) continue;
+      if (process.series.empty()) continue;
+      std::vector<SiteGrowth> grown;
+      if (timeline.length_s() >= LeakCriteria::kShortestS) grown = growth_in(job, process, timeline, sites, criteria);
+      // What an exec frees has leaked all the same, but a wrapper that only waits must not pass for the program.
+      if (process.facts.end.kind == EndKind::exec && std::ranges::none_of(grown, &SiteGrowth::is_leak)) continue;
       leaks.longest_s = std::max(leaks.longest_s, timeline.length_s());
       if (timeline.length_s() < LeakCriteria::kShortestS) continue;
       if (judged.empty() || judged.back() != number) judged.push_back(number);
       const auto [from_s, to_s] = leaks.window_s.value_or(std::pair(timeline.from_s(), timeline.to_s()));
       leaks.window_s = {std::min(from_s, timeline.from_s()), std::max(to_s, timeline.to_s())};
-      for (SiteGrowth& growth : growth_in(job, process, timeline, sites, criteria)) {
+      for (SiteGrowth& growth : grown) {
+        growth.from_s = timeline.from_s();
+        growth.to_s = timeline.to_s();
         if (growth.is_suppressed && growth.is_leak) suppressed.insert(growth.site);
         if (!growth.is_suppressed) add_process(by_site[growth.site][number], growth);
       }

@@ -28,6 +28,8 @@ struct SiteGrowth {
   double held_error = 0;
   double blocks = 0;
   std::vector<std::pair<FrameId, double>> stacks;  // and each one's part in the rise
+  double from_s = 0;                               // when its process was judged
+  double to_s = 0;
 };
 
 std::vector<SiteGrowth> growth_in(const Job& job, const Process& process, const Timeline& timeline, const Sites& sites,
