@@ -25,21 +25,30 @@ RankSwitches::RankSwitches(const wire::Launch& launch, const fs::path& folder, R
 
 // The program can pause itself, so the main process's ledger has the last word.
 void RankSwitches::follow(double now_s) {
+  const double before_s = std::max<double>(last_reading_s_, record_.facts.start_s);
   const bool renews = leased_ && now_s >= next_lease_s_;
   if (renews) next_lease_s_ = now_s + 1;
+  const std::uint32_t pauses_before = program_pauses_;
   for (ProcessWatch& watch : watches_) {
     if (watch.ledger() == nullptr) continue;
     if (renews) watch.ledger()->renew_lease(now_s + static_cast<double>(layout::kLeaseNs) * 1e-9);
-    if (watch.id() == record_.facts.main_process) paused_ = watch.header()->switches.paused != 0;
+    if (watch.id() == record_.facts.main_process) {
+      paused_ = watch.header()->switches.paused != 0;
+      program_pauses_ = watch.header()->pauses;
+    }
     if (watch.header()->switches.stopped != 0) {
-      record_.record_gap(GapKind::agent_suspended, "", std::max<double>(last_reading_s_, record_.facts.start_s));
+      record_.record_gap(GapKind::agent_suspended, "", before_s);
     }
   }
   std::vector<Pause>& pauses = record_.tables.pauses;
   if (paused_ && !pauses.empty() && pauses.back().to_s == last_reading_s_) {
     pauses.back().to_s = now_s;
   } else if (paused_ && pauses.size() < kMaxPauses) {
-    pauses.push_back({std::max<double>(last_reading_s_, record_.facts.start_s), now_s});
+    pauses.push_back({before_s, now_s});
+  } else if (program_pauses_ > pauses_before && pauses.size() < kMaxPauses) {
+    // Too brief to be seen, so it has no length. One row stands for those near it, to leave room for long ones.
+    const double near_s = std::max(0.5, (before_s - record_.facts.start_s) / 10);
+    if (pauses.empty() || before_s > pauses.back().to_s + near_s) pauses.push_back({now_s, now_s});
   }
   last_reading_s_ = now_s;
 }

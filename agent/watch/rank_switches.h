@@ -30,6 +30,7 @@ class RankSwitches {
   std::list<ProcessWatch>& watches_;
   bool leased_;
   bool paused_;
+  std::uint32_t program_pauses_ = 0;
   double next_lease_s_ = 0;
   double last_reading_s_ = 0;
 };

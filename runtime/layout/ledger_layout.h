@@ -252,6 +252,7 @@ struct Header {
   std::uint64_t device_pages_offset;
   std::uint64_t slow_calls_offset;
   std::uint32_t drivers;  // a bit for each whose devices the process uses
+  std::uint32_t pauses;   // that the program has made, as one may fall between two readings
 
   Switches switches;
   std::uint64_t changes;

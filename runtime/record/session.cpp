@@ -123,6 +123,7 @@ void set_paused(bool paused) {
   if (ledger == nullptr) return;
   orders.paused = paused ? 1 : 0;
   __atomic_store_n(&ledger->header().switches.paused, orders.paused, __ATOMIC_RELAXED);
+  if (paused) __atomic_add_fetch(&ledger->header().pauses, 1, __ATOMIC_RELEASE);
   this_thread.sampler.idle(0);
   this_thread.seeded_for_pid = 0;
   this_thread.requests_until_sample = 0;

@@ -126,6 +126,13 @@ def test_a_pause_is_a_gap_only_if_the_job_grew_in_it(mib):
     assert_clear("--threshold", str(200 * MIB))
 
 
+def test_so_is_one_that_falls_between_two_readings():
+    job = Running(*memtrace("--interval", "0.2", GAPPED, "brief_pause"))
+    report_when(lambda report: report.ranks and report.ranks[0]["pauses"])
+    finish(job)
+    assert_incomplete("paused", [0], "Record that part of the run too")
+
+
 def test_a_full_ledger_in_either_format_version():
     finish(Running(*memtrace("--exact", "prlimit", f"--fsize={256 << 10}", GAPPED, "many_stacks")))
     assert_incomplete("no_room_for_stacks", [0], "Check the space in /dev/shm")

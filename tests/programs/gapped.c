@@ -22,6 +22,15 @@ static void paused(char** arguments) {
   announce_and_wait(0);
 }
 
+static void brief_pause(char** arguments) {
+  (void)arguments;
+  usleep(1200000);
+  memtrace_pause();
+  hold(8);
+  memtrace_resume();
+  announce_and_wait(0);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): each path is a stack of its own
 KEEP void branch(int depth) {
   if (depth == 0) {
@@ -48,4 +57,4 @@ static void calm(char** arguments) {
   announce_and_wait(0);
 }
 
-SCENARIO_MAIN(SCENARIO(paused), SCENARIO(many_stacks), SCENARIO(calm))
+SCENARIO_MAIN(SCENARIO(paused), SCENARIO(brief_pause), SCENARIO(many_stacks), SCENARIO(calm))

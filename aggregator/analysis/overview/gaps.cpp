@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "aggregator/analysis/overview/pause_growth.h"
 #include "share/lib/text/rank_list.h"
@@ -18,10 +19,17 @@ void add_gaps_of(int number, const Rank& rank, std::vector<JobGap>& gaps) {
   }
   // Many short pauses hide as much as one long one.
   JobGap paused{GapKind::paused, {number}, {}, {}};
+  double counted_until_s = -INFINITY;
+  Bytes before_overlap = 0;
   for (const Pause& pause : rank.tables.pauses) {
     Bytes grown = 0;
     for (const auto& [id, process] : rank.processes) grown += unrecorded_growth(rank, process, pause);
-    paused.grown += grown;
+    // Pauses that are near each other see the same growth.
+    if (pause.from_s - side_of(pause) > counted_until_s) {
+      counted_until_s = pause.to_s + side_of(pause);
+      before_overlap = std::exchange(paused.grown, paused.grown + grown);
+    }
+    paused.grown = std::max(paused.grown, before_overlap + grown);
     if (grown <= 0) continue;
     if (!paused.from_s) paused.from_s = pause.from_s;
     paused.to_s = pause.to_s;

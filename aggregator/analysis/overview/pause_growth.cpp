@@ -44,6 +44,8 @@ std::optional<Bytes> rise_within(const History& resident, double from_s, double 
 
 }  // namespace
 
+double side_of(const Pause& pause) { return std::max(0.5, pause.to_s / 10); }
+
 Bytes unrecorded_growth(const Rank& rank, const Process& process, const Pause& pause) {
   const bool is_main = &process == &rank.main();
   const auto found = process.series.find({Subject::anonymous});
@@ -55,8 +57,7 @@ Bytes unrecorded_growth(const Rank& rank, const Process& process, const Pause& p
   if (!is_main) start_s = resident.samples.front().time_s;
   if (start_s > pause.to_s) return 0;
 
-  // A pause's ends are known only to a reading, so the levels are taken on each side of it.
-  const double side_s = std::max({0.5, 4 * resident.step_s, pause.to_s / 10});
+  const double side_s = std::max(side_of(pause), 4 * resident.step_s);
   const double from_s = std::max<double>(pause.from_s, start_s);
   const Levels before = levels_between(process, resident, std::max(from_s - side_s, start_s), from_s);
   const Levels after = levels_between(process, resident, pause.to_s, pause.to_s + side_s);
