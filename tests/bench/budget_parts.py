@@ -24,7 +24,10 @@ def against_none(work, command, cores, target, **options):
 def patterns():
     for kind, threads, size in PATTERNS:
         work = f"{kind}, {size:,} bytes, {threads} thread(s)"
-        against_none(work, [LOOP, kind, threads, 0, size], "0" if threads == 1 else "0,1", "at most 1.3x", lives=3)
+        # However busy the machine is, these spend the starting credit.
+        warm_rounds = {"mapping": 0, "mixed": 1_500_000}.get(kind, 5_000_000)
+        cores = "0" if threads == 1 else "0,1"
+        against_none(work, [LOOP, kind, threads, 0, size], cores, "at most 1.3x", lives=3, warm_rounds=warm_rounds)
 
 
 def children():

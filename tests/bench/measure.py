@@ -130,7 +130,7 @@ class Worker:
         return rounds
 
 
-def paired_ratios(commands, cores, lives=5, turns=60):
+def paired_ratios(commands, cores, lives=5, turns=60, warm_rounds=0):
     """Each command's time as a ratio to the first's, and the first's nanoseconds a round.
 
     The processes stay alive and take turns. Where its code and heap happen to lie moves a process by several percent,
@@ -140,6 +140,8 @@ def paired_ratios(commands, cores, lives=5, turns=60):
     for _ in range(lives):
         workers = {name: Worker(command, cores) for name, command in commands.items()}
         for name, worker in workers.items():
+            if warm_rounds:
+                worker.turn(warm_rounds)
             worker.work_for(2 if name == "memtrace" else 0.1)  # long enough to spend memtrace's starting credit
         rounds = next(iter(workers.values())).work_for(0.1)
         times = [[worker.turn(rounds) for worker in workers.values()] for _ in range(turns)]
