@@ -19,6 +19,9 @@ void lift();
 [[nodiscard]] bool take(std::size_t bytes);
 void give_back(std::size_t bytes);
 
+// Where the agent reads what the tables hold, or null. A table that grows says so first, as that takes a while.
+inline constinit std::int64_t* published_tables = nullptr;
+
 // As it was when memory was last taken.
 [[nodiscard]] std::size_t whole();
 

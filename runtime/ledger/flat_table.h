@@ -80,12 +80,19 @@ class FlatTable {
     if (std::bit_ceil(slots_for(size_)) == slots_.size()) return true;
     PageArray<Entry> other(std::bit_ceil(slots_for(size_)));
     if (other.size() == 0) return false;
+    if (allowance::published_tables != nullptr && other.bytes() > bytes())
+      *allowance::published_tables += static_cast<std::int64_t>(other.bytes() - bytes());
     other.swap(slots_);
     shift_ = 64 - std::countr_zero(slots_.size());
     __atomic_store_n(&prefetch_hint_, reinterpret_cast<std::uintptr_t>(slots_.begin()) | shift_, __ATOMIC_RELAXED);
     size_ = 0;
-    for (Entry& entry : other) {
-      if (entry.key != 0) fill(slot_for(entry.key), entry);
+    // Entries keep their order, so the new pages fill as the old ones go, and the program's peak never holds both.
+    for (std::size_t first = 0; first < other.size(); first += kMovedAtOnce) {
+      const std::size_t end = std::min(first + kMovedAtOnce, other.size());
+      for (std::size_t index = first; index < end; ++index) {
+        if (other[index].key != 0) fill(slot_for(other[index].key), other[index]);
+      }
+      if (end < other.size()) syscall(SYS_madvise, &other[first], kMovedAtOnce * sizeof(Entry), MADV_DONTNEED);
     }
     return true;
   }
@@ -93,9 +100,10 @@ class FlatTable {
  private:
   // Sparse while that is cheap, since long probes mispredict. Beyond kSparseSlots, up to three quarters full.
   static constexpr std::size_t kSparseSlots = 1 << 16;
+  static constexpr std::size_t kMovedAtOnce = 1 << 14;
   static constexpr std::size_t kLargestEntry = 24;
   static std::size_t slots_for(std::size_t entries) {
-    const std::size_t sparse = std::min(kSparseSlots, std::bit_floor(allowance::for_one_table() / kLargestEntry));
+    const std::size_t sparse = std::min(kSparseSlots, std::bit_floor(allowance::for_one_table() / 4 / kLargestEntry));
     return std::max(std::min(entries * 3 + 257, sparse), entries * 4 / 3 + 1);
   }
 

@@ -15,6 +15,7 @@ Ledger::Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit
       block_limit_(block_limit) {}
 
 void Ledger::publish() {
+  allowance::published_tables = &header().own_now.tables;
   note_own_bytes();
   __atomic_store_n(&header().magic, layout::kLedgerMagic, __ATOMIC_RELEASE);
 }
@@ -31,6 +32,7 @@ bool Ledger::has_roots() {
 }
 
 void Ledger::close() {
+  allowance::published_tables = nullptr;
   settle();
   if (hot_ != nullptr) hot_->close();
   for (Blocks& set : blocks_) set.close();

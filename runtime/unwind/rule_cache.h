@@ -25,6 +25,7 @@ class RuleCache {
   void store(std::uintptr_t address, std::uint32_t era, const FrameRule& rule) {
     const std::size_t number = number_of(rule);
     if (number == kRules) return;
+    if (++stores_ == kFewStores) more_slots_ = slots_.size() - kFewSlots;
     const std::size_t home = home_of(address);
     const std::uint64_t older = slots_[home].exchange(key_of(address, era) | number);
     if (older != 0) slots_[home ^ 1] = older;
@@ -32,16 +33,22 @@ class RuleCache {
   }
 
   [[nodiscard]] std::size_t bytes() const {
-    return std::min<std::size_t>(filled_ * std::size_t{2048}, sizeof slots_) + count_ * sizeof(FrameRule);
+    return std::min<std::size_t>(filled_ * std::size_t{2048}, (kFewSlots + more_slots_) * sizeof slots_[0]) +
+           count_ * sizeof(FrameRule);
   }
 
  private:
   static constexpr int kSlotBits = 16;
+  // Most programs have few addresses, and do with the first of the slots.
+  static constexpr std::size_t kFewSlots = 1 << 14;
+  static constexpr std::uint32_t kFewStores = 1 << 14;
   static constexpr int kRuleBits = 12;
   static constexpr std::size_t kRules = 1 << kRuleBits;
   static constexpr std::uint64_t kMixer = 0x9e37'79b9'7f4a'7c15;
 
-  static std::size_t home_of(std::uintptr_t address) { return address * kMixer >> (64 - kSlotBits); }
+  [[nodiscard]] std::size_t home_of(std::uintptr_t address) const {
+    return address * kMixer >> (64 - kSlotBits) & (kFewSlots - 1 + more_slots_.load(std::memory_order_relaxed));
+  }
   static std::uint64_t key_of(std::uintptr_t address, std::uint32_t era) {
     return (address + era * kMixer) << kRuleBits;
   }
@@ -61,6 +68,8 @@ class RuleCache {
   }
 
   std::array<std::atomic<std::uint64_t>, 1 << kSlotBits> slots_;
+  std::atomic<std::size_t> more_slots_;
+  std::atomic<std::uint32_t> stores_;
   std::atomic<std::uint32_t> filled_;
   std::atomic<std::uint32_t> count_;
   std::array<std::atomic<bool>, kRules> is_listed_;

@@ -6,21 +6,24 @@
 namespace memtrace::runtime::unwind {
 
 bool PageCopies::read(std::uint64_t key, std::size_t offset, std::span<std::uint8_t> into) const {
-  const Label& label = labels_[slot_of(key)];
+  const std::size_t slot = slot_of(key);
+  const Label& label = labels_[slot];
   const std::uint64_t version = label.version;
   if (version % 2 != 0 || label.key != key) return false;
-  std::memcpy(into.data(), &pages_[slot_of(key)][offset], into.size());
+  std::memcpy(into.data(), &pages_[slot][offset], into.size());
   std::atomic_thread_fence(std::memory_order_acquire);
   return label.version == version;
 }
 
 void PageCopies::keep(std::uint64_t key, const void* page) {
-  Label& label = labels_[slot_of(key)];
+  ++copies_;
+  const std::size_t slot = slot_of(key);
+  Label& label = labels_[slot];
   std::uint64_t version = label.version & ~std::uint64_t{1};
   if (!label.version.compare_exchange_strong(version, version + 1)) return;
   if (version == 0) ++filled_;
   label.key = key;
-  std::memcpy(pages_[slot_of(key)].data(), page, kPageBytes);
+  std::memcpy(pages_[slot].data(), page, kPageBytes);
   label.version = version + 2;
 }
 

@@ -21,16 +21,21 @@ class PageCopies {
 
  private:
   static constexpr int kSlotBits = 8;
+  // Most programs read few pages, and do with a quarter of the slots.
+  static constexpr std::size_t kFewCopies = 2048;
   struct Label {
     std::atomic<std::uint64_t> version;  // odd while it is being written
     std::atomic<std::uint64_t> key;
   };
 
-  static std::size_t slot_of(std::uint64_t key) { return key * 0x9e37'79b9'7f4a'7c15 >> (64 - kSlotBits); }
+  [[nodiscard]] std::size_t slot_of(std::uint64_t key) const {
+    return key * 0x9e37'79b9'7f4a'7c15 >> (64 - kSlotBits + (copies_ < kFewCopies ? 2 : 0));
+  }
 
   std::array<std::array<std::uint8_t, kPageBytes>, 1 << kSlotBits> pages_;
   std::array<Label, 1 << kSlotBits> labels_;
   std::atomic<std::size_t> filled_;
+  std::atomic<std::size_t> copies_;
 };
 
 // A place in the tables. Whatever lies outside the module reads as 0, and makes the reader fail.

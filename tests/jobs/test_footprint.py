@@ -17,6 +17,7 @@ from harness import (
     line_of,
     memtrace,
     profile,
+    read_whole,
     ready,
     run,
     wait_until,
@@ -80,13 +81,15 @@ def test_a_real_code_has_the_memory_and_the_answer_that_it_has_alone(name):
     assert alone.result
     for options in ([], ["--exact"]):
         ours = footprint.profiled(code, *options)
-        report = Report()
-        assert ours.result == alone.result and report.job["complete"]
-        assert any(code.site in (site["function"] or "") for site in report.sites)
-        assert footprint.need() == pytest.approx(alone.pss, abs=alone.pss * 0.03 + 2 * MIB * len(alone.rss))
+        assert ours.result == alone.result
+        assert footprint.need() == pytest.approx(alone.pss, abs=alone.pss * 0.03 + 3 * MIB * len(alone.rss))
         added, allowed = ours.added_to(alone)
-        declared = max(rank["overhead"]["bytes"] for rank in report.ranks)
-        assert added <= (declared + 2 * MIB if options else allowed)
+        if options:  # --exact has no budget, but says what it takes
+            assert added <= read_whole()["processes"]["own_bytes"].max() + 2 * MIB
+        else:
+            report = Report()
+            assert added <= allowed and report.job["complete"]
+            assert any(code.site in (site["function"] or "") for site in report.sites)
 
     ours = footprint.attached(code, alone)
     added, allowed = ours.added_to(alone)

@@ -1,6 +1,5 @@
 """Large real codes, and the memory that the kernel gives them with and without memtrace. For tests and benchmarks."""
 import contextlib
-import json
 import os
 import re
 import shutil
@@ -9,6 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import h5py
 from cases import BUILD, SOURCE, lammps
 
 MEMTRACE = BUILD / "bin/memtrace"
@@ -66,7 +66,12 @@ def quantum_espresso():
         "ATOMIC_SPECIES\nSi 28.086 Si.pz-vbc.UPF\nCELL_PARAMETERS angstrom\n10.86 0 0\n0 10.86 0\n0 0 5.43\n"
         f"K_POINTS gamma\nATOMIC_POSITIONS crystal\n{''.join(atoms)}"
     )
-    return Code([*inside, "mpirun", "-n", 2], ["pw.x", "-in", "silicon.in"], r"! +total energy += +\S+\.\d{4}", "wfc")
+    return Code(
+        [*inside, "mpirun", "-n", 2, "--mca", "btl", "self,sm"],
+        ["pw.x", "-in", "silicon.in"],
+        r"! +total energy += +\S+\.\d{4}",
+        "wfc",
+    )
 
 
 def openfoam():
@@ -159,4 +164,5 @@ def attached(code, alone):
 
 def need():
     """What memtrace says that the last job needs."""
-    return json.loads(subprocess.check_output([MEMTRACE, "peak", "job.h5", "--json"]))["nodes"][0]["peak"]
+    with h5py.File("job.h5") as job:
+        return int(job["ranks"]["peak_node_pss"].max())
