@@ -19,6 +19,7 @@ namespace {
 
 constexpr double kStopS = 5;
 constexpr double kCallS = 20;
+constexpr int kEventStop = 128;  // PTRACE_EVENT_STOP, which old headers lack
 
 long trace(int request, int thread, std::uintptr_t address = 0, const void* data = nullptr) {
   return syscall(SYS_ptrace, request, thread, address, data);
@@ -74,7 +75,7 @@ StoppedThread::Stop StoppedThread::wait(int resume_request, double deadline_s) {
       continue;
     }
     if (changed < 0 || !WIFSTOPPED(status)) return Stop::gone;
-    if (status >> 16 == PTRACE_EVENT_STOP) return Stop::interrupt;
+    if (status >> 16 == kEventStop) return Stop::interrupt;
     if (WSTOPSIG(status) == (SIGTRAP | 0x80)) return Stop::system_call;
     // Any stop uses up an interrupt.
     if (resume_request == PTRACE_CONT) trace(PTRACE_INTERRUPT, thread_);

@@ -20,6 +20,7 @@
 namespace memtrace::agent {
 namespace {
 
+constexpr long kPidfdOpen = 434;  // on every processor; old headers lack it
 constexpr double kLongestReadingIntervalS = 1;
 constexpr double kFirstSendS = 0.1;
 constexpr double kSignOfLifeS = 0.25;
@@ -33,7 +34,7 @@ Agent::Agent(wire::Launch launch, os::Descriptor control, os::Descriptor job_loc
       rank_lock_(std::move(rank_lock)),
       supervisor_(launch_.supervised() ? std::move(control) : os::Descriptor()),
       // Only wakes us sooner. Without it, on an old kernel, the next reading finds the end.
-      program_exit_(static_cast<int>(syscall(SYS_pidfd_open, launch_.pid(), 0))),
+      program_exit_(static_cast<int>(syscall(kPidfdOpen, launch_.pid(), 0))),
       shared_state_(folder_.path()),
       watch_(launch_, folder_.rank_folder(launch_.rank())),
       limits_(watch_.record(), launch_.pid(), launch_.settings().memory_limit()),

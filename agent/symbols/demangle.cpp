@@ -6,16 +6,18 @@
 
 #include "share/lib/protocol/limits.h"
 
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
+// From libiberty, which GCC may install without its header.
+extern "C" char* cplus_demangle_v3(const char* mangled, int options);
 
 namespace memtrace::agent {
 namespace {
 
+constexpr int kNoRecursionLimit = 1 << 18;  // DMGL_NO_RECURSE_LIMIT
+
 std::optional<std::string> demangle_cxx(const std::string& symbol) {
   // The demangler's stack grows with the name, and its own limit refuses real template names.
   if (!symbol.starts_with("_Z") || symbol.size() > protocol::kMaxNameBytes / 2) return std::nullopt;
-  const std::unique_ptr<char, decltype(&std::free)> name(cplus_demangle_v3(symbol.c_str(), DMGL_NO_RECURSE_LIMIT),
+  const std::unique_ptr<char, decltype(&std::free)> name(cplus_demangle_v3(symbol.c_str(), kNoRecursionLimit),
                                                          std::free);
   if (name == nullptr) return std::nullopt;
   std::string text = name.get();

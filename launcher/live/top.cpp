@@ -105,9 +105,15 @@ std::wstring fitted(std::string_view text, int width) {
   return wide + std::wstring(width, L' ');
 }
 
+SCREEN* open_screen() {
+  // A bundle's ncurses knows only the folder that it was built in. The empty entry stands for that.
+  setenv("TERMINFO_DIRS", ":/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
+  return newterm(nullptr, stdout, stdin);
+}
+
 class Terminal {
  public:
-  Terminal() : screen_(newterm(nullptr, stdout, stdin)) {
+  Terminal() : screen_(open_screen()) {
     if (screen_ == nullptr) throw UserError("this kind of terminal is unknown here", "set TERM, as in `TERM=xterm`");
     cbreak();
     noecho();

@@ -1,4 +1,4 @@
-# Every library comes from the system. share/packaging/debian-packages.sh names the packages.
+# In share/packaging, debian-packages.sh and conda-build.txt name the packages that have these.
 find_package(Threads REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 if(MEMTRACE_RUNTIME_ONLY)
@@ -22,7 +22,6 @@ pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(PMIX REQUIRED pmix)
 
 find_path(CPPZMQ_INCLUDE_DIR zmq.hpp REQUIRED)
-find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)
-find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_library(IBERTY_LIBRARY iberty PATHS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
 
 find_file(MEMTRACE_D3 d3.min.js PATHS /usr/share/nodejs/d3/dist REQUIRED DOC "d3 version 5, for the HTML report")

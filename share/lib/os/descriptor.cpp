@@ -1,10 +1,12 @@
 #include "share/lib/os/descriptor.h"
 
 #include <fcntl.h>
+#include <linux/memfd.h>
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -24,7 +26,9 @@ Descriptor Descriptor::open(const std::filesystem::path& path, int flags) {
 }
 
 Descriptor Descriptor::holding(std::string_view bytes) {
-  Descriptor file(checked(memfd_create("memtrace", MFD_CLOEXEC), "cannot make a file in memory"));
+  // glibc has wrapped it only since 2.27.
+  Descriptor file(
+      checked(static_cast<int>(syscall(SYS_memfd_create, "memtrace", MFD_CLOEXEC)), "cannot make a file in memory"));
   checked(file.write_all(bytes) ? 0 : -1, "cannot write a file in memory");
   lseek(file.get(), 0, SEEK_SET);
   return file;

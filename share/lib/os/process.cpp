@@ -1,7 +1,6 @@
 #include "share/lib/os/process.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,8 +14,8 @@
 namespace memtrace::os {
 namespace {
 
-// Returns an errno value.
-int spawn(const Command& command, short flags, pid_t& pid) {
+// Returns an errno value. Not posix_spawn, which before glibc 2.26 neither starts a session nor reports a failed exec.
+int spawn(const Command& command, bool own_session, pid_t& pid) {
   std::vector<char*> arguments{const_cast<char*>(command.program.c_str())};
   for (const std::string& argument : command.arguments) arguments.push_back(const_cast<char*>(argument.c_str()));
   arguments.push_back(nullptr);
@@ -26,25 +25,33 @@ int spawn(const Command& command, short flags, pid_t& pid) {
   }
   environment.push_back(nullptr);
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  std::vector<Descriptor> copies;  // out of the way of the numbers that they are to take
   const auto count = static_cast<int>(command.descriptors.size());
-  for (int target = 0; target < count; ++target) {
-    const Descriptor& copy = copies.emplace_back(fcntl(command.descriptors[target], F_DUPFD_CLOEXEC, count));
-    if (copy) {
-      posix_spawn_file_actions_adddup2(&actions, copy.get(), target);
-    } else {
-      posix_spawn_file_actions_addopen(&actions, target, "/dev/null", O_RDWR, 0);
-    }
+  const Descriptor nothing = Descriptor::open("/dev/null", O_RDWR);
+  std::vector<Descriptor> copies;  // out of the way of the numbers that they are to take
+  for (const int descriptor : command.descriptors) {
+    const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, count);
+    copies.emplace_back(copy >= 0 ? copy : fcntl(nothing.get(), F_DUPFD_CLOEXEC, count));
   }
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, flags);
-  const int error = posix_spawn(&pid, arguments[0], &actions, &attributes, arguments.data(), environment.data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  return error;
+
+  // A fork would have to copy a large aggregator's page tables, and could be refused for its size.
+  volatile int error = 0;
+  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork): it makes system calls only
+  const pid_t child = vfork();
+  if (child == 0) {
+    if (own_session) setsid();
+    for (std::size_t target = 0; target < copies.size(); ++target) dup2(copies[target].get(), static_cast<int>(target));
+    execve(arguments[0], arguments.data(), environment.data());
+    error = errno;
+    _exit(127);
+  }
+  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  if (child < 0) return errno;
+  if (error != 0) {
+    TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+    return error;
+  }
+  pid = child;
+  return 0;
 }
 
 void require_started(int error, const Command& command) {
@@ -54,7 +61,7 @@ void require_started(int error, const Command& command) {
 }  // namespace
 
 Child::Child(const Command& command, bool own_session) : pid_(0) {
-  require_started(spawn(command, own_session ? POSIX_SPAWN_SETSID : 0, pid_), command);
+  require_started(spawn(command, own_session, pid_), command);
 }
 
 Child::~Child() {
@@ -76,7 +83,7 @@ void start_detached(const Command& command) {
   const pid_t middle = checked(fork(), "cannot fork");
   if (middle == 0) {
     pid_t helper = 0;
-    _exit(spawn(command, POSIX_SPAWN_SETSID, helper));
+    _exit(spawn(command, true, helper));
   }
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(middle, &status, 0));
