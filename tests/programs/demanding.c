@@ -11,8 +11,8 @@ static long number(const char* text) { return strtol(text, NULL, 10); }
 static void (*at_the_bottom)(void);
 static void descend(unsigned long path, int depth);
 
-__attribute__((noipa)) static void left(unsigned long path, int depth) { descend(path, depth), escape(NULL); }
-__attribute__((noipa)) static void right(unsigned long path, int depth) { descend(path, depth), escape(NULL); }
+KEEP void left(unsigned long path, int depth) { descend(path, depth), escape(NULL); }
+KEEP void right(unsigned long path, int depth) { descend(path, depth), escape(&at_the_bottom); }
 
 __attribute__((always_inline)) static inline void descend(unsigned long path, int depth) {
   depth == 0 ? at_the_bottom() : (path & 1 ? left : right)(path >> 1, depth - 1);
