@@ -147,7 +147,7 @@ Targets follow_daemons(Nodes& nodes, const Wanted& wanted, int launcher) {
 FoundJob of_launcher(Nodes& nodes, const Wanted& wanted, int launcher) {
   Targets found = follow_daemons(nodes, wanted, launcher);
   if (found.empty()) {
-    throw nothing_found(nodes, fmt::format("no rank of pid {} was found", launcher),
+    throw nothing_found(nodes, fmt::format("pid {} has no ranks that could be found", launcher),
                         "name the job's launcher, once it has started the ranks, or use --name with --nodes");
   }
   if (found[0].rank() < 0)
