@@ -46,7 +46,7 @@ bool arguments(std::string_view bytes) {
   const bool ranks = accepts([&] { return text::parse_rank_list(bytes).front() >= 0; });
   const bool nodes = accepts([&] { return !text::parse_node_list(bytes).front().starts_with('-'); });
   const bool suppressions = accepts([&] { return analysis::Suppressions().add_file("file", bytes), true; });
-  const bool rules = accepts([&] { return !analysis::parse_frame_rules("file", bytes).empty(); });
+  const bool rules = accepts([&] { return analysis::parse_frame_rules("file", bytes), true; });
   require(text::printable(bytes, 16).size() <= 64);
   return size || time || ranks || nodes || suppressions || rules;
 }
