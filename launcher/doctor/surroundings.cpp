@@ -18,7 +18,7 @@ bool mentions(std::string_view text, std::string_view word) { return text.find(w
 std::string first_line(std::string_view text) { return std::string(text::trimmed(text.substr(0, text.find('\n')))); }
 
 struct MpiFamily {
-  const char* telltale;  // in what `mpirun --version` prints
+  const char* marker;  // in what `mpirun --version` prints
   const char* name;
   const char* shim;
 };
@@ -48,7 +48,7 @@ Diagnosis check_mpi() {
   if (!launcher) return {Diagnosis::note, "no mpirun or mpiexec is in PATH", "load your MPI's module, if you use one"};
   const std::string version = output_of(*launcher, {"--version"});
   for (const MpiFamily& family : kMpiFamilies) {
-    if (!mentions(version, family.telltale)) continue;
+    if (!mentions(version, family.marker)) continue;
     if (fs::exists(os::installed(family.shim)))
       return {Diagnosis::ok, fmt::format("{} is {}, which memtrace has a shim for", launcher->string(), family.name)};
     return {Diagnosis::fault,

@@ -10,7 +10,7 @@ Word call_through(const Backend& backend, const DriverCall& call, void* real, vo
   thread.notice_jump(__builtin_frame_address(0));
   // A driver may build one call out of others.
   if (thread.device_call_frame != nullptr || thread.busy ||
-      (given_orders().drivers_off & layout::bit_of(backend.driver)) != 0)
+      (recording_settings().drivers_off & layout::bit_of(backend.driver)) != 0)
     return std::apply(invoke, arguments);
 
   thread.device_call_frame = __builtin_frame_address(0);

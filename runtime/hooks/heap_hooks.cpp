@@ -63,7 +63,7 @@ template <typename Allocate>
   const float weight = weigh_allocation(size, caller);
   if (weight == 0) return noting_failure(request, allocate());
 
-  if (weight != 1 || given_orders().sampling != layout::Sampling::exact) watch_limits();  // or no call is fast
+  if (weight != 1 || recording_settings().sampling != layout::Sampling::exact) watch_limits();  // or no call is fast
   this_thread.in_allocator = true;
   void* block = allocate();
   this_thread.in_allocator = false;

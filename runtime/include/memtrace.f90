@@ -30,14 +30,14 @@ module memtrace
 
 contains
 
-  ! memtrace may attach at any time, so its absence is not remembered for good: only for `patience` calls.
-  subroutine memtrace_dispatch(what, pointer, size, patience)
-    integer, intent(in) :: what, patience
+  ! memtrace may attach at any time, so its absence is not remembered for good: only for `retry_after` calls.
+  subroutine memtrace_dispatch(what, pointer, size, retry_after)
+    integer, intent(in) :: what, retry_after
     type(c_ptr), intent(in) :: pointer
     integer(c_size_t), intent(in) :: size
     procedure(entry_point), pointer :: runtime
     if (.not. c_associated(found)) then
-      if (mod(misses, patience) == 0) found = dlsym(c_null_ptr, "memtrace_call" // c_null_char)
+      if (mod(misses, retry_after) == 0) found = dlsym(c_null_ptr, "memtrace_call" // c_null_char)
       misses = mod(misses + 1, 4096)
       if (.not. c_associated(found)) return
     end if

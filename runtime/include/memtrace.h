@@ -16,15 +16,15 @@ enum {
   MEMTRACE_CALL_POOL_RESET = 6
 };
 
-/* memtrace may attach at any time, so its absence is not remembered for good: only for `patience` calls. */
-static __inline__ void memtrace_dispatch(int what, const void* pointer, size_t size, unsigned patience) {
+/* memtrace may attach at any time, so its absence is not remembered for good: only for `retry_after` calls. */
+static __inline__ void memtrace_dispatch(int what, const void* pointer, size_t size, unsigned retry_after) {
   typedef void (*Call)(int, const void*, size_t);
   static Call found;
   static __thread unsigned misses;
   Call call = __atomic_load_n(&found, __ATOMIC_RELAXED);
   if (!call) {
     void* symbol;
-    if (misses++ % patience != 0) return;
+    if (misses++ % retry_after != 0) return;
     symbol = dlsym(NULL, "memtrace_call"); /* RTLD_DEFAULT, which would need _GNU_SOURCE */
     if (!symbol) {
       dlerror();

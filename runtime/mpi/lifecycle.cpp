@@ -61,7 +61,7 @@ void call_shim(const LoadedMpi& mpi) {
   if (entry == nullptr) return;
   std::snprintf(path.data(), path.size(), "%s/..", rank_folder());
   shim::Context context{mpi.handle, mpi.variable(mpi.known->marker_symbol),
-                        rank_orders().spans_nodes != 0 ? path.data() : nullptr, 0, 0};
+                        rank_settings().spans_nodes != 0 ? path.data() : nullptr, 0, 0};
   reinterpret_cast<decltype(&memtrace_mpi_initialized)>(entry)(&context);
   header->mpi_rank = context.rank;
   __atomic_store_n(&header->mpi_size, context.size, __ATOMIC_RELEASE);

@@ -43,7 +43,7 @@ static_assert(layout::follows_drivers(kBindings), "each row of kDrivers needs it
 
 std::atomic<bool> is_following;
 
-bool is_wanted(Driver driver) { return (given_orders().drivers_off & layout::bit_of(driver)) == 0; }
+bool is_wanted(Driver driver) { return (recording_settings().drivers_off & layout::bit_of(driver)) == 0; }
 
 template <typename Defines>
 bool is_present(const Binding& binding, Defines defines) {
@@ -69,7 +69,7 @@ void bind_drivers(Defines defines) {
 }
 
 void bind_all() {
-  if (given_orders().times_os_calls != 0) bind_os_calls();
+  if (recording_settings().times_os_calls != 0) bind_os_calls();
   bind_drivers(is_loaded);
   is_following = true;
 }
@@ -124,7 +124,7 @@ void bind_all_mid_run() {
 void on_waking() {
   const bool has_driver =
       std::ranges::any_of(kBindings, [](const Binding& each) { return is_present(each, is_loaded); });
-  if (has_driver || given_orders().times_os_calls != 0) return run_aside<bind_all_mid_run>();
+  if (has_driver || recording_settings().times_os_calls != 0) return run_aside<bind_all_mid_run>();
   is_following = true;
 }
 

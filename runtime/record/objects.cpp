@@ -28,7 +28,7 @@ float weigh_request() {
     return 0;
   }
   thread.requests_until_sample = 0;
-  if (orders.sampling == layout::Sampling::exact) return 1;
+  if (settings.sampling == layout::Sampling::exact) return 1;
 
   const std::int64_t now_ns = kernel::clock_ns();
   thread.requests_paid_until_ns = std::clamp(thread.requests_paid_until_ns + kRequestPeriodNs,

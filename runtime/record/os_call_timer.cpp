@@ -16,7 +16,7 @@ void add(layout::CallTimes& times, std::int64_t ns) {
 
 // It never makes a ledger, since the call may come from a signal handler or the child of a vfork.
 std::int64_t begin_os_call() {
-  const layout::Header* header = orders.times_os_calls == 0 || this_thread.busy ? nullptr : ledger_header();
+  const layout::Header* header = settings.times_os_calls == 0 || this_thread.busy ? nullptr : ledger_header();
   return header == nullptr || header->switches.paused != 0 ? 0 : kernel::clock_ns();
 }
 

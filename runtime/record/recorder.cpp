@@ -13,7 +13,7 @@ constexpr std::uint16_t kMistakesPerReport = 4096;
 void count_filter_mistake() {
   if (++this_thread.filter_mistakes < kMistakesPerReport) return;
   this_thread.filter_mistakes = 0;
-  if (orders.sampling != layout::Sampling::automatic) return;
+  if (settings.sampling != layout::Sampling::automatic) return;
   with_ledger([](Process& process, Ledger& ledger) {
     process.budget.charge_filter(kMistakesPerReport * kFilterMistakeNs);
     review_budget(process, ledger, kernel::clock_ns());

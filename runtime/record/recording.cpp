@@ -5,7 +5,7 @@ namespace memtrace::runtime {
 constinit thread_local ThreadState this_thread;
 constinit Filters filters;
 constinit std::atomic<Process*> the_process;
-constinit layout::RecordingSettings orders{};
+constinit layout::RecordingSettings settings{};
 
 namespace {
 

@@ -25,7 +25,7 @@ struct Process {
 
 #pragma GCC visibility push(hidden)
 extern std::atomic<Process*> the_process;
-extern layout::RecordingSettings orders;
+extern layout::RecordingSettings settings;
 #pragma GCC visibility pop
 
 class Lock {
@@ -109,7 +109,7 @@ template <typename Enter, typename Review = NoReview>
 
   const OwnWork own_work;
   Process& process = *the_process.load();
-  const bool timed = orders.sampling == layout::Sampling::automatic;
+  const bool timed = settings.sampling == layout::Sampling::automatic;
   const std::int64_t began_ns = timed ? kernel::clock_ns() : 0;
   const void* frame = __builtin_frame_address(0);
   const bool had_room = process.side_stacks.run([&](unwind::UnwindCache & cache) __attribute__((always_inline)) {

@@ -26,7 +26,7 @@ void (*beginning_call)();
 void create_ledger(Process& process) {
   const Lock lock(process);
   if (process.ledger != nullptr || process.closed) return;
-  orders.sampling == layout::Sampling::exact ? allowance::lift() : allowance::bound(orders.memory_limit);
+  settings.sampling == layout::Sampling::exact ? allowance::lift() : allowance::bound(settings.memory_limit);
   LedgerFile file;
   recording_process = process.pid = getpid();
   signals::note_own_process(process.pid);
@@ -36,12 +36,12 @@ void create_ledger(Process& process) {
   }
   layout::Header& header = file.header();
   header.forked = std::exchange(had_ledger, true) ? 1 : 0;
-  header.switches.paused = static_cast<std::int32_t>(orders.paused);
-  if (orders.leased != 0) header.switches.lease_until_ns = header.started_ns + layout::kLeaseNs;
+  header.switches.paused = static_cast<std::int32_t>(settings.paused);
+  if (settings.leased != 0) header.switches.lease_until_ns = header.started_ns + layout::kLeaseNs;
   if (!has_unwinder) header.count(layout::Loss::no_unwinder);
   if (!knows_python) header.count(layout::Loss::unknown_python);
   auto* ledger = new (process.ledger_storage.data()) Ledger(file, filters, kBlockLimit, Random(fresh_seed()));
-  ledger->set_interval(orders.interval);
+  ledger->set_interval(settings.interval);
   process.budget = Budget(kernel::clock_ns(CLOCK_PROCESS_CPUTIME_ID));
   ledger->publish();
   process.header = &header;
@@ -91,7 +91,7 @@ void begin_recording(const char* folder, const layout::RecordingSettings& given)
     static_cast<Process*>(pages)->closed = true;
     the_process.store(static_cast<Process*>(pages), std::memory_order_release);
   }
-  orders = given;
+  settings = given;
   had_ledger = false;
   ledger_folder = folder;
   the_process.load()->closed = false;
@@ -101,7 +101,7 @@ void begin_recording(const char* folder, const layout::RecordingSettings& given)
   if (beginning_call != nullptr) beginning_call();
 }
 
-const layout::RecordingSettings& given_orders() { return orders; }
+const layout::RecordingSettings& recording_settings() { return settings; }
 
 void when_recording_begins(void (*call)()) { beginning_call = call; }
 
@@ -121,8 +121,8 @@ void set_paused(bool paused) {
   const OwnWork own_work;
   Ledger* ledger = open_ledger();
   if (ledger == nullptr) return;
-  orders.paused = paused ? 1 : 0;
-  __atomic_store_n(&ledger->header().switches.paused, orders.paused, __ATOMIC_RELAXED);
+  settings.paused = paused ? 1 : 0;
+  __atomic_store_n(&ledger->header().switches.paused, settings.paused, __ATOMIC_RELAXED);
   if (paused) __atomic_add_fetch(&ledger->header().pauses, 1, __ATOMIC_RELEASE);
   this_thread.sampler.idle(0);
   this_thread.seeded_for_pid = 0;

@@ -14,11 +14,11 @@ namespace memtrace::runtime {
 void prepare_stacks();
 
 // Until this is called, nothing is recorded. It needs a few KiB of stack. `folder` must stay valid.
-void begin_recording(const char* folder, const layout::RecordingSettings& orders);
+void begin_recording(const char* folder, const layout::RecordingSettings& settings);
 void end_recording();
 
 // Those of the present recording, or the last.
-const layout::RecordingSettings& given_orders();
+const layout::RecordingSettings& recording_settings();
 // It may be called inside an allocation.
 void when_recording_begins(void (*call)());
 

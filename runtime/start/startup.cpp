@@ -34,7 +34,7 @@ constexpr std::size_t kLoaderStackBytes = 256 << 10;
 constexpr const char* kOptInVariable = "MEMTRACE";
 
 std::array<char, 400> folder;
-constinit layout::RecordingSettings orders{};
+constinit layout::RecordingSettings settings{};
 
 void name_folder(const char* path) { join_text(folder, {path}); }
 
@@ -43,9 +43,9 @@ bool is_in_loader(const void* caller) { return module_at(caller).bias == getauxv
 void join_folder() {
   std::array<char, 512> path{};
   join_text(path, {folder.data(), "/", layout::kSettingsFile});
-  if (kernel::read_file(path.data(), &orders, sizeof orders) != sizeof orders) return;
+  if (kernel::read_file(path.data(), &settings, sizeof settings) != sizeof settings) return;
   prepare_stacks();
-  begin_recording(folder.data(), orders);
+  begin_recording(folder.data(), settings);
 }
 
 void ask_for_agent() {
@@ -175,7 +175,7 @@ bool is_first_copy() { return start_state != StartState::aside; }
 
 const char* rank_folder() { return folder.data(); }
 
-const layout::RecordingSettings& rank_orders() { return orders; }
+const layout::RecordingSettings& rank_settings() { return settings; }
 
 void note_exit(int status) {
   layout::Header* header = is_recording_process() ? ledger_header() : nullptr;
@@ -186,7 +186,7 @@ void note_exit(int status) {
   // Each file adds some percent to a short command. One that is no fork shares little but its libraries.
   if (header->forked != 0 || kernel::clock_ns() - header->started_ns > kBriefLifeNs)
     kernel::read_file("/proc/thread-self/smaps_rollup", words.smaps_rollup.data(), words.smaps_rollup.size() - 1);
-  if (orders.reads_load != 0) {
+  if (settings.reads_load != 0) {
     kernel::read_file("/proc/self/stat", words.proc_stat.data(), words.proc_stat.size() - 1);
     kernel::read_file("/proc/self/io", words.proc_io.data(), words.proc_io.size() - 1);
   }

@@ -39,7 +39,7 @@ bool is_first_copy();
 
 // Only while there is a ledger.
 const char* rank_folder();
-const layout::RecordingSettings& rank_orders();
+const layout::RecordingSettings& rank_settings();
 
 // Safe in a signal handler, and in the child of a vfork.
 void note_exit(int status);
