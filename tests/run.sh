@@ -11,7 +11,7 @@
 #   mpis        the same jobs under each MPI and torchrun, from conda-forge too
 #   cross       the runtime for AArch64, under qemu
 #   large       50 million blocks, 2 million stacks and 10,000 simulated ranks
-#   viewing     the packages, a build from a clone, glibc 2.17, pprof and other readers
+#   viewing     the packages, a build from a clone, the bundle, pprof and other readers
 #   sanitizers  the tests under ASan and UBSan, and the ledger's under TSan
 #   fuzz        each libFuzzer target for FUZZ_SECONDS (default 60)
 #   bench       the benchmarks
