@@ -110,7 +110,9 @@ void ProcessWatch::check_for_runtime(double now_s) {
   if (status_.name != check.name) check = {status_.name, now_s, now_s + kRuntimeCheckS, false};
   if (now_s < check.due_s) return;
   const std::string maps = probe_.read("maps");
-  const bool is_absent = !maps.empty() && maps.find("/libmemtrace") == std::string::npos;
+  const auto has = [&](const char* name) { return maps.find(name) != std::string::npos; };
+  // Without glibc it stands aside.
+  const bool is_absent = !maps.empty() && !(has("/libmemtrace") && (has("/libc.so.6") || has("/libc-2.")));
   // Twice, since one look may fall between an exec and the loader's work.
   if (is_absent && check.was_absent) rank_.record_gap(GapKind::no_runtime, check.name, check.since_s);
   check.due_s = is_absent && !check.was_absent ? now_s + kRuntimeCheckS : INFINITY;
