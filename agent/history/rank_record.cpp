@@ -15,6 +15,23 @@ constexpr std::size_t kMaxCommands = 128;
 constexpr std::size_t kMaxWarnings = 16;
 constexpr std::size_t kMaxNamedGaps = 32;
 constexpr const char* kOtherCommands = "(other commands)";
+// A process that reached the least leak at a steady pace gained this in its second half.
+constexpr Bytes kLeastGrowth = 512 << 10;
+
+// The most that any figure's floor rose by in the second half of its life.
+Bytes late_growth(const ProcessRecord& process, double origin_s) {
+  const double middle_s = (process.facts.start_s + process.facts.end_s) / 2 - origin_s;
+  Bytes most = 0;
+  for (const auto& [key, series] : process.series) {
+    if (key.subject != Subject::anonymous && key.subject != Subject::total) continue;
+    Bytes at_middle = 0;
+    for (const Series::Point& point : series.points()) {
+      if (point.bucket * series.step_s() <= middle_s) at_middle = point.max;
+      if (point.bucket * series.step_s() > middle_s) most = std::max(most, point.min - at_middle);
+    }
+  }
+  return most;
+}
 
 }  // namespace
 
@@ -32,6 +49,8 @@ void RankRecord::retire(ProcessId id) {
     ++kept_apart_;
     return;
   }
+  if (process.end_s - process.start_s >= kShortLifeS && late_growth(processes.at(id), facts.start_s) >= kLeastGrowth)
+    record_gap(GapKind::summed_processes, process.command, process.start_s, 1);
   if (sums_.size() >= kMaxCommands && !sums_.contains(process.command)) process.command = kOtherCommands;
   const auto [sum, is_first] = sums_.try_emplace(process.command, id);
   if (is_first) return;

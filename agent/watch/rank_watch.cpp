@@ -48,6 +48,7 @@ RankWatch::RankWatch(const wire::Launch& launch, fs::path folder)
       switches_(launch, folder_, record_, watches_) {
   record_.is_bounded = launch.settings().sampling() != static_cast<std::uint32_t>(layout::Sampling::exact);
   record_.facts.start_s = launch.started_s();
+  record_.facts.own_is_apart = true;
   ProcessWatch& root = add_watch(launch.pid(), true, launch.started_s());
   root.facts().command = fs::path(launch.job().command(0)).filename();
   if (protocol::joined_running(launch)) root.start_from_here();

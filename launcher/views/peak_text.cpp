@@ -73,14 +73,15 @@ std::string parts_section(const Report& report, int number) {
   if (rank.main().tables.breakdown.empty())
     return fmt::format("\nWhat {} was made of is unknown: it ended before it could be read.\n", who);
   const Breakdown& parts = rank.main().tables.breakdown.front();
-  const Bytes total = analysis::total_of(parts) - parts.own;
+  const bool own_is_apart = rank.facts.own_is_apart;
+  const Bytes total = analysis::total_of(parts) - (own_is_apart ? parts.own : 0);
   TextTable table("rll");
   for (const analysis::PartOfPeak& part : analysis::kPartsOfPeak) {
-    if (part.bytes != &Breakdown::own)
+    if (part.bytes != &Breakdown::own || !own_is_apart)
       table.add({text::format_size(parts.*part.bytes), part.label, part.is_derived ? "(derived)" : ""});
   }
   table.add({text::format_size(total), "in all"});
-  table.add({text::format_size(parts.own), "memtrace itself", "(no part of the need)"});
+  if (own_is_apart) table.add({text::format_size(parts.own), "memtrace itself", "(no part of the need)"});
   const Bytes below = analysis::below_peak(rank, parts);
   std::string text = fmt::format("\nWhat {} was made of at {}, {}\n{}", who, text::format_time(parts.time_s),
                                  below > total / 100 ? fmt::format("{} below its peak of {}", text::format_size(below),

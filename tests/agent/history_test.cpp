@@ -125,6 +125,21 @@ TEST(RankRecord, StaysBoundedHoweverManyProcessesComeAndGo) {
   EXPECT_LT(rank.processes.size(), 150);
 }
 
+TEST(RankRecord, LeavesAGapOnlyForASummedProcessThatGrew) {
+  RankRecord rank;
+  for (int i = 0; i < 40; ++i) {
+    const ProcessId id = rank.add_process();
+    ProcessRecord& process = rank.processes.at(id);
+    const bool leaks = i == 3 || i >= 38;  // the first is kept apart, and judged
+    process.facts.command = "step";
+    process.facts.end_s = 10;
+    for (int second = 0; second < 10; ++second)
+      process.series_of({Subject::total}).observe(second, (leaks ? second : std::min(second, 2)) << 20);
+    rank.retire(id);
+  }
+  EXPECT_EQ(rank.tables.gaps, (std::vector<Gap>{{GapKind::summed_processes, "step", 0, 2}}));
+}
+
 TEST(RankRecord, SumsTheTablesOfShortProcesses) {
   RankRecord rank;
   for (int i = 1; i <= 300; ++i) {

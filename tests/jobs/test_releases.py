@@ -58,6 +58,11 @@ def test_a_file_of_each_format_version_still_gives_its_report(file):
     assert Report()["gaps"] == Report(file=file)["gaps"]
 
 
+def test_the_peak_of_version_1_still_counts_memtraces_own_memory_once():
+    rank = ask("peak", FORMATS / "version-1.h5")["ranks"][2]
+    assert rank["parts"]["memtrace"] > 0 and rank["parts_total"] + rank["parts_below_peak"] == rank["peak"]
+
+
 def test_a_new_file_is_as_listed_and_its_version_has_a_sample():
     profile(KNOWN, "functions")
     assert FORMATS / f"version-{assert_as_listed(OUTPUT)}.h5" in SAMPLES

@@ -29,7 +29,7 @@ Bytes total_of(const Breakdown& parts) {
 }
 
 Bytes below_peak(const Rank& rank, const Breakdown& parts) {
-  return std::max<Bytes>(0, rank.facts.tree_pss.bytes - (total_of(parts) - parts.own));
+  return std::max<Bytes>(0, rank.facts.tree_pss.bytes - total_of(parts) + (rank.facts.own_is_apart ? parts.own : 0));
 }
 
 std::optional<Bytes> PeakStory::resident_at(std::size_t site, Bytes requested) const {
@@ -54,7 +54,8 @@ PeakStory explain_peak(const Job& job, const Overview& overview, const Sites& si
     for (const int number : node.ranks) {
       if (!job.ranks.contains(number)) continue;
       const Rank& rank = job.ranks.at(number);
-      needed += rank.main().facts.peak_swap.value_or(0) + rank.main().facts.own_bytes + rank.limits().helpers;
+      needed += rank.main().facts.peak_swap.value_or(0) + rank.limits().helpers;
+      if (rank.facts.own_is_apart) needed += rank.main().facts.own_bytes;
     }
     if (node.peak.bytes > 0) story.recommended_mem = std::max(story.recommended_mem.value_or(0), with_margin(needed));
   }

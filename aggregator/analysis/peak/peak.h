@@ -23,7 +23,7 @@ inline constexpr std::array<PartOfPeak, 9> kPartsOfPeak{{
     {"memtrace", "memtrace itself", &Breakdown::own, false},
 }};
 Bytes total_of(const Breakdown& parts);
-// How far the job was below the rank's peak when its parts were read. What is memtrace's is no part of a peak.
+// How far the job was below the rank's peak when its parts were read.
 Bytes below_peak(const Rank& rank, const Breakdown& parts);
 
 struct ProcessAtPeak {

@@ -128,6 +128,7 @@ struct RankFacts {
   Peak node_pss;  // the largest sum over the node's ranks that this rank's agent saw
   std::array<std::optional<Moment>, layout::kMpiMoments> mpi_s;
   std::optional<std::int64_t> max_communicators;  // that its MPI allows
+  bool own_is_apart = false;                      // its peaks leave out what memtrace holds
   std::vector<std::string> warnings;              // a table of their own
 
   void columns(auto column) {
@@ -140,6 +141,7 @@ struct RankFacts {
     node_pss.columns(column, "peak_node_pss", "peak_node_pss_s");
     for (std::size_t moment = 0; moment < mpi_s.size(); ++moment) column(kMpiMomentNames[moment], mpi_s[moment]);
     column("max_communicators", max_communicators, Since{2});
+    column("own_is_apart", own_is_apart, Since{2});
   }
 
   [[nodiscard]] const std::optional<Moment>& mpi_at(layout::MpiMoment moment) const {

@@ -19,6 +19,7 @@ enum class GapKind : std::uint8_t {
   ledger_overwritten,
   agent_suspended,
   unkept_marks,
+  summed_processes,
   first_loss
 };
 
@@ -68,6 +69,9 @@ inline constexpr std::array kGapFacts{
     GapFacts{"agent_suspended", Spoils::sites,
              "its agent was suspended for so long that the program stopped recording. Attach again"},
     GapFacts{"unkept_marks", Spoils::detail, "there was no room for more marks"},
+    GapFacts{"summed_processes", Spoils::sites,
+             "{command} ran more often than can be kept apart, so some that grew to their end were summed and not "
+             "judged. Run one of them under memtrace by itself"},
     // In the order of layout::Loss.
     GapFacts{"no_room_for_stacks", Spoils::sites,
              "{command} had no room for more call stacks, so some allocations are counted without one. Check the space "
