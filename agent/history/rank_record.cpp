@@ -16,7 +16,7 @@ constexpr std::size_t kMaxWarnings = 16;
 constexpr std::size_t kMaxNamedGaps = 32;
 constexpr const char* kOtherCommands = "(other commands)";
 // A process that reached the least leak at a steady pace gained this in its second half.
-constexpr Bytes kLeastGrowth = 512 << 10;
+constexpr Bytes kLeastLateGrowth = 512 << 10;
 
 // The most that any figure's floor rose by in the second half of its life.
 Bytes late_growth(const ProcessRecord& process, double origin_s) {
@@ -49,7 +49,8 @@ void RankRecord::retire(ProcessId id) {
     ++kept_apart_;
     return;
   }
-  if (process.end_s - process.start_s >= kShortLifeS && late_growth(processes.at(id), facts.start_s) >= kLeastGrowth)
+  if (process.end_s - process.start_s >= kShortLifeS &&
+      late_growth(processes.at(id), facts.start_s) >= kLeastLateGrowth)
     record_gap(GapKind::summed_processes, process.command, process.start_s, 1);
   if (sums_.size() >= kMaxCommands && !sums_.contains(process.command)) process.command = kOtherCommands;
   const auto [sum, is_first] = sums_.try_emplace(process.command, id);

@@ -20,14 +20,16 @@ namespace {
 fs::path as_user_would_type(const fs::path& file) {
   std::error_code ignored;
   const fs::path here = fs::current_path(ignored);
-  if (here == "/") return file;  // as it is for an agent
+  if (here == "/") return file;
   const fs::path relative = file.lexically_normal().lexically_relative(here);
   return relative.empty() || relative.string().starts_with("..") || relative.string().starts_with('-') ? file
                                                                                                        : relative;
 }
 
 std::string summary_of(const Report& report, const std::string& file) {
-  return summary_text(report, as_user_would_type(file), static_cast<Bytes>(fs::file_size(file)));
+  // A preloaded job's summary is read later, in a log.
+  return summary_text(report, report.job.facts.mode == Mode::preload ? fs::path(file) : as_user_would_type(file),
+                      static_cast<Bytes>(fs::file_size(file)));
 }
 
 // A job's summary is worth more than its rules.

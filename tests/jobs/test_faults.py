@@ -183,6 +183,8 @@ def test_two_jobs_that_name_one_output_get_a_file_each():
 
 def test_runs_that_share_a_key_keep_their_spools_and_files_apart(monkeypatch):
     monkeypatch.setenv("MEMTRACE_JOB_ID", f"nightly-{os.getpid()}")
+    monkeypatch.setenv("MEMTRACE_JOB_RANK", "OMPI_COMM_WORLD_RANK")
+    monkeypatch.setenv("MEMTRACE_JOB_SIZE", "OMPI_COMM_WORLD_SIZE")
     for name in ("first", "second"):
         job = run(*mpirun(1, MPI_C, "plain"), ":", "-n", 1, *memtrace("--tag", f"run={name}", MPI_C, "plain"))
         wait_until_nothing_runs()
