@@ -61,7 +61,7 @@ class RowReader {
   template <typename Row>
   Row next() {
     Row row;
-    row.columns([this](const char*, auto& value, auto...) { read(value); });
+    row.columns([this](const char*, auto& value, auto...) { this->read(value); });
     translate(row, import_, shift_s_);
     return row;
   }
