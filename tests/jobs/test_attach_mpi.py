@@ -64,12 +64,20 @@ def ranks_and_pids(report):
 def test_ranks_are_found_by_launcher_name_or_pid_under_a_wrapper_with_their_real_numbers():
     shutil.copy(SOAK, name := f"soak{os.getpid()}")
     job, pids = start("sh", "-c", f"./{name}; exit $?")
-    attach("--mpirun", job.pid, "--duration", "3.5")
+    command = Running(MEMTRACE, "attach", "-o", OUTPUT, "--mpirun", job.pid)
+    report_when(lambda report: len(report.ranks) == 4)
+
+    # Its pace follows the machine's load, so no fixed time is sure to show it.
+    def leaking():
+        return [leak["function"] for leak in ask("leaks", OUTPUT, "--threshold", "100K")["leaks"]]
+
+    wait_until(lambda: leaking()[:1] == ["lose_a_halo"], "the leak")
+    ctl("stop")
+    command.wait()
     report = Report()
     assert ranks_and_pids(report) == list(enumerate(pids)) and report.job["complete"]
     site = report.site("lose_a_halo")
     assert (site["line"], site["ranks"]) == (line_of("mpi_soak.c", "halo"), [1])
-    assert ask("leaks", OUTPUT, "--threshold", "100K")["leaks"][0]["function"] == "lose_a_halo"
     assert {site["via"] for site in report.sites if site["kind"] == "mpi_object"} == {
         "MPI_Type_contiguous",
         "MPI_Iallreduce",

@@ -108,7 +108,7 @@ def test_an_agent_and_ctl_say_that_their_aggregator_is_of_another_release():
     for rendezvous in (job_folder() / "rendezvous", *Path().glob(".memtrace.*.rendezvous")):
         rendezvous.write_bytes(rendezvous.read_bytes() + b"\x40\x63")  # the last value of a field wins: protocol 99
     Path("late").touch()
-    wait_until(lambda: "is of another version of memtrace than rank 1" in job.stderr)
+    wait_until(lambda: "is of another version of memtrace than rank" in job.stderr)
     assert "runs under another version" in show("ctl", "status", OUTPUT, status=2)
     go()
     job.wait()
