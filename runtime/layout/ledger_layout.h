@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <tuple>
 
+#include "runtime/layout/block_tables.h"
 #include "runtime/layout/device_layout.h"
 #include "runtime/layout/memory_kind.h"
 #include "runtime/layout/os_call_layout.h"
@@ -14,7 +15,7 @@
 namespace memtrace::layout {
 
 constexpr std::uint64_t kLedgerMagic = 0x7265'6764'656c'746d;  // "mtledger"
-constexpr std::uint32_t kLedgerVersion = 5;
+constexpr std::uint32_t kLedgerVersion = 6;
 constexpr const char* kLedgerSuffix = ".ledger";
 
 constexpr std::uint32_t kMaxStackDepth = 256;
@@ -145,6 +146,7 @@ struct Switches {
   std::int32_t paused;
   std::int32_t stopped;
   std::int64_t lease_until_ns;  // unless it is 0, recording stops then: an attached agent may have been killed
+  ScanAtEnd scan;
 };
 
 struct Total {
@@ -253,6 +255,8 @@ struct Header {
   std::uint64_t slow_calls_offset;
   std::uint32_t drivers;  // a bit for each whose devices the process uses
   std::uint32_t pauses;   // that the program has made, as one may fall between two readings
+  BlockTables block_tables;
+  std::uint32_t endings;  // at which it has waited for a scan
 
   Switches switches;
   std::uint64_t changes;

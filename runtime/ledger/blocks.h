@@ -18,6 +18,10 @@ struct Block {
   [[nodiscard]] Share share() const { return {size, weight}; }
 };
 
+// A scan from outside reads the table.
+static_assert(sizeof(Block) == sizeof(layout::HeapSlot) && offsetof(Block, size) == offsetof(layout::HeapSlot, size) &&
+              offsetof(Block, stack) == offsetof(layout::HeapSlot, stack));
+
 class Blocks {
  public:
   Blocks(MemoryKind kind, FreeFilter& filter, const CallTable& calls, LargeBlocks& large, layout::Header& header);
@@ -54,6 +58,7 @@ class Blocks {
 
   [[nodiscard]] bool has(std::uintptr_t address) const { return table_.find(address) != nullptr; }
   [[nodiscard]] std::size_t size() const { return table_.size(); }
+  [[nodiscard]] const void* table_head() const { return &table_; }
   // Few blocks touch little of the filter.
   [[nodiscard]] std::size_t bytes() const {
     return table_.bytes() + large_ranges_.bytes() + std::min(sizeof(FreeFilter), table_.bytes());

@@ -115,6 +115,7 @@ class FlatTable {
     return slots_[index];
   }
 
+  // These two come first, as in layout::TableHead.
   PageArray<Entry> slots_;
   std::size_t size_ = 0;
   std::size_t shift_ = 0;

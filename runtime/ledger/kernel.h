@@ -29,7 +29,10 @@ inline std::size_t whole_pages(std::size_t size) {
 
 inline void* map(std::size_t size, int flags, int descriptor = -1, std::uint64_t offset = 0) {
   const long address = syscall(SYS_mmap, nullptr, size, PROT_READ | PROT_WRITE, flags, descriptor, offset);
-  return address == -1 ? nullptr : reinterpret_cast<void*>(address);
+  if (address == -1) return nullptr;
+  // By this a scan tells our tables from memory that the program has kept from forks, as RDMA does.
+  if ((flags & MAP_ANONYMOUS) != 0) syscall(SYS_madvise, address, size, MADV_RANDOM);
+  return reinterpret_cast<void*>(address);
 }
 
 // As `map`, for memory that a forked child must not inherit.

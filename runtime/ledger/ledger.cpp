@@ -16,6 +16,8 @@ Ledger::Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit
 
 void Ledger::publish() {
   allowance::published_tables = &header().own_now.tables;
+  header().block_tables = {reinterpret_cast<std::uintptr_t>(blocks(BlockSet::heap).table_head()),
+                           reinterpret_cast<std::uintptr_t>(ranges_.table_head())};
   note_own_bytes();
   __atomic_store_n(&header().magic, layout::kLedgerMagic, __ATOMIC_RELEASE);
 }

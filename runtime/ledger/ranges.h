@@ -14,6 +14,8 @@ struct Range {
   StackId stack;
 };
 
+static_assert(sizeof(Range) == sizeof(layout::MappingSlot));
+
 class Ranges {
  public:
   Ranges(const CallTable& calls, LargeBlocks& large, layout::Header& header)
@@ -31,6 +33,8 @@ class Ranges {
   }
 
   [[nodiscard]] bool has(std::uintptr_t address) const { return items_.find(address) != nullptr; }
+
+  [[nodiscard]] const void* table_head() const { return &items_; }
 
   void close() { items_.clear(); }
   [[nodiscard]] std::size_t bytes() const { return items_.bytes(); }

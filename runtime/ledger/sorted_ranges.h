@@ -84,6 +84,7 @@ class SortedRanges {
   }
 
   // Highest first. The unused room lies where the last change was, since the next is as a rule beside it.
+  // These three are a layout::TableHead.
   PageArray<Item> items_;
   std::size_t size_ = 0;
   std::size_t gap_ = 0;

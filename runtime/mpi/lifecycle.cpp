@@ -11,6 +11,7 @@
 #include "runtime/mpi/wrappers.h"
 #include "runtime/record/recorder.h"
 #include "runtime/start/agent_start.h"
+#include "runtime/start/scan_wait.h"
 #include "runtime/start/startup.h"
 
 namespace memtrace::runtime::hooks {
@@ -83,7 +84,7 @@ int call_real(MpiMoment called, void* function, void* caller, Arguments... argum
   if (inside_mpi_call) return real(arguments...);
 
   const bool initializing = called == MpiMoment::init_called;
-  if (initializing) start_at_mpi_init();
+  initializing ? start_at_mpi_init() : wait_for_scan();
   // Unfolded, an empty MPI program has thousands of stacks that no user can act on.
   const SingleCharge charge(function, caller);
   note(called);

@@ -18,6 +18,7 @@
 #include "runtime/machine/machine.h"
 #include "runtime/record/session.h"
 #include "runtime/start/agent_start.h"
+#include "runtime/start/scan_wait.h"
 
 namespace memtrace::runtime {
 
@@ -147,6 +148,7 @@ void start_at_load() {
   if (ledger_header() == nullptr) signals::always_mask();  // a process that may never record keeps its handlers bare
   pass_folder_to_children();
   follow_forks_and_exit();
+  if (settings.scans_at_end != 0) wait_for_scan_at_exit();
 }
 
 void start_injected() {

@@ -47,6 +47,7 @@ std::vector<Area> parse_areas(std::string_view text) {
     } else if (areas.empty()) {
       continue;
     } else if (first == "VmFlags:") {
+      areas.back().flags = line;
       areas.back().set_apart = line.find("dc") != std::string_view::npos || line.find("dd") != std::string_view::npos;
     } else if (const auto* field = std::ranges::find(kFields, first, &Field::name); field != kFields.end()) {
       std::int64_t& bytes = areas.back().*field->member;

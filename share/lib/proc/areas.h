@@ -20,6 +20,7 @@ struct Area {
   std::int64_t swap = 0;
   std::int64_t huge = 0;   // transparent huge pages, which are in its RSS, and reserved ones, which are not
   bool set_apart = false;  // from forks or from core dumps, as memtrace's tables are
+  std::string flags{};     // the kernel's two-letter VmFlags
 };
 
 std::vector<Area> parse_areas(std::string_view text);

@@ -4,6 +4,7 @@
 
 #include "share/lib/profile/device_tables.h"
 #include "share/lib/profile/gaps.h"
+#include "share/lib/profile/holder_tables.h"
 #include "share/lib/profile/telemetry_tables.h"
 
 namespace memtrace {
@@ -161,6 +162,9 @@ struct ProcessTables {
   std::vector<CallEnd> call_ends;
   std::vector<OsCalls> os_calls;
   std::vector<SlowCall> slow_calls;
+  std::vector<Scan> scans;
+  std::vector<Holding> holdings;
+  std::vector<HolderLink> holder_links;
 
   static constexpr const char* kOwner = "process";
   static void tables(auto table) {
@@ -177,6 +181,9 @@ struct ProcessTables {
     table(&ProcessTables::call_ends);
     table(&ProcessTables::os_calls);
     table(&ProcessTables::slow_calls);
+    table(&ProcessTables::scans);
+    table(&ProcessTables::holdings);
+    table(&ProcessTables::holder_links);
   }
 };
 
