@@ -66,13 +66,14 @@ void RankRecord::warn(const std::string& warning) {
   }
 }
 
-void RankRecord::record_gap(GapKind kind, std::string command, Moment from_s, std::optional<std::int64_t> count) {
+void RankRecord::record_gap(GapKind kind, std::string command, Moment from_s, std::optional<std::int64_t> count,
+                            Obstacle cause) {
   const auto is_same = [&](const Gap& gap) { return gap.kind == kind && gap.command == command; };
   std::vector<Gap>& gaps = tables.gaps;
   if (gaps.size() >= kMaxNamedGaps && std::ranges::none_of(gaps, is_same)) command = kOtherCommands;
   if (const auto known = std::ranges::find_if(gaps, is_same); known == gaps.end()) {
-    warn(sentence_of(kind, command));
-    gaps.push_back({kind, std::move(command), from_s, count});
+    warn(sentence_of(kind, command, cause));
+    gaps.push_back({kind, std::move(command), from_s, count, cause});
   } else if (count) {
     known->count = known->count.value_or(0) + *count;
   }

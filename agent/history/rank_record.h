@@ -29,7 +29,8 @@ class RankRecord {
 
   void warn(const std::string& warning);
   // With its warning. `count` adds to that of an earlier gap of this kind and command.
-  void record_gap(GapKind kind, std::string command, Moment from_s, std::optional<std::int64_t> count = {});
+  void record_gap(GapKind kind, std::string command, Moment from_s, std::optional<std::int64_t> count = {},
+                  Obstacle cause = {});
 
   // Everything, or what changed since `mark_sent`.
   [[nodiscard]] wire::Update encode_update(bool full_state);

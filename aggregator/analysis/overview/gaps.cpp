@@ -15,7 +15,7 @@ namespace {
 void add_gaps_of(int number, const Rank& rank, std::vector<JobGap>& gaps) {
   const std::optional<Moment> end_s = rank.end_delivered ? std::optional(rank.facts.end_s) : std::nullopt;
   for (const Gap& gap : rank.tables.gaps) {
-    if (gap.kind > GapKind::paused) gaps.push_back({gap.kind, {number}, gap.from_s, end_s, gap.command});
+    if (gap.kind > GapKind::paused) gaps.push_back({gap.kind, {number}, gap.from_s, end_s, gap.command, 0, gap.cause});
   }
   // Many short pauses hide as much as one long one.
   JobGap paused{GapKind::paused, {number}, {}, {}};
@@ -52,7 +52,8 @@ bool bears_on(const JobGap& gap, Question question, const GapScope& scope) {
 }  // namespace
 
 std::string JobGap::text() const {
-  if (kind > GapKind::paused) return fmt::format("{}: {}", text::ranks_phrase(ranks), sentence_of(kind, command));
+  if (kind > GapKind::paused)
+    return fmt::format("{}: {}", text::ranks_phrase(ranks), sentence_of(kind, command, cause));
   const double until_s = to_s.value_or(from_s.value_or(0));
   return fmt::format(fmt::runtime(facts_of(kind).sentence), fmt::arg("ranks", text::ranks_phrase(ranks)),
                      fmt::arg("from", text::format_time(std::max<double>(from_s.value_or(0), 0))),
@@ -80,10 +81,10 @@ std::vector<JobGap> find_gaps(const Job& job) {
 }
 
 std::vector<JobGap> gaps_for(std::span<const JobGap> gaps, Question question, const GapScope& scope) {
-  std::map<std::pair<GapKind, std::string_view>, JobGap> joined;
+  std::map<std::tuple<GapKind, std::string_view, Obstacle>, JobGap> joined;
   for (const JobGap& gap : gaps) {
     if (!bears_on(gap, question, scope)) continue;
-    const auto [entry, is_new] = joined.try_emplace({gap.kind, gap.command}, gap);
+    const auto [entry, is_new] = joined.try_emplace({gap.kind, gap.command, gap.cause}, gap);
     if (is_new) continue;
     JobGap& sum = entry->second;
     if (sum.ranks.back() != gap.ranks.front()) sum.ranks.push_back(gap.ranks.front());

@@ -15,6 +15,7 @@ struct JobGap {
   std::optional<Moment> to_s;  // unknown if its end was not seen
   std::string command{};
   Bytes grown = 0;  // in a pause, by the rank that grew most
+  Obstacle cause{};
 
   // What happened, and what to do.
   [[nodiscard]] std::string text() const;

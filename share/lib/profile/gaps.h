@@ -2,6 +2,7 @@
 #pragma once
 
 #include "share/lib/profile/columns.h"
+#include "share/lib/profile/obstacles.h"
 
 namespace memtrace {
 
@@ -125,16 +126,18 @@ struct Gap {
   std::string command{};                // of its processes, which may have been summed since
   std::optional<Moment> from_s{};       // the last reading without it
   std::optional<std::int64_t> count{};  // of the events that were lost
+  Obstacle cause{};                     // of one for which a process has no allocations at all
   bool operator==(const Gap&) const = default;
   void columns(auto column) {
     column("kind", kind);
     column("command", command);
     column("from_s", from_s);
     column("count", count);
+    column("cause", cause);
   }
 };
 
 // The sentence of a kind that an agent records.
-std::string sentence_of(GapKind kind, std::string_view command);
+std::string sentence_of(GapKind kind, std::string_view command, Obstacle cause = {});
 
 }  // namespace memtrace
