@@ -18,7 +18,7 @@ memtrace_room(layout)
 target_include_directories(runtime_layout SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
 memtrace_room(machine SOURCES machine.cpp)
 memtrace_room(include)
-memtrace_room(ledger SOURCES allowance.cpp blocks.cpp call_table.cpp device_blocks.cpp hot_blocks.cpp ledger.cpp ledger_file.cpp marks.cpp
+memtrace_room(ledger SOURCES ages.cpp allowance.cpp blocks.cpp call_table.cpp device_blocks.cpp hot_blocks.cpp ledger.cpp ledger_file.cpp marks.cpp
                              loaded_id.cpp page_loan.cpp ranges.cpp
               USES runtime_layout)
 memtrace_room(bind SOURCES dynamic.cpp got.cpp loaded_modules.cpp rebind.cpp USES runtime_layout ${CMAKE_DL_LIBS})

@@ -48,6 +48,7 @@ void LedgerIntake::read_stacks(double now_s, bool settled) {
   ledger_->read_marks(record_.usage.size(),
                       [this](Mark mark, const std::vector<Level>& levels) { keep_mark(std::move(mark), levels); });
   levels_.follow_growth(record_, now_s);
+  climbs_.follow(record_, now_s);
   record_.tables.failures = ledger_->failures(record_.usage);
   facts().failures = static_cast<std::int64_t>(ledger_->header().failure_count & INT64_MAX);
   record_.condense();
@@ -68,6 +69,7 @@ void LedgerIntake::read(double now_s, Reading reading) {
       read_stacks(now_s, settled);  // first, as it refreshes the header that the others go by
       os_calls_.read(*ledger_, record_.tables, now_s, is_hurried);
       read_devices(*ledger_, record_, now_s);
+      ages_.read(*ledger_, record_, now_s, is_hurried);
     }
   } catch (const std::out_of_range&) {
     rank_.record_gap(GapKind::ledger_overwritten, facts().command, known_until_s());

@@ -1,8 +1,10 @@
 // Turns one ledger into its process's record. It needs only the file, so the process may be long gone.
 #pragma once
 
+#include "agent/history/climbs.h"
 #include "agent/history/rank_record.h"
 #include "agent/history/stack_history.h"
+#include "agent/ledger/age_reading.h"
 #include "agent/ledger/ledger_reader.h"
 #include "agent/ledger/os_call_reading.h"
 
@@ -38,6 +40,8 @@ class LedgerIntake {
   RankRecord& rank_;
   ProcessRecord& record_;
   LevelHistory levels_;
+  Climbs climbs_;
+  AgeReading ages_;
   OsCallReading os_calls_;
   StackHistory history_;
   std::optional<LedgerReader> ledger_;

@@ -66,6 +66,8 @@ class LedgerReader {
   }
   template <typename Record>
   void read_run(std::uint32_t first, std::span<Record> records) const;
+  template <typename Record, typename Visit>
+  void read_records(std::uint32_t first, std::uint32_t end, Visit visit) const;
   template <typename Record>
   [[nodiscard]] Record record_at(std::uint32_t index) const {
     if (index >= count_of<Record>()) refuse_ledger();
@@ -90,8 +92,6 @@ class LedgerReader {
   [[nodiscard]] bool is_unchanged() const;
   void read_exactly(void* place, std::size_t bytes, std::uint64_t offset) const;
 
-  template <typename Record, typename Visit>
-  void read_records(std::uint32_t first, std::uint32_t end, Visit visit) const;
   [[nodiscard]] Usage usage_of(const layout::Stack& stack) const;
 
   os::Descriptor file_;

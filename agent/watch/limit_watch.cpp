@@ -16,6 +16,7 @@ constexpr double kLimitsEveryS = 5;
 constexpr std::size_t kKillCounts = 4;
 constexpr std::size_t kUses = 6;
 constexpr double kSoonS = 600;
+constexpr Bytes kLeastRise = 1 << 20;
 
 bool may_be_killed(const End& end) { return end.kind == EndKind::lost || end == End{EndKind::signal, SIGKILL}; }
 
@@ -39,11 +40,17 @@ void LimitWatch::read_limits(const Use& use) {
 std::optional<std::string> LimitWatch::read(const Use& use) {
   if (use.time_s >= next_limits_s_ && (use.rank > 0 || record_.tables.limits.empty())) read_limits(use);
   const double step_s = std::clamp((use.time_s - record_.facts.start_s) / 20, 0.5, 30.0);
-  if (has_warned_ || (!uses_.empty() && use.time_s < uses_.back().time_s + step_s)) return std::nullopt;
+  if (use.rank == 0 || (!uses_.empty() && use.time_s < uses_.back().time_s + step_s)) return std::nullopt;
   uses_.push_back(use);
   if (uses_.size() > kUses) uses_.pop_front();
+  RankFacts& facts = record_.facts;
+  if (facts.warned_s) {
+    facts.nears_limit = use.rank > uses_[kUses / 2].rank + kLeastRise;
+    return std::nullopt;
+  }
   auto warning = foresee();
-  has_warned_ = warning.has_value();
+  if (warning) facts.warned_s = use.time_s;
+  facts.nears_limit = warning.has_value();
   return warning;
 }
 

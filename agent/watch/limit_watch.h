@@ -36,7 +36,6 @@ class LimitWatch {
   std::deque<std::int64_t> kills_;  // the oldest is from before any kill that is still under way
   Bytes rank_at_page_cache_ = 0;
   double next_limits_s_ = 0;
-  bool has_warned_ = false;
 };
 
 }  // namespace memtrace::agent

@@ -9,9 +9,10 @@ namespace memtrace::layout {
 // A slot of the hash table of heap blocks. It is empty while `address` is 0.
 struct HeapSlot {
   std::uint64_t address;
-  std::uint64_t size;
+  std::uint64_t size : 44;
+  std::uint64_t stack : 20;
   float weight;
-  std::uint32_t stack;
+  std::uint32_t born;
 };
 
 struct MappingSlot {

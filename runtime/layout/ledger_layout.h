@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <tuple>
 
+#include "runtime/layout/age_layout.h"
 #include "runtime/layout/block_tables.h"
 #include "runtime/layout/device_layout.h"
 #include "runtime/layout/memory_kind.h"
@@ -15,7 +16,7 @@
 namespace memtrace::layout {
 
 constexpr std::uint64_t kLedgerMagic = 0x7265'6764'656c'746d;  // "mtledger"
-constexpr std::uint32_t kLedgerVersion = 6;
+constexpr std::uint32_t kLedgerVersion = 7;
 constexpr const char* kLedgerSuffix = ".ledger";
 
 constexpr std::uint32_t kMaxStackDepth = 256;
@@ -71,6 +72,8 @@ struct Stack {
   double allocations_variance;
   double live_blocks;
   std::int64_t marked;  // its live bytes at the last mark
+  Tick last_birth;
+  std::uint32_t ages;  // its record, counted from 1; 0 if it has none
 };
 
 // A site that allocates too fast to unwind each time writes the next two without the lock. Each has a cache line.
@@ -186,6 +189,7 @@ using Sections = std::tuple<SectionOf<Stack, kMaxStacks>,              //
                             SectionOf<DeviceShare, kMaxDeviceSums>,    //
                             SectionOf<CopySum, kMaxDeviceSums>,        //
                             SectionOf<ThreadCalls, kMaxTimedThreads>,  //
+                            SectionOf<Ages, kMaxAgedStacks>,           //
                             SectionOf<HotSum, kMaxHotSites>,           //
                             SectionOf<HotSlot, kMaxHotSlots>>;
 

@@ -35,11 +35,6 @@ class Accounts {
     stack.allocated.variance += share.variance();
   }
 
-  void hold(layout::Stack& stack, const Share& share) { change(stack, share.bytes(), share.variance(), share.weight); }
-  void release(layout::Stack& stack, const Share& share) {
-    change(stack, -share.bytes(), -share.variance(), -share.weight);
-  }
-
   void change(layout::Stack& stack, std::int64_t bytes, double variance, double blocks) {
     layout::Total& total = header_.totals[index_of(stack.kind) % kMemoryKinds];
     if (stack.epoch != total.epoch) {

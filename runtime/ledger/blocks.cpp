@@ -17,11 +17,19 @@ float weight_at_floor(const Block& block, std::uint64_t floor) {
 
 }  // namespace
 
-Blocks::Blocks(MemoryKind kind, FreeFilter& filter, const CallTable& calls, LargeBlocks& large, layout::Header& header)
-    : kind_(kind), filter_(filter), calls_(calls), large_(large), header_(header) {}
+Blocks::Blocks(MemoryKind kind, FreeFilter& filter, const CallTable& calls, LargeBlocks& large, Ages& ages,
+               layout::Header& header)
+    : kind_(kind), filter_(filter), calls_(calls), large_(large), ages_(ages), header_(header) {}
+
+void Blocks::account(const Block& block, int sign) {
+  layout::Stack& stack = calls_[block.stack];
+  const Share share = block.share();
+  Accounts(header_).change(stack, sign * share.bytes(), sign * share.variance(), sign * share.weight);
+  ages_.change(stack, block.born, sign * share.bytes());
+}
 
 void Blocks::release(const Block& block) {
-  Accounts(header_).release(calls_[block.stack], block.share());
+  account(block, -1);
   if (kind_ != MemoryKind::heap || block.size < kAlwaysRecorded) return;
   large_.remove(block.key, block.size);
   large_ranges_.erase_overlapping(block.key, block.key + 1, [](const Range&) {});
@@ -30,6 +38,7 @@ void Blocks::release(const Block& block) {
 // As it leaves the table.
 void Blocks::forget(const Block& block) {
   release(block);
+  ages_.count_freed(calls_[block.stack], block.born, block.share().bytes());
   if (block.weight != 1) ++header_.sampled_frees;
   filter_.remove(block.key);
 }
@@ -40,7 +49,6 @@ void Blocks::add(const Block& block) {
     header_.count(layout::Loss::no_room_for_block);
     return;
   }
-  Accounts accounts(header_);
   if (place->key == 0) {
     table_.fill(*place, block);
     filter_.add(block.key);
@@ -50,8 +58,8 @@ void Blocks::add(const Block& block) {
     release(*place);
     *place = block;
   }
-  accounts.hold(calls_[block.stack], block.share());
-  accounts.note_peak(kind_);
+  account(block, 1);
+  Accounts(header_).note_peak(kind_);
   if (kind_ != MemoryKind::heap || block.size < kAlwaysRecorded) return;
   large_.add(block.key, block.size, block.stack);
   large_ranges_.erase_overlapping(block.key, block.key + block.size, [](const Range&) {});
@@ -147,19 +155,18 @@ std::uint64_t Blocks::interval_that_keeps(std::size_t target, std::uint64_t inte
 // Any weight is fair, since the chance to survive follows from it.
 template <typename NewWeight>
 void Blocks::reweigh(NewWeight new_weight, Random& random) {
-  Accounts accounts(header_);
   table_.erase_if([&](Block& block) {
     const float weight = std::max(block.weight, new_weight(block));
     if (random.uniform() * weight > block.weight) {
       release(block);
       return true;
     }
-    accounts.release(calls_[block.stack], block.share());
+    account(block, -1);
     block.weight = weight;
-    accounts.hold(calls_[block.stack], block.share());
+    account(block, 1);
     return false;
   });
-  accounts.note_peak(kind_);
+  Accounts(header_).note_peak(kind_);
   table_.rebuild();
   refill_filter();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/ledger/accounts.h"
+#include "runtime/ledger/ages.h"
 #include "runtime/ledger/call_table.h"
 #include "runtime/ledger/chance.h"
 #include "runtime/ledger/free_filter.h"
@@ -10,21 +11,33 @@
 namespace memtrace::runtime {
 
 struct Block {
+  static constexpr int kSizeBits = 64 - layout::HotBlock::kStackBits;
+
   std::uint64_t key;  // its address
-  std::uint64_t size;
+  std::uint64_t size : kSizeBits;
+  StackId stack : layout::HotBlock::kStackBits;
   float weight;  // kept, so that its free subtracts exactly what it added
-  StackId stack;
+  layout::Tick born;
+
+  Block() = default;
+  Block(std::uint64_t address, std::uint64_t bytes, float its_weight, StackId its_stack)
+      : key(address),
+        size(bytes & ((std::uint64_t{1} << kSizeBits) - 1)),
+        stack(its_stack),
+        weight(its_weight),
+        born(0) {}
 
   [[nodiscard]] Share share() const { return {size, weight}; }
 };
 
 // A scan from outside reads the table.
-static_assert(sizeof(Block) == sizeof(layout::HeapSlot) && offsetof(Block, size) == offsetof(layout::HeapSlot, size) &&
-              offsetof(Block, stack) == offsetof(layout::HeapSlot, stack));
+static_assert(sizeof(Block) == sizeof(layout::HeapSlot) &&
+              offsetof(Block, weight) == offsetof(layout::HeapSlot, weight));
 
 class Blocks {
  public:
-  Blocks(MemoryKind kind, FreeFilter& filter, const CallTable& calls, LargeBlocks& large, layout::Header& header);
+  Blocks(MemoryKind kind, FreeFilter& filter, const CallTable& calls, LargeBlocks& large, Ages& ages,
+         layout::Header& header);
 
   void prefetch(std::uintptr_t address) const {
     table_.prefetch(address);
@@ -68,6 +81,7 @@ class Blocks {
   [[nodiscard]] std::uint64_t interval_that_keeps(std::size_t target, std::uint64_t interval) const;
   template <typename NewWeight>
   void reweigh(NewWeight new_weight, Random& random);
+  void account(const Block& block, int sign);
   void release(const Block& block);
   void forget(const Block& block);
 
@@ -79,6 +93,8 @@ class Blocks {
   FreeFilter& filter_;
   const CallTable& calls_;
   LargeBlocks& large_;
+  Ages& ages_;
+
   layout::Header& header_;
 };
 

@@ -23,6 +23,9 @@ void DeviceBlocks::account(const DeviceBlock& block, int sign) {
   if (sign > 0) Accounts::count_allocation(stack, {block.size});
   accounts.change(stack, bytes, 0, sign);
   accounts.note_peak(stack.kind);
+  ages_.change(stack, block.born, bytes);
+  if (sign < 0) ages_.count_freed(stack, block.born, -bytes);
+
   if (block.share < 0) return;
   const auto change = [bytes](auto& sum) { sum.peak = std::max(sum.peak, sum.live += bytes); };
   change(shares_[block.share]);
@@ -52,6 +55,8 @@ void DeviceBlocks::add(BlockName name, DeviceBlock block) {
   }
   forget(name, block.size);
   block.start = name.value;
+  if (block.is_counted()) block.born = ages_.birth(calls_[block.stack], static_cast<std::uint32_t>(block.stack));
+
   block.end = name.value + (name.is_handle ? 1 : block.size);
   if (block.device != kNoDevice && block.tenure == Tenure::owned && pages() != nullptr) {
     const auto device = static_cast<std::uint32_t>(block.device);

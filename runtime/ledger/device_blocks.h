@@ -2,6 +2,7 @@
 // A freed block is remembered for a while, so that a copy into it can be told from one into unknown memory.
 #pragma once
 
+#include "runtime/ledger/ages.h"
 #include "runtime/ledger/call_table.h"
 #include "runtime/ledger/sorted_ranges.h"
 
@@ -32,6 +33,7 @@ struct DeviceBlock {
   std::uint32_t references = 1;  // 0 once it is freed
   std::int16_t device = kNoDevice;
   Tenure tenure = Tenure::owned;
+  layout::Tick born = 0;
 
   [[nodiscard]] bool is_counted() const { return tenure == Tenure::owned || tenure == Tenure::registered; }
 };
@@ -65,7 +67,7 @@ class SumTable {
 
 class DeviceBlocks {
  public:
-  DeviceBlocks(LedgerFile& file, const CallTable& calls) : file_(file), calls_(calls) {}
+  DeviceBlocks(LedgerFile& file, const CallTable& calls, Ages& ages) : file_(file), calls_(calls), ages_(ages) {}
 
   // Null if there is no room.
   layout::DevicePages* pages();
@@ -101,6 +103,8 @@ class DeviceBlocks {
 
   LedgerFile& file_;
   const CallTable& calls_;
+  Ages& ages_;
+
   layout::DevicePages* pages_ = nullptr;
   std::array<SortedRanges<DeviceBlock>, 2> tables_;
   SumTable<layout::DeviceShare> shares_;

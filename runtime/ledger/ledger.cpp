@@ -6,11 +6,11 @@ namespace memtrace::runtime {
 
 Ledger::Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit, Random random)
     : file_(file),
-      blocks_{Blocks(MemoryKind::heap, filters[BlockSet::heap], calls_, large_, file.header()),
-              Blocks(MemoryKind::pool, filters[BlockSet::pool], calls_, large_, file.header()),
-              Blocks(MemoryKind::mpi_object, filters[BlockSet::handles], calls_, large_, file.header())},
+      blocks_{Blocks(MemoryKind::heap, filters[BlockSet::heap], calls_, large_, ages_, file.header()),
+              Blocks(MemoryKind::pool, filters[BlockSet::pool], calls_, large_, ages_, file.header()),
+              Blocks(MemoryKind::mpi_object, filters[BlockSet::handles], calls_, large_, ages_, file.header())},
       heap_filter_(filters[BlockSet::heap]),
-      ranges_(calls_, large_, file.header()),
+      ranges_(calls_, large_, ages_, file.header()),
       random_(random),
       block_limit_(block_limit) {}
 
@@ -44,6 +44,8 @@ void Ledger::close() {
   device_calls_.close();
   os_calls_.close();
   large_.close();
+  ages_.close();
+
   calls_.close();
   folding_.close();
   header().own_now.tables = header().own_now.file = 0;
@@ -68,6 +70,7 @@ std::size_t Ledger::block_limit() const {
 void Ledger::allocate_block(Block block, BlockSet set) {
   Blocks& live = blocks(set);
   Accounts::count_allocation(calls_[block.stack], block.share());
+  block.born = ages_.birth(calls_[block.stack], static_cast<std::uint32_t>(block.stack));
   const bool is_beside_hot = hot_ != nullptr && set == BlockSet::heap;
   if (is_beside_hot) hot_->settle(calls_, header());
   if (live.admits(block, random_)) live.add(block);

@@ -116,12 +116,14 @@ class Ledger {
   CallTable calls_;
   Folding folding_;
   LargeBlocks large_{file_};
+  Ages ages_{file_};
+
   std::array<Blocks, 3> blocks_;
   FreeFilter& heap_filter_;
   HotBlocks* hot_ = nullptr;
   Ranges ranges_;
   Marks marks_;
-  DeviceBlocks device_blocks_{file_, calls_};
+  DeviceBlocks device_blocks_{file_, calls_, ages_};
   DeviceCalls device_calls_{file_, device_blocks_};
   OsCallPages os_calls_{file_};
   Random random_;

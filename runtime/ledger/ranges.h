@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "runtime/ledger/ages.h"
 #include "runtime/ledger/large_blocks.h"
 #include "runtime/ledger/sorted_ranges.h"
 
@@ -12,17 +13,18 @@ struct Range {
   std::uintptr_t start;
   std::uintptr_t end;
   StackId stack;
+  layout::Tick born = 0;
 };
 
 static_assert(sizeof(Range) == sizeof(layout::MappingSlot));
 
 class Ranges {
  public:
-  Ranges(const CallTable& calls, LargeBlocks& large, layout::Header& header)
-      : calls_(calls), large_(large), header_(header) {}
+  Ranges(const CallTable& calls, LargeBlocks& large, Ages& ages, layout::Header& header)
+      : calls_(calls), large_(large), ages_(ages), header_(header) {}
 
   // Replaces whatever it overlaps.
-  void add(const Range& range);
+  void add(Range range);
 
   // Returns the stack of a range that it overlapped, if any.
   std::optional<StackId> remove(std::uintptr_t start, std::uintptr_t end);
@@ -46,6 +48,8 @@ class Ranges {
   SortedRanges<Range> items_;
   const CallTable& calls_;
   LargeBlocks& large_;
+  Ages& ages_;
+
   layout::Header& header_;
 };
 

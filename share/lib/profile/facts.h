@@ -129,6 +129,8 @@ struct RankFacts {
   std::array<std::optional<Moment>, layout::kMpiMoments> mpi_s;
   std::optional<std::int64_t> max_communicators;  // that its MPI allows
   bool own_is_apart = false;                      // its peaks leave out what memtrace holds
+  std::optional<Moment> warned_s;                 // when its agent foresaw that it would reach a limit
+  bool nears_limit = false;                       // and that still holds
   std::vector<std::string> warnings;              // a table of their own
 
   void columns(auto column) {
@@ -142,6 +144,8 @@ struct RankFacts {
     for (std::size_t moment = 0; moment < mpi_s.size(); ++moment) column(kMpiMomentNames[moment], mpi_s[moment]);
     column("max_communicators", max_communicators, Since{2});
     column("own_is_apart", own_is_apart, Since{2});
+    column("warned_s", warned_s, Since{2});
+    column("nears_limit", nears_limit, Since{2});
   }
 
   [[nodiscard]] const std::optional<Moment>& mpi_at(layout::MpiMoment moment) const {

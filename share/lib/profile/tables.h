@@ -4,6 +4,7 @@
 
 #include "share/lib/profile/device_tables.h"
 #include "share/lib/profile/gaps.h"
+#include "share/lib/profile/growth_tables.h"
 #include "share/lib/profile/holder_tables.h"
 #include "share/lib/profile/telemetry_tables.h"
 
@@ -155,6 +156,10 @@ struct ProcessTables {
   std::vector<Residency> residency;
   std::vector<Breakdown> breakdown;  // at most one
   std::vector<RecentGrowth> recent_growth;
+  std::vector<Lifetime> lifetimes;
+  std::vector<Survivors> survivors;
+  std::vector<ClimbLevel> climbs;
+
   std::vector<DeviceUse> device_uses;
   std::vector<DeviceShare> device_shares;
   std::vector<DriverComponent> driver_components;
@@ -174,6 +179,10 @@ struct ProcessTables {
     table(&ProcessTables::residency);
     table(&ProcessTables::breakdown);
     table(&ProcessTables::recent_growth);
+    table(&ProcessTables::lifetimes);
+    table(&ProcessTables::survivors);
+    table(&ProcessTables::climbs);
+
     table(&ProcessTables::device_uses);
     table(&ProcessTables::device_shares);
     table(&ProcessTables::driver_components);
