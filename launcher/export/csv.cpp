@@ -112,10 +112,11 @@ void csv_leaks(const Export& from, Sink& sink) {
   CsvTable table(sink, "leak,rank,site,function,file,line,pattern,confidence,bytes_per_s,to_limit_s");
   int number = 0;
   for (const analysis::Leak& leak : from.report.leaks.found) {
-    const analysis::NamedFrame at = leak.site ? from.report.sites[*leak.site].at : analysis::NamedFrame();
+    const auto site = leak.site ? from.report.sites[*leak.site] : leak.owner ? leak.owner->place : std::nullopt;
+    const analysis::NamedFrame at = site ? site->at : analysis::NamedFrame();
     ++number;
     for (std::size_t index = 0; index < leak.ranks.size(); ++index) {
-      table.row({number, leak.ranks[index], leak.site, leak.site ? at.label() : "", at.file, unless_zero(at.line),
+      table.row({number, leak.ranks[index], leak.site, site ? at.label() : "", at.file, unless_zero(at.line),
                  leak.pattern.name, leak.is_sure ? "high" : "medium", leak.rates[index],
                  leak.forecast ? leak.forecast->seconds : CsvCell()});
     }

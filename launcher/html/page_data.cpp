@@ -94,12 +94,13 @@ Json page_leaks(const Report& report) {
   Json leaks = Json::array();
   for (const analysis::Leak& leak : report.leaks.found) {
     if (leaks.size() == kPageLeaks) break;
-    const analysis::Site site = leak.site ? report.sites[*leak.site] : analysis::Site();
+    const analysis::NamedOwner owner = leak.owner.value_or(analysis::NamedOwner());
+    const analysis::Site site = leak.site ? report.sites[*leak.site] : owner.place.value_or(analysis::Site());
     std::vector<std::int64_t> rates(leak.rates.size());
     std::ranges::transform(leak.rates, rates.begin(), [](double rate) { return std::llround(rate); });
     leaks.push_back({{"site", json::or_null(leak.site)},
-                     {"name", leak.site ? shown(site.at.label()) : "Resident memory that no site explains"},
-                     {"place", leak.site ? place_phrase(site.at) : ""},
+                     {"name", leak.site || owner.place ? shown(site.at.label()) : owner_phrase(owner)},
+                     {"place", place_phrase(site.at)},
                      {"kind", leak.site ? kMemoryKindNames[index_of(site.kind)] : "resident"},
                      {"ranks", leak.ranks},
                      {"where", text::ranks_phrase(leak.ranks)},

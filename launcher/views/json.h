@@ -29,6 +29,8 @@ void set(Json& object, const std::string& name, const analysis::Estimate& estima
 Json of_frames(const std::vector<analysis::NamedFrame>& frames);
 // Its kind, function, file, line, module, via and component.
 Json of_place(const analysis::Site& site);
+// The same fields, and its `label`.
+Json of_place(const analysis::NamedOwner& owner);
 // The same, with its id, stack and figures.
 Json of_site(const Report& report, std::size_t id);
 // Each with `name` for its bytes.

@@ -1,4 +1,5 @@
 // The JSON of `report` and `leaks`, and the pieces that json.h offers.
+#include "aggregator/analysis/leaks/causes.h"
 #include "launcher/views/json.h"
 
 namespace memtrace::cli {
@@ -78,8 +79,9 @@ Json to_json(int number, const Rank& rank, bool by_launcher) {
 
 Json to_json(const Report& report, const analysis::Leak& leak) {
   Json object{{"site", or_null(leak.site)}};
-  object.update(of_place(leak.site ? report.sites[*leak.site] : analysis::Site()));
-  if (!leak.site) object.update({{"kind", "resident"}, {"component", nullptr}});
+  const analysis::NamedOwner owner = leak.owner.value_or(analysis::NamedOwner());
+  object.update(leak.site ? of_place(report.sites[*leak.site]) : of_place(owner));
+  object["cause"] = or_null(analysis::cause_of(owner));
   object.update({{"stack", of_frames(leak.stack.frames)},
                  {"ranks", leak.ranks},
                  {"hosts", leak.hosts},
@@ -179,6 +181,16 @@ Json of_place(const analysis::Site& site) {
   object.update(to_json(site.at));
   object["via"] = site.via ? Json(site.via->label()) : Json();
   object["component"] = site.component;
+  object["label"] = nullptr;
+  return object;
+}
+
+Json of_place(const analysis::NamedOwner& owner) {
+  Json object = of_place(owner.place.value_or(analysis::Site()));
+  object.update({{"kind", owner.kind_name()}, {"label", or_null(owner.place_label())}});
+  if (owner.place) return object;
+  object["component"] = nullptr;
+  if (owner.kind == OwnerKind::static_data) object["module"] = analysis::file_name(owner.path);
   return object;
 }
 

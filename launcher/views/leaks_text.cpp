@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "aggregator/analysis/leaks/causes.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
 #include "share/lib/text/printable.h"
@@ -67,11 +68,11 @@ std::string held_phrase(const Report& report, const analysis::Leak& leak) {
 std::string leak_lines(const Report& report, const analysis::Leak& leak, const std::string& title, std::size_t frames) {
   std::string text = fmt::format("  {}{}: {}{}\n", title, where_phrase(report, leak), rate_phrase(report, leak),
                                  forecast_phrase(leak));
-  if (!leak.site)
-    return text +
-           wrapped(fmt::format("{} of resident memory that no site explains: {}.", size_phrase(leak.live), leak.note),
-                   4);
   TextTable table("lll");
+  if (!leak.site) {
+    if (leak.owner && leak.owner->place) add_call_path(table, leak.stack, *leak.owner->place, frames);
+    return text + table.render(4) + wrapped(fmt::format("{} resident: {}.", size_phrase(leak.live), leak.note), 4);
+  }
   add_call_path(table, leak.stack, report.sites[*leak.site], frames);
   table.extend(0, held_phrase(report, leak));
   return text + table.render(4) + (leak.note.empty() ? "" : wrapped(fmt::format("This is {}.", leak.note), 4));
@@ -84,6 +85,7 @@ std::string facts_line(const Report& report, const analysis::Leak& leak) {
     const std::string origin = origin_phrase(site);
     facts.push_back(kMemoryKindNames[index_of(site.kind)] + (origin.empty() ? "" : " " + origin));
   }
+  if (leak.owner && !analysis::cause_of(*leak.owner).empty()) facts.emplace_back(analysis::cause_of(*leak.owner));
   const std::size_t shown = report.all ? leak.hosts.size() : std::min(kHosts, leak.hosts.size());
   facts.push_back(
       text::printable(fmt::format(

@@ -120,6 +120,39 @@ std::string origin_phrase(const analysis::Site& site) {
   return text;
 }
 
+std::string owner_phrase(const analysis::NamedOwner& owner) {
+  const std::string label = text::printable(owner.place_label(), kLongestName);
+  const std::string module = text::printable(analysis::file_name(owner.path), kLongestName);
+  switch (owner.kind) {
+    case OwnerKind::site:
+      return owner.place ? name_of(owner.place->kind) : "lesser sites";
+    case OwnerKind::static_data:
+      return !label.empty() ? "static " + label : module.empty() ? "lesser static data" : "static data of " + module;
+    case OwnerKind::thread_stacks:
+      return owner.label.empty() ? "stacks of " + text::counted(owner.count, "thread") : "the main thread's stack";
+    case OwnerKind::code:
+      return "code of " + (module.empty() ? "lesser libraries" : module);
+    case OwnerKind::shared:
+      return "shared memory " + label;
+    case OwnerKind::files_in_ram:
+      return fmt::format("{} in RAM, {}", text::counted(owner.count, "file"), label);
+    case OwnerKind::copy_on_write:
+      return "copied since a fork" + (label.empty() ? "" : ", of " + label);
+    case OwnerKind::allocator:
+      return "held by the allocator";
+    case OwnerKind::page_tables:
+      return "page tables";
+    case OwnerKind::before_attach:
+      return "from before the attach";
+    case OwnerKind::file:
+      return label.empty() ? "lesser mapped files" : "mapped file " + label;
+    case OwnerKind::memtrace:
+      return "memtrace itself";
+    default:
+      return "resident, of no known owner";
+  }
+}
+
 std::string amount_phrase(const analysis::Site& site, const analysis::Estimate& amount) {
   return site.is_in_bytes() ? size_phrase(amount) : count_phrase(amount) + (amount.value == 1 ? " object" : " objects");
 }

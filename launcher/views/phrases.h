@@ -25,6 +25,8 @@ std::string place_phrase(const analysis::NamedFrame& frame);
 
 // "via xmalloc [hdf5]"
 std::string origin_phrase(const analysis::Site& site);
+// "static data grid", "files in RAM /dev/shm/batch-*"
+std::string owner_phrase(const analysis::NamedOwner& owner);
 // A figure of the site: bytes, or a number of objects.
 std::string amount_phrase(const analysis::Site& site, const analysis::Estimate& amount);
 // "the cgroup's limit of 4.0 GiB"

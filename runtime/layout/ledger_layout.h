@@ -25,6 +25,7 @@ constexpr std::uint32_t kMaxFrames = 1U << 23;
 constexpr std::uint32_t kMaxModules = 1U << 16;
 constexpr std::uint32_t kMaxHotSites = 2048;
 constexpr std::uint32_t kMaxHotSlots = 10240;
+constexpr std::uint32_t kMaxStartedThreads = 1U << 16;
 constexpr std::uint32_t kMaxMarks = 256;
 constexpr std::uint32_t kMaxMarksOfOneName = 16;
 constexpr std::uint32_t kMaxMarkedLevels = 1U << 20;
@@ -122,6 +123,22 @@ struct LargeBlock {
 };
 constexpr std::size_t kLargeBlocks = 4096;
 
+// The call that started the last thread to have its stack at this address. The stack may be gone.
+struct StartedThread {
+  std::uint64_t address;
+  std::uint32_t stack;
+};
+
+// The free bytes in glibc's heap that lie just below one stack's live blocks, and so cannot be given back.
+struct Pin {
+  std::int64_t bytes;
+  std::uint32_t stack;
+};
+
+// These stand for the call in the Failure of a stack that overflowed.
+constexpr const char* kMainStack = "main stack";
+constexpr const char* kThreadStack = "thread stack";
+
 // An allocation that was refused, with the process as it was then. A limit of 0 is none.
 struct Failure {
   std::int64_t at_ns;
@@ -136,6 +153,7 @@ struct Failure {
   std::int64_t data_limit;
   std::int64_t mappings;  // 0 if they were not counted
   DeviceState device;
+  std::int64_t stack_limit;
 };
 
 // The first half keeps the first failures, and the second half the latest.
@@ -150,6 +168,7 @@ struct Switches {
   std::int32_t stopped;
   std::int64_t lease_until_ns;  // unless it is 0, recording stops then: an attached agent may have been killed
   ScanAtEnd scan;
+  std::uint32_t pins_asked;  // how often
 };
 
 struct Total {
@@ -181,16 +200,17 @@ struct SectionOf {
 };
 
 // The one list of sections, for writer and reader. A section is known by its record.
-using Sections = std::tuple<SectionOf<Stack, kMaxStacks>,              //
-                            SectionOf<Frame, kMaxFrames>,              //
-                            SectionOf<Module, kMaxModules>,            //
-                            SectionOf<Mark, kMaxMarks>,                //
-                            SectionOf<MarkedLevel, kMaxMarkedLevels>,  //
-                            SectionOf<DeviceShare, kMaxDeviceSums>,    //
-                            SectionOf<CopySum, kMaxDeviceSums>,        //
-                            SectionOf<ThreadCalls, kMaxTimedThreads>,  //
-                            SectionOf<Ages, kMaxAgedStacks>,           //
-                            SectionOf<HotSum, kMaxHotSites>,           //
+using Sections = std::tuple<SectionOf<Stack, kMaxStacks>,                  //
+                            SectionOf<Frame, kMaxFrames>,                  //
+                            SectionOf<Module, kMaxModules>,                //
+                            SectionOf<Mark, kMaxMarks>,                    //
+                            SectionOf<MarkedLevel, kMaxMarkedLevels>,      //
+                            SectionOf<DeviceShare, kMaxDeviceSums>,        //
+                            SectionOf<CopySum, kMaxDeviceSums>,            //
+                            SectionOf<ThreadCalls, kMaxTimedThreads>,      //
+                            SectionOf<Ages, kMaxAgedStacks>,               //
+                            SectionOf<StartedThread, kMaxStartedThreads>,  //
+                            SectionOf<HotSum, kMaxHotSites>,               //
                             SectionOf<HotSlot, kMaxHotSlots>>;
 
 template <typename Record, std::size_t kFrom = 0>
@@ -275,6 +295,9 @@ struct Header {
   std::array<std::int64_t, kMpiMoments> mpi_ns;
   std::int32_t mpi_rank;
   std::int32_t mpi_size;  // 0 until a shim has confirmed it
+
+  std::uint32_t pins_answered;
+  std::array<Pin, 4> pins;  // the largest first
 
   std::uint64_t failure_count;
   std::array<Failure, kFailures> failures;

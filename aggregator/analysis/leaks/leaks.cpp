@@ -6,6 +6,7 @@
 #include <set>
 
 #include "aggregator/analysis/leaks/leak_forecast.h"
+#include "aggregator/analysis/leaks/resident_growth.h"
 #include "runtime/layout/drivers.h"
 
 namespace memtrace::analysis {
@@ -72,25 +73,6 @@ NamedStack growing_path(const Job& job, const ByRank& ranks, const Site& site) {
   return path;
 }
 
-std::string unexplained_note(const Job& job, int number) {
-  const Process& main = job.ranks.at(number).main();
-  if (!main.facts.has_ledger)
-    return "the program is static or setuid, so none of its allocations is seen. Link it dynamically";
-  const UsageSum heap = sum_usage(main, MemoryKind::heap);
-  if (!job.ranks.at(number).tables.pauses.empty() || main.facts.baseline > 0) {
-    return "blocks that were allocated before recording began, or during a pause, may be being filled. Otherwise look "
-           "for an allocator of the program's own, or threads that are never joined";
-  }
-  if (heap.allocated().value > 4 * main.facts.peak_rss.value_or(0)) {
-    return "the heap is likely fragmented, as much is allocated and freed: try MALLOC_ARENA_MAX=2, or another "
-           "allocator. "
-           "`memtrace peak` shows which part holds it";
-  }
-  return "it is likely a static array that is being filled, the stacks of threads that are never joined, or an "
-         "allocator "
-         "that uses brk or raw system calls. `memtrace peak` shows which part holds it";
-}
-
 bool is_memory_of(const Site& memory, const Site& objects) {
   return memory.is_in_bytes() && !objects.is_in_bytes() && memory.component == kMpiComponent &&
          memory.at.is_same_line(objects.at);
@@ -143,7 +125,7 @@ class Joiner {
     leak.count_per_s = median(counts_per_s);
     leak.live = {std::llround(live), std::llround(std::sqrt(variance))};
     leak.count = std::llround(blocks);
-    leak.note = site ? cache_note(sites_[*site].cache) : unexplained_note(job_, leak.ranks.front());
+    leak.note = site ? cache_note(sites_[*site].cache) : "";
     if (site) leak.stack = growing_path(job_, ranks, sites_[*site]);
     return leak;
   }
@@ -222,9 +204,10 @@ Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, c
   leaks.gaps =
       gaps_for(overview.gaps, Question::growth, {criteria.threshold.value_or(LeakCriteria::kDefaultThreshold)});
   if (judged.empty()) return leaks;
-  const Joiner joiner(job, sites, std::move(judged));
+  const Joiner joiner(job, sites, judged);
   for (auto& [site, ranks] : by_site) joiner.add_site(site, std::move(ranks), leaks.found);
   drop_repeats(leaks.found, sites, criteria);
+  add_resident_growth(job, sites, criteria, judged, until_s, leaks);
   forecast_and_sort(leaks.found, job, overview, sites);
   leaks.verdict = !leaks.found.empty() ? Leaks::Verdict::leak
                   : leaks.gaps.empty() ? Leaks::Verdict::none

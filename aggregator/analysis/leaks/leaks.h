@@ -5,11 +5,13 @@
 #include "aggregator/analysis/leaks/process_growth.h"
 #include "aggregator/analysis/leaks/rank_pattern.h"
 #include "aggregator/analysis/overview/overview.h"
+#include "aggregator/analysis/sites/owners.h"
 
 namespace memtrace::analysis {
 
 struct Leak {
-  std::optional<std::size_t> site;  // null for resident memory that no site explains
+  std::optional<std::size_t> site;  // null for growth that is not a leaked allocation,
+  std::optional<NamedOwner> owner;  // which has this instead, if it is known
   NamedStack stack;                 // as far outward as the growing paths agree
   std::vector<int> ranks;
   std::vector<double> rates;  // bytes a second, of each of those

@@ -225,35 +225,6 @@ class KindJudge {
   std::map<std::size_t, std::vector<Part>> by_site_;
 };
 
-// Anonymous memory beyond all that was asked for. A large block that is touched bit by bit is within that.
-std::optional<SiteGrowth> unexplained_growth(const Process& process, const Timeline& timeline,
-                                             const LeakCriteria& criteria, double explained) {
-  const auto resident = process.series.find({Subject::anonymous});
-  if (resident == process.series.end()) return std::nullopt;
-  Curve excess = timeline.curve_of(resident->second);
-  Curve asked(kCells);
-  for (const MemoryKind kind : {MemoryKind::heap, MemoryKind::mapped, MemoryKind::pinned, MemoryKind::managed}) {
-    if (const auto total = process.series.find({Subject::total, kind}); total != process.series.end())
-      add_to(asked, timeline.curve_of(total->second));
-  }
-  // What the allocator keeps of freed blocks is no growth either.
-  for (std::size_t cell = 1; cell < kCells; ++cell) asked[cell] = std::max(asked[cell], asked[cell - 1]);
-  add_to(excess, asked, -1);
-  for (double& level : excess) level = std::max(level, 0.0);
-  const double floor = std::max(kThresholds.least_resident, static_cast<double>(criteria.threshold.value_or(0))) +
-                       static_cast<double>(process.facts.own_bytes);
-  const auto growth = find_growth(excess, {.cell_s = timeline.cell_s(),
-                                           .floor = floor,
-                                           .error = static_cast<double>(peak_of(process, MemoryKind::heap).error)});
-  if (!growth || growth->rise < kThresholds.resident_over_explained * explained) return std::nullopt;
-  return SiteGrowth{.site = {},
-                    .is_leak = true,
-                    .rise = growth->rise,
-                    .per_s = growth->per_s,
-                    .held = excess[growth->last],
-                    .stacks = {}};
-}
-
 // Loading a large package from a slow file system can fill most of a short run, but it comes to an end.
 bool comes_from_imports(const SiteGrowth& growth, const Sites& sites) {
   const Site& site = sites[*growth.site];
@@ -273,11 +244,7 @@ std::vector<SiteGrowth> growth_in(const Job& job, const Process& process, const 
     if (process.series.contains({Subject::total, kind}))
       KindJudge(job, process, kind, timeline, sites, criteria).add_growth(found);
   }
-  double explained = 0;
-  for (const SiteGrowth& growth : found) explained += growth.is_leak ? growth.rise : 0;
-  // Only now, as imports too explain resident memory.
   std::erase_if(found, [&](const SiteGrowth& growth) { return growth.is_leak && comes_from_imports(growth, sites); });
-  if (auto resident = unexplained_growth(process, timeline, criteria, explained)) found.push_back(std::move(*resident));
   return found;
 }
 

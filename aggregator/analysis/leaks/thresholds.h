@@ -62,8 +62,6 @@ struct Thresholds {
   double never_freed = 1.3;  // all that it allocated, over the most that it held
   double moved = 0.6;        // the part of the rise that other sites lost meanwhile
   double kernel_one_in = 5;  // after a late start, the kernel must have seen this much of it
-  double least_resident = 8 << 20;
-  double resident_over_explained = 4;  // tiny blocks take several times their size
 };
 
 inline constexpr Thresholds kThresholds;

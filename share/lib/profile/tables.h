@@ -6,6 +6,7 @@
 #include "share/lib/profile/gaps.h"
 #include "share/lib/profile/growth_tables.h"
 #include "share/lib/profile/holder_tables.h"
+#include "share/lib/profile/owner_tables.h"
 #include "share/lib/profile/telemetry_tables.h"
 
 namespace memtrace {
@@ -41,7 +42,7 @@ struct MarkedLevel {
   }
 };
 
-// An allocation that was refused, with its process as it was then.
+// An allocation that was refused, or a stack that overflowed, with its process as it was then.
 struct Failure {
   static constexpr const char* kTable = "failures";
   static constexpr Summing kSumming{Summing::greatest, layout::kFailures};
@@ -61,6 +62,7 @@ struct Failure {
   std::optional<Bytes> device_live{};
   std::optional<Bytes> device_free{};
   std::optional<Bytes> device_total{};
+  std::optional<Bytes> stack_limit{};
   bool operator==(const Failure&) const = default;
   void columns(auto column) {
     column("time_s", time_s, Sum::rank);
@@ -79,10 +81,14 @@ struct Failure {
     column("device_live", device_live, kBytes);
     column("device_free", device_free, kBytes);
     column("device_total", device_total, kBytes);
+    column("stack_limit", stack_limit, kBytes, Since{2});
   }
+
+  // Then `size` is how deep the stack had become.
+  [[nodiscard]] bool is_stack_overflow() const { return call == layout::kMainStack || call == layout::kThreadStack; }
 };
 
-// How much of a stack's large blocks had been touched, at the reading of the process's Breakdown.
+// How much of a stack's large blocks had been touched, at the reading at which that was most.
 struct Residency {
   static constexpr const char* kTable = "residency";
   static constexpr Summing kSumming{Summing::of_largest};
@@ -99,7 +105,7 @@ struct Residency {
   }
 };
 
-// A process's PSS by part, at the reading nearest its rank's peak. The parts up to `own` add up.
+// A rank's peak by part, in its main process's tables. `time_s` is that of the reading nearest the peak.
 struct Breakdown {
   static constexpr const char* kTable = "breakdowns";
   static constexpr Summing kSumming{Summing::of_largest};
@@ -115,6 +121,13 @@ struct Breakdown {
   Bytes others = 0;  // the PSS of the rank's other processes
   Bytes swap = 0;
   Bytes huge_pages = 0;
+  Bytes copied = 0;
+  Bytes files_in_ram = 0;
+  Bytes page_tables = 0;
+  Bytes before_attach = 0;
+  Bytes unknown = 0;
+  Bytes reclaimable = 0;  // beside the parts, as swap and huge pages are
+  Bytes carried = 0;      // how far that reading was from the peak
   bool operator==(const Breakdown&) const = default;
   void columns(auto column) {
     column("time_s", time_s);
@@ -129,6 +142,13 @@ struct Breakdown {
     column("others", others, kBytes);
     column("swap", swap, kBytes);
     column("huge_pages", huge_pages, kBytes);
+    column("copied", copied, kBytes, Since{2});
+    column("files_in_ram", files_in_ram, kBytes, Since{2});
+    column("page_tables", page_tables, kBytes, Since{2});
+    column("before_attach", before_attach, kBytes, Since{2});
+    column("unknown", unknown, kBytes, Since{2});
+    column("reclaimable", reclaimable, kBytes, Since{2});
+    column("carried", carried, kBytes, Since{2});
   }
 };
 
@@ -297,6 +317,8 @@ struct RankTables {
   std::vector<SlurmFacts> slurm;  // at most one
   std::vector<Gauge> gauges;
   std::vector<GaugeSample> gauge_samples;
+  std::vector<Owner> owners;
+  std::vector<OwnerSample> owner_samples;
   // Of its node, for the time that its agent watched that.
   std::vector<NodeDevice> devices;
   std::vector<DeviceProcess> device_processes;
@@ -314,6 +336,8 @@ struct RankTables {
     table(&RankTables::device_processes);
     table(&RankTables::node_processes);
     table(&RankTables::gaps);
+    table(&RankTables::owners);
+    table(&RankTables::owner_samples);
   }
 };
 
