@@ -52,7 +52,6 @@ int diff_command(const DiffArguments& arguments) {
   const Report first(aggregator::read_job(arguments.files[0]), options);
   const std::string& file = arguments.files[0];
 
-  using analysis::Match;
   if (!arguments.marks.empty()) {
     const auto [before, after, stretches] = analysis::sides_at_marks(first.job, first.sites, arguments.marks);
     return show({first, first, "between the marks " + text::printable(arguments.marks), true,
@@ -62,9 +61,8 @@ int diff_command(const DiffArguments& arguments) {
   if (colon != std::string::npos) {
     const std::vector<int> a = ranks_with_data(first.job, arguments.ranks[0].substr(0, colon));
     const std::vector<int> b = ranks_with_data(first.job, arguments.ranks[0].substr(colon + 1));
-    const analysis::Diff diff =
-        analysis::compare(analysis::side_of_ranks(first.job, first.sites, a, Match::by_line),
-                          analysis::side_of_ranks(first.job, first.sites, b, Match::by_line), threshold);
+    const analysis::Diff diff = analysis::compare(analysis::side_of_ranks(first.job, first.sites, a),
+                                                  analysis::side_of_ranks(first.job, first.sites, b), threshold);
     analysis::GapScope scope{threshold};
     std::ranges::set_union(a, b, std::back_inserter(scope.ranks));
     return show({first, first, fmt::format("from {} to {}", text::ranks_phrase(a), text::ranks_phrase(b)), false, diff,
@@ -72,9 +70,10 @@ int diff_command(const DiffArguments& arguments) {
                 arguments);
   }
   const Report second(aggregator::read_job(arguments.files[1]), options);
-  const analysis::Diff diff =
-      analysis::compare(analysis::side_of_ranks(first.job, first.sites, {}, Match::by_function),
-                        analysis::side_of_ranks(second.job, second.sites, {}, Match::by_function), threshold);
+  analysis::Side before = analysis::side_of_ranks(first.job, first.sites, {});
+  const analysis::Side after = analysis::side_of_ranks(second.job, second.sites, {});
+  analysis::follow_rebuild(before, after);
+  const analysis::Diff diff = analysis::compare(before, after, threshold);
   std::vector<FileGap> gaps = gaps_in(first, file, {threshold});
   std::ranges::move(gaps_in(second, arguments.files[1], {threshold}), std::back_inserter(gaps));
   return show({first, second, fmt::format("from {} to {}", text::printable(file), text::printable(arguments.files[1])),

@@ -63,8 +63,9 @@ int predict_command(const PredictArguments& arguments) {
     for (analysis::JobGap& gap : analysis::gaps_for(report.overview.gaps, analysis::Question::growth))
       gaps.push_back({file, std::move(gap)});
     runs.push_back(analysis::measure_run(report.job, report.overview, report.sites, size));
+    runs.back().file = file;
   }
-  const analysis::Prediction prediction = analysis::predict(runs, request);
+  const analysis::Prediction prediction = analysis::predict(std::move(runs), request);
   print(arguments.json ? prediction_json(prediction, request, gaps) : prediction_text(prediction, request, gaps));
   return 0;
 }

@@ -163,18 +163,26 @@ std::string prediction_json(const analysis::Prediction& prediction, const analys
                      {"model", term.model},
                      {"bytes", term.bytes}});
   }
-  return document({{"verdict", gaps.empty() ? "predicted" : "incomplete"},
-                   {"param", request.parameter},
-                   {"model", prediction.model},
-                   {"at", prediction.at.size},
-                   {"size", prediction.at.ranks},
-                   {"peak", prediction.peak},
-                   {"low", prediction.low},
-                   {"high", prediction.high},
-                   {"limit", or_null(prediction.limit)},
-                   {"largest_that_fits", or_null(prediction.largest_that_fits)},
-                   {"gaps", of_gaps(gaps)},
-                   {"sites", std::move(sites)}});
+  const auto& fits = prediction.largest_that_fits;
+  const auto& odd = prediction.left_out;
+  return document(
+      {{"verdict", gaps.empty() ? "predicted" : "incomplete"},
+       {"param", request.parameter},
+       {"model", prediction.model},
+       {"at", prediction.at.size},
+       {"size", prediction.at.ranks},
+       {"peak", prediction.peak},
+       {"low", prediction.low},
+       {"high", prediction.high},
+       {"limit", or_null(prediction.limit)},
+       {"largest_that_fits", fits ? Json(fits->size) : Json()},
+       {"largest_that_fits_low", fits ? Json(fits->low) : Json()},
+       {"largest_that_fits_high", fits ? or_null(fits->high) : Json()},
+       {"largest_that_fits_withheld", prediction.is_withheld},
+       {"left_out",
+        odd ? Json{{"file", odd->file}, {"at", odd->size}, {"peak", odd->peak}, {"expected", odd->expected}} : Json()},
+       {"gaps", of_gaps(gaps)},
+       {"sites", std::move(sites)}});
 }
 
 std::string stacks_json(const std::vector<analysis::ThreadGroup>& groups, const Report* report) {

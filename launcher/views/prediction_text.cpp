@@ -20,11 +20,21 @@ std::string prediction_text(const analysis::Prediction& prediction, const analys
                   text::counted(std::llround(prediction.ranks_on_node), "rank"), text::format_size(prediction.peak),
                   text::format_size(prediction.low), text::format_size(prediction.high));
   const std::string limit = text::format_size(prediction.limit);
-  if (prediction.largest_that_fits > 0)
-    text += fmt::format("  The largest that fits {} is about {}.\n", limit, setting(*prediction.largest_that_fits));
-  if (prediction.largest_that_fits == 0) text += fmt::format("  No size fits {}.\n", limit);
-  if (!prediction.largest_that_fits && prediction.limit > 0)
+  if (const auto& fits = prediction.largest_that_fits; fits && fits->size > 0) {
+    text += fmt::format("  The largest that fits {} is about {} ({:.12g} {}).\n", limit, setting(fits->size), fits->low,
+                        fits->high ? fmt::format("to {:.12g}", *fits->high) : "or more");
+  } else if (fits) {
+    text += fmt::format("  No size fits {}.\n", limit);
+  } else if (prediction.is_withheld) {
+    text += fmt::format("  The largest that fits {} is too far beyond these runs to tell. Add larger ones.\n", limit);
+  } else if (prediction.limit > 0) {
     text += fmt::format("  As it does not grow, any size fits {}.\n", limit);
+  }
+  if (const auto& odd = prediction.left_out) {
+    text +=
+        fmt::format("  {} is left out: at {} it took {}, where the other runs give {}.\n", text::printable(odd->file),
+                    setting(odd->size), text::format_size(odd->peak), text::format_size(odd->expected));
+  }
 
   if (!gaps.empty())
     text += "  Incomplete: a gap could hide a site that grows faster, so this may be too low.\n" + gap_lines(gaps);

@@ -57,6 +57,8 @@ test_program(crowded crowded.c)
 target_include_directories(crowded PRIVATE ${PROJECT_BINARY_DIR}/include)
 test_program(resident_static resident.c -static)
 test_program(loaded loaded.c)
+test_program(three_arrays three_arrays.c)
+test_program(three_arrays_stripped three_arrays.c -s)
 test_program(refused_cxx refused.cpp)
 test_program(refused_fortran refused.f90)
 

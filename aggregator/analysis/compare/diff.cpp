@@ -13,14 +13,12 @@
 namespace memtrace::analysis {
 namespace {
 
-void add(Side& side, const Sites& sites, const Usage& usage, Match match) {
+void add(Side& side, const Sites& sites, const Usage& usage, double peak_bias = 0) {
   const auto id = sites.id_of(usage.stack, usage.kind);
   if (!id) return;
-  SiteName name = name_of(sites[*id]);
-  if (match == Match::by_line) name.file = std::to_string(*id);
-  Holding& holding = side[name];
+  Holding& holding = side[name_of(sites[*id])];
   if (holding.site == nullptr || &sites[*id] < holding.site) holding.site = &sites[*id];  // the largest
-  holding.usage.add(usage);
+  holding.usage.add(usage, peak_bias);
 }
 
 // Each of a process's marks by the name that a user gives it, with its index.
@@ -58,7 +56,7 @@ void add_levels(const Process& process, std::int64_t mark, const Sites& sites, S
   for (const Usage& usage : process.usage) {
     if (mark == INT64_MAX) set(usage.stack, usage.kind, usage.live, usage.live_variance);
   }
-  for (const auto& [key, usage] : levels) add(side, sites, usage, Match::by_line);
+  for (const auto& [key, usage] : levels) add(side, sites, usage);
 }
 
 bool has_risen(const Estimate& before, const Estimate& after, Bytes floor) {
@@ -81,19 +79,18 @@ UsageSum total_of(const Side& side, bool (*counts)(const Site&)) {
 
 }  // namespace
 
-SiteName name_of(const Site& site) {
-  const std::string_view function = site.at.function.empty() ? site.at.module() : site.at.function;
-  return {site.kind, fmt::format("{} {}", function, site.component), std::string(file_name(site.at.file))};
-}
-
-Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& ranks, Match match) {
+Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& ranks) {
   Side side;
   for (const auto& [number, rank] : job.ranks) {
     if (!ranks.empty() && !std::ranges::binary_search(ranks, number)) continue;
     for (const auto& [id, process] : rank.processes) {
-      for (const Usage& usage : process.usage) add(side, sites, usage, match);
+      const PeakBias bias(process);
+      for (const Usage& usage : process.usage) add(side, sites, usage, bias.most_of(usage));
     }
   }
+  std::map<std::string_view, std::string_view> builds;
+  for (const Module& module : job.tree.modules()) builds[module.path] = module.id;
+  for (auto& [name, holding] : side) holding.build = builds[holding.site->at.module_path];
   return side;
 }
 

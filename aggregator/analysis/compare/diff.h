@@ -1,31 +1,20 @@
 // Compares two runs, two sets of ranks, or two marks, site by site.
 #pragma once
 
+#include "aggregator/analysis/compare/site_names.h"
 #include "aggregator/analysis/overview/gaps.h"
-#include "aggregator/analysis/sites/sites.h"
 
 namespace memtrace::analysis {
-
-// A site as it is known across builds: without its line and its address, which any edit moves.
-struct SiteName {
-  MemoryKind kind;
-  std::string function;  // or the module, where there is none
-  std::string file;
-  auto operator<=>(const SiteName&) const = default;
-};
-SiteName name_of(const Site& site);
 
 struct Holding {
   const Site* site = nullptr;
   UsageSum usage;
+  std::string build;  // of its module
 };
 using Side = std::map<SiteName, Holding>;
 
-// Lines can be told apart only within one build.
-enum class Match { by_function, by_line };
-
 // `ranks` is sorted, or empty for all.
-Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& ranks, Match match);
+Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& ranks);
 
 // NAME is a mark's first time and NAME#2 its second. `start` and `end` need no mark.
 // Throws UserError for a mark that no rank has.

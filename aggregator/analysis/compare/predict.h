@@ -16,12 +16,14 @@ struct Run {
     std::int64_t line = 0;
     double bytes = 0;  // resident at the peak, for each rank of the largest node
     double error = 0;
+    std::string build{};
   };
   Scale scale{};
   double ranks_on_node = 1;
   double peak = 0;  // of the largest node
   Bytes limit = 0;
   std::map<SiteName, Holder> sites;
+  std::string file{};
 };
 Run measure_run(const Job& job, const Overview& overview, const Sites& sites, double size);
 
@@ -38,9 +40,22 @@ struct Prediction {
   Bytes low = 0;
   Bytes high = 0;
   Bytes limit = 0;
-  std::optional<double> largest_that_fits;  // 0 if none does, and null if all do
-  std::vector<Term> terms;                  // largest first
-  const char* model = "constant";           // of the term that grows most
+  struct Fitting {
+    double size;  // 0 if none fits
+    double low;
+    std::optional<double> high;
+  };
+  std::optional<Fitting> largest_that_fits;  // null if all do, or if it is withheld
+  bool is_withheld = false;                  // the models are too far apart at that size
+  struct OddRun {
+    std::string file;
+    double size;
+    Bytes peak;
+    Bytes expected;  // by the others
+  };
+  std::optional<OddRun> left_out;
+  std::vector<Term> terms;         // largest first
+  const char* model = "constant";  // of the term that grows most
 };
 
 struct PredictionRequest {
@@ -52,6 +67,6 @@ struct PredictionRequest {
 };
 
 // Throws UserError if there are too few runs, or they fit no model.
-Prediction predict(const std::vector<Run>& runs, const PredictionRequest& request);
+Prediction predict(std::vector<Run> runs, const PredictionRequest& request);
 
 }  // namespace memtrace::analysis

@@ -10,18 +10,29 @@ struct Estimate {
   std::int64_t error = 0;  // half its 95% interval; 0 if it is exact
 };
 
+// A process's peak is the highest of many noisy readings, so it reads high. That falls on the stacks whose blocks are
+// replaced, by their part in the noise. Unlike the noise itself, it does not cancel over stacks or ranks.
+class PeakBias {
+ public:
+  explicit PeakBias(const Process& process);
+  [[nodiscard]] double most_of(const Usage& usage) const;
+
+ private:
+  std::array<double, kMemoryKinds> per_variance_{};
+};
+
 class UsageSum {
  public:
-  void add(const Usage& usage);
+  void add(const Usage& usage, double peak_bias = 0);
   void add(const UsageSum& other);
 
   [[nodiscard]] Estimate allocations() const { return allocations_.estimate(grain_blocks()); }
   [[nodiscard]] Estimate allocated() const { return allocated_.estimate(grain_bytes()); }
   [[nodiscard]] Estimate live() const { return live_.estimate(grain_bytes()); }
   [[nodiscard]] Estimate live_blocks() const;
-  [[nodiscard]] Estimate at_peak() const { return at_peak_.estimate(grain_bytes()); }
+  [[nodiscard]] Estimate at_peak() const;
 
-  // The same as `at_peak`, with a wider error: the highest of many noisy readings reads high.
+  // The same as `at_peak`, for all the stacks of one process.
   [[nodiscard]] Estimate peak(std::int64_t sampled_frees) const;
 
  private:
@@ -44,6 +55,7 @@ class UsageSum {
   Sum allocated_;
   Sum live_;
   Sum at_peak_;
+  double peak_bias_ = 0;
   double live_blocks_ = 0;
 };
 

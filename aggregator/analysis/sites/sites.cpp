@@ -29,7 +29,7 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
   std::map<decltype(site_key({})), std::size_t> site_index;
   std::unordered_map<std::uint64_t, Stack> stacks;
 
-  const auto add = [&](int rank, const Usage& usage) {
+  const auto add = [&](int rank, const Usage& usage, double peak_bias) {
     const auto [stack, is_new_stack] = stacks.try_emplace(stack_key(usage.stack, usage.kind));
     if (is_new_stack) {
       Site site = site_of(usage.stack, usage.kind);
@@ -40,13 +40,14 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
     }
     stack->second.usage.add(usage);
     Site& site = sites[stack->second.site];
-    site.usage.add(usage);
+    site.usage.add(usage, peak_bias);
     if (site.ranks.empty() || site.ranks.back() != rank) site.ranks.push_back(rank);
   };
   for (const auto& [number, rank] : job.ranks) {
     for (const auto& [id, process] : rank.processes) {
+      const PeakBias bias(process);
       for (const Usage& usage : process.usage) {
-        if (usage.allocations > 0) add(number, usage);
+        if (usage.allocations > 0) add(number, usage, bias.most_of(usage));
       }
     }
   }
