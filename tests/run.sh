@@ -2,10 +2,11 @@
 # Usage: tests/run.sh [--full [PART...]]
 # Installs what is missing, builds, and runs the tests. --full adds the slow parts, or runs only those named:
 #   programs    CPython's test suite, a parallel make and HPCC, with and without memtrace
-#   codes       the memory of PyTorch, Quantum ESPRESSO, OpenFOAM and LAMMPS, with and without memtrace
+#   codes       the memory of PyTorch, Quantum ESPRESSO, OpenFOAM and LAMMPS, with and without memtrace, and its verdicts
 #   soak        500 attaches to one job
 #   slurm       a job that reaches its time limit
 #   predict     LAMMPS with a growing box
+#   generated   the score of the leak verdict, on 4,000 generated programs
 #   suite       the scored suite of leaks, with heaptrack and valgrind beside memtrace
 #   pythons     other versions of CPython, from conda-forge through micromamba
 #   mpis        the same jobs under each MPI and torchrun, from conda-forge too
@@ -58,7 +59,7 @@ programs() {
 
 codes() {
   build release
-  "$python" -B -m pytest -m full tests/jobs/test_footprint.py
+  "$python" -B -m pytest -m full -s tests/jobs/test_{footprint,real_verdicts}.py
 }
 
 soak() {
@@ -75,6 +76,11 @@ slurm() {
 predict() {
   build release
   "$python" -B -m pytest -m full -s tests/jobs/test_peak.py
+}
+
+generated() {
+  build release --target score_generated
+  build/tests/generated/score_generated 1000000 4000
 }
 
 suite() {
@@ -153,7 +159,7 @@ bench() {
   "$python" -B tests/bench/bench.py build
 }
 
-all=(routine programs codes soak slurm predict suite pythons mpis cross large viewing sanitizers fuzz bench)
+all=(routine programs codes soak slurm predict generated suite pythons mpis cross large viewing sanitizers fuzz bench)
 parts=(routine)
 packages=(build test)
 if [ "${1:-}" = --full ]; then

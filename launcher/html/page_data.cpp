@@ -48,7 +48,8 @@ Json verdict_of(const Report& report) {
     findings.push_back(finding("failed", faults));
   if (!report.leaks.found.empty()) findings.push_back(finding("leak", worst_leak_lines(report)));
   using Verdict = analysis::Leaks::Verdict;
-  if (report.leaks.verdict == Verdict::incomplete) findings.push_back(finding("unknown", no_leak_lines(report)));
+  if (report.leaks.verdict == Verdict::incomplete || !young_rise_lines(report).empty())
+    findings.push_back(finding("unknown", no_leak_lines(report)));
   if (!findings.empty()) return findings;
   return Json::array({report.leaks.verdict == Verdict::none
                           ? finding("clear", "All clear: nothing keeps growing, and no rank ran out of memory.")
@@ -112,7 +113,7 @@ Json page_leaks(const Report& report) {
                      {"confidence", leak.is_sure ? "high" : "medium"},
                      {"seconds_to_limit", leak.forecast ? Json(leak.forecast->seconds) : Json()},
                      {"limit", leak.forecast ? limit_phrase(leak.forecast->limit, leak.forecast->source) : ""},
-                     {"note", leak.note}});
+                     {"note", leak.note.empty() ? evidence_phrase(leak.grounds) : leak.note}});
   }
   return leaks;
 }

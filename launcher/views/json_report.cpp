@@ -97,12 +97,16 @@ Json to_json(const Report& report, const analysis::Leak& leak) {
   object["count"] = leak.site ? Json(leak.count) : Json();
   object["block_size"] = leak.count > 0 ? Json(leak.live.value / leak.count) : Json();
   object["note"] = or_null(leak.note);
+  object["since_s"] = std::max(leak.grounds.since_s, 0.0);
+  object["basis"] = analysis::kBasisNames[static_cast<std::size_t>(leak.grounds.basis)];
+  object["evidence"] = evidence_phrase(leak.grounds);
+  object["freed_s"] = leak.grounds.released_s != 0 ? Json(leak.grounds.released_s) : Json();
   return object;
 }
 
-Json leaks_of(const Report& report) {
+Json leaks_of(const Report& report, const std::vector<analysis::Leak>& all) {
   Json leaks = Json::array();
-  for (const analysis::Leak& leak : report.leaks.found) leaks.push_back(to_json(report, leak));
+  for (const analysis::Leak& leak : all) leaks.push_back(to_json(report, leak));
   return leaks;
 }
 
@@ -273,7 +277,8 @@ std::string report_json(const Report& report) {
                {"nodes", of_nodes(report)},
                {"ranks", std::move(ranks)},
                {"sites", std::move(sites)},
-               {"leaks", leaks_of(report)},
+               {"leaks", leaks_of(report, report.leaks.found)},
+               {"too_young", leaks_of(report, report.leaks.too_young)},
                {"gaps", gaps_of(report)},
                {"imbalance", imbalance_of(report)},
                {"devices", of_devices(report)}});
@@ -287,13 +292,19 @@ std::string leaks_json(const Report& report, const LeakLists& lists) {
   const analysis::Leaks& leaks = report.leaks;
   Json fields{{"verdict", analysis::Leaks::kVerdictNames[static_cast<std::size_t>(leaks.verdict)]},
               {"window_s", or_null(leaks.window_s)},
-              {"leaks", leaks_of(report)},
+              {"leaks", leaks_of(report, report.leaks.found)},
+              {"too_young", leaks_of(report, report.leaks.too_young)},
               {"gaps", gaps_of(report)},
+              {"released", leaks_of(report, leaks.released)},
               {"suppressed", leaks.suppressed},
               {"unmatched_suppressions", leaks.unmatched_suppressions},
               {"imbalance", imbalance_of(report)},
               {"warnings", report.overview.warnings}};
-  if (lists.unfreed) fields["unfreed"] = list_of(report, analysis::unfreed_sites(report.sites, leaks));
+  if (lists.unfreed) {
+    const auto holding = analysis::ranks_holding(report.job, report.sites);
+    for (Json& site : fields["unfreed"] = list_of(report, analysis::unfreed_sites(report.sites, leaks)))
+      site["ranks"] = holding.at(site["id"].get<std::size_t>());
+  }
   if (lists.churn) fields["churn"] = list_of(report, analysis::churning_sites(report.sites));
   return document(fields);
 }

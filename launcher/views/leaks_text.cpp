@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <span>
 
 #include "aggregator/analysis/leaks/causes.h"
 #include "launcher/views/phrases.h"
@@ -17,6 +18,8 @@ constexpr std::size_t kFrames = 8;
 constexpr std::size_t kSummaryFrames = 3;
 constexpr std::size_t kListed = 10;
 constexpr std::size_t kHosts = 4;
+constexpr std::size_t kDoubts = 3;
+constexpr const char* kYoungTitle = "Rise too young to judge";
 
 bool is_of_objects(const Report& report, const analysis::Leak& leak) {
   return leak.site && !report.sites[*leak.site].is_in_bytes();
@@ -97,8 +100,47 @@ std::string facts_line(const Report& report, const analysis::Leak& leak) {
   return fmt::format("    {}\n", fmt::join(facts, "; "));
 }
 
+std::string evidence_line(const analysis::Leak& leak) {
+  return wrapped("Evidence: " + evidence_phrase(leak.grounds) + ".", 4);
+}
+
+// What is no leak, or not yet.
+std::string doubt_lines(const Report& report) {
+  const auto shown = [&](const std::vector<analysis::Leak>& all) {
+    return std::span(all).first(report.all ? all.size() : std::min(all.size(), kDoubts));
+  };
+  std::string text;
+  for (const analysis::Leak& rise : shown(report.leaks.too_young))
+    text += "\n" + leak_lines(report, rise, kYoungTitle, report.all ? SIZE_MAX : kSummaryFrames) + evidence_line(rise);
+  TextTable table("rlll");
+  for (const analysis::Leak& history : shown(report.leaks.released)) {
+    const analysis::Grounds& grounds = history.grounds;
+    const analysis::NamedFrame& at = report.sites[*history.site].at;
+    table.add({held_phrase(report, history), function_phrase(at), place_phrase(at),
+               fmt::format("{}freed at {}", grounds.steps > 0 ? text::counted(grounds.steps, "step") + ", " : "",
+                           text::format_time(grounds.released_s))});
+  }
+  return table.rows() == 0
+             ? text
+             : text + "\nRemark: these filled for a while, and the program then freed them\n" + table.render(2);
+}
+
+std::string stopped_line(const Report& report) {
+  for (const auto& [number, rank] : report.job.ranks) {
+    if (!rank.facts.warned_s || !report.leaks.found.empty() || !report.leaks.too_young.empty()) continue;
+    return fmt::format("  Rank {} was warned of its limit at {}, and that growth has since stopped.\n", number,
+                       text::format_time(*rank.facts.warned_s));
+  }
+  return "";
+}
+
 std::string verdict_line(const Report& report) {
   const analysis::Leaks& leaks = report.leaks;
+  if (leaks.found.empty() && !leaks.too_young.empty()) {
+    return fmt::format(
+        "Too short to tell: memory began to rise at {}, and the data ends at {}. Run longer, or ask again later.\n",
+        text::format_time(leaks.too_young.front().grounds.since_s), text::format_time(leaks.window_s->second));
+  }
   if (leaks.verdict == analysis::Leaks::Verdict::too_short) {
     return fmt::format(
         "Too short to tell: {} was recorded between start-up and teardown, and a verdict needs {:g} s.\n",
@@ -116,7 +158,8 @@ std::string verdict_line(const Report& report) {
 
 template <typename Cells>
 std::string list_section(const Report& report, const char* title, std::vector<std::string> heads,
-                         const std::vector<std::size_t>& ids, Cells cells) {
+                         const std::vector<std::size_t>& ids, Cells cells,
+                         const std::map<std::size_t, std::vector<int>>& ranks = {}) {
   TextTable table("rrlllll");
   heads.insert(heads.end(), {"kind", "ranks", "site"});
   table.add(std::move(heads));
@@ -125,9 +168,9 @@ std::string list_section(const Report& report, const char* title, std::vector<st
     if (!report.all && (table.rows() > kListed || (site.component == analysis::kMpiComponent && site.is_in_bytes())))
       continue;
     std::vector<std::string> row = cells(site);
-    row.insert(row.end(),
-               {kMemoryKindNames[index_of(site.kind)], text::printable(text::format_rank_list(site.ranks), 16),
-                function_phrase(site.at), place_phrase(site.at), origin_phrase(site)});
+    row.insert(row.end(), {kMemoryKindNames[index_of(site.kind)],
+                           text::printable(text::format_rank_list(ranks.contains(id) ? ranks.at(id) : site.ranks), 16),
+                           function_phrase(site.at), place_phrase(site.at), origin_phrase(site)});
     table.add(std::move(row));
   }
   return fmt::format("\n{}\n{}", title, table.rows() > 1 ? table.render(2) : "  None.\n");
@@ -142,11 +185,18 @@ std::string worst_leak_lines(const Report& report) {
   return leak_lines(report, found.front(), found.front().site ? "Leak" : "Growth", kSummaryFrames) + others;
 }
 
+std::string young_rise_lines(const Report& report) {
+  if (!report.leaks.found.empty() || report.leaks.too_young.empty()) return "";
+  return leak_lines(report, report.leaks.too_young.front(), kYoungTitle, kSummaryFrames);
+}
+
 std::string no_leak_lines(const Report& report) {
   using Verdict = analysis::Leaks::Verdict;
+  if (const std::string rise = young_rise_lines(report); !rise.empty()) return rise + gap_lines(report.leaks.gaps, 4);
   switch (report.leaks.verdict) {
     case Verdict::none:
-      return "  No leak: nothing keeps growing.\n";
+      return (report.oom.ran_out() ? "  No leak led up to that.\n" : "  No leak: nothing keeps growing.\n") +
+             stopped_line(report);
     case Verdict::too_short:
       return "  The run is too short to judge for leaks.\n";
     case Verdict::incomplete:
@@ -167,24 +217,26 @@ std::string imbalance_lines(const Report& report) {
 }
 
 std::string leaks_text(const Report& report, const LeakLists& lists) {
-  std::string text =
-      verdict_line(report) + headline(report) + "\n" + failure_line(report.job) + gap_lines(report.leaks.gaps, 2);
+  std::string text = verdict_line(report) + headline(report) + "\n" + failure_line(report.job) + stopped_line(report) +
+                     gap_lines(report.leaks.gaps, 2);
   const std::vector<analysis::Leak>& found = report.leaks.found;
   std::vector<analysis::Site> sites;
   for (std::size_t index = 0; index < found.size() && (report.all || index < kLeaks); ++index) {
     const std::string title = fmt::format("{}. {}", index + 1, found[index].site ? "Leak" : "Growth");
     text += "\n" + leak_lines(report, found[index], title, report.all ? SIZE_MAX : kFrames) +
-            facts_line(report, found[index]);
+            evidence_line(found[index]) + facts_line(report, found[index]);
     if (found[index].site) sites.push_back(report.sites[*found[index].site]);
   }
   if (!report.all && found.size() > kLeaks) text += fmt::format("\n  --all shows {} more.\n", found.size() - kLeaks);
-  text += imbalance_lines(report);
+  text += doubt_lines(report) + imbalance_lines(report);
   if (lists.unfreed) {
     text += list_section(
         report, "Never freed, but not growing", {"at end", "blocks"},
-        analysis::unfreed_sites(report.sites, report.leaks), [](const analysis::Site& site) {
+        analysis::unfreed_sites(report.sites, report.leaks),
+        [](const analysis::Site& site) {
           return std::vector{amount_phrase(site, site.usage.live()), count_phrase(site.usage.live_blocks())};
-        });
+        },
+        analysis::ranks_holding(report.job, report.sites));
   }
   if (lists.churn) {
     text += list_section(

@@ -118,6 +118,9 @@ std::string next_step(const Report& report) {
            "--shm-size).";
   if (!report.leaks.found.empty())
     return "Memory kept growing, so more of it would only delay this. `memtrace leaks` names the line.";
+  if (!report.leaks.too_young.empty() && !oom.is_at_rlimit())
+    return "Memory was rising, too briefly to tell a leak from a need. `memtrace leaks` shows where. Ask for more "
+           "memory, or shrink that.";
   if (oom.is_at_rlimit())
     return "Raise the ulimit, which counts memory that is never touched too, or shrink the sites above.";
   return "Ask for more memory, run fewer ranks on each node, or shrink the sites above. `memtrace predict` tells how "

@@ -39,7 +39,7 @@ std::string summary_text(const Report& report, const std::string& path, Bytes fi
   constexpr std::size_t kSummarySites = 3;
   std::string text = fmt::format("memtrace: {}\n", headline(report)) + request_line(report);
   const std::string death = oom_verdict_lines(report);
-  const std::string leak = worst_leak_lines(report);
+  const std::string leak = worst_leak_lines(report) + young_rise_lines(report);
   const std::string faults = device_fault_lines(report, 1, 2);
   text += (death.empty() ? failure_line(report.job) : "\n" + death) + faults + (leak.empty() ? "" : "\n" + leak);
 

@@ -21,6 +21,8 @@ struct LeakLists {
 std::string leaks_text(const Report& report, const LeakLists& lists);
 std::string leaks_json(const Report& report, const LeakLists& lists);
 
+std::string evidence_phrase(const analysis::Grounds& grounds);
+
 std::string peak_text(const Report& report, const analysis::PeakStory& story);
 std::string peak_json(const Report& report, const analysis::PeakStory& story);
 
@@ -49,6 +51,7 @@ std::string stacks_json(const std::vector<analysis::ThreadGroup>& groups, const 
 
 // What leads the summary and the report. Each is empty if there is nothing to say.
 std::string worst_leak_lines(const Report& report);
+std::string young_rise_lines(const Report& report);
 std::string no_leak_lines(const Report& report);
 std::string oom_verdict_lines(const Report& report);
 std::string imbalance_lines(const Report& report);

@@ -4,7 +4,22 @@ from pathlib import Path
 
 import pytest
 from cases import CASES
-from harness import MIB, OUTPUT, PROGRAMS, Report, Running, ask, go, memtrace, mpirun, profile, report_when, run, show
+from harness import (
+    MIB,
+    OUTPUT,
+    PROGRAMS,
+    Report,
+    Running,
+    ask,
+    go,
+    line_of,
+    memtrace,
+    mpirun,
+    profile,
+    report_when,
+    run,
+    show,
+)
 
 BY_NAME = {case.name: case for case in CASES}
 
@@ -68,6 +83,30 @@ def test_a_running_job_is_too_short_to_tell_at_first_and_then_judged():
     profile("--force", PROGRAMS / "resident", "hold", "1")
     assert ask("leaks") | {"verdict": "too_short", "window_s": None, "leaks": []} == ask("leaks")
     assert "Too short to tell" in show("leaks", OUTPUT, "--check", status=3)
+
+
+def test_a_leak_of_the_last_tenth_is_found_with_its_start_and_its_present_rate():
+    profile(PROGRAMS / "late_leak", 20)
+    result = ask("leaks")
+    (leak,), end = result["leaks"], result["window_s"][1]
+    assert (leak["line"], leak["count"]) == (line_of("late_leak.c", "leak"), 200)
+    assert leak["bytes_per_s"] * (end - leak["since_s"]) == pytest.approx(200 * 102400, rel=0.25)
+    assert "Evidence: blocks from every period since" in show("leaks")
+
+
+def test_a_rise_that_has_only_begun_is_never_called_no_leak():
+    job = run(*memtrace(PROGRAMS / "late_leak", 5))
+    result = ask("leaks")
+    (rise,) = result["too_young"] + result["leaks"]
+    assert rise["line"] == line_of("late_leak.c", "leak") and result["verdict"] in ("too_short", "leak")
+    for text in (job.stderr, show("report"), show("leaks")):
+        assert "late_leak.c" in text and "No leak" not in text
+
+
+def test_the_blocks_that_each_batch_leaves_behind_are_found():
+    profile(PROGRAMS / "slow_saw")
+    (leak,) = ask("leaks")["leaks"]
+    assert (leak["line"], leak["count"], leak["live"]) == (line_of("slow_saw.c", "leak"), 20, 10 * MIB)
 
 
 def test_a_leak_outlives_an_exec_and_is_not_added_to_that_of_a_later_process():

@@ -10,16 +10,33 @@
 namespace memtrace::analysis {
 namespace {
 
+Basis basis_of(Shape shape) {
+  constexpr std::array kBases{Basis::steady, Basis::steady, Basis::bursts, Basis::doubling, Basis::under_noise};
+  return kBases[static_cast<std::size_t>(shape)];
+}
+
+// From what sampling, and blocks that are replaced, do to a healthy figure.
+bool stands_out(const Evidence& evidence, const Curve& curve, const GrowthRules& rules) {
+  const bool is_in_steps = evidence.bursts > 0;
+  if (is_in_steps && evidence.rise < kThresholds.sure_errors * rules.error) return false;  // each may be one sample
+  if (!rules.turns_over || evidence.shape == Shape::doubling || evidence.shape == Shape::under_noise) return true;
+  if (is_in_steps && evidence.rise * kThresholds.replaced_steps_one_in < curve[evidence.last]) return false;
+  const double lately = curve[evidence.last] - curve[evidence.last - (evidence.last - evidence.first) / 4];
+  return lately >= std::max(rules.error, kThresholds.least_late_pace * evidence.rise / 4);
+}
+
 // The first evidence that is enough, given what else is known of the figure.
-std::optional<Growth> decide(const std::vector<Evidence>& found, const GrowthRules& rules) {
+std::optional<Growth> decide(const std::vector<Evidence>& found, const Curve& curve, const GrowthRules& rules) {
   const auto counts = [&](const Rise& rise) { return rise.over_run > rules.floor && rise.seen > rules.error; };
   for (const Evidence& evidence : found) {
     if (!counts(evidence.tested) || (evidence.without_noise && counts(*evidence.without_noise))) continue;
+    if (!stands_out(evidence, curve, rules)) continue;
     const bool has_few_bursts = evidence.bursts > 0 && evidence.bursts < kThresholds.sure_bursts;
     if (has_few_bursts && evidence.shape == Shape::bursts && !rules.never_freed) continue;
     const bool is_sure = evidence.shape != Shape::under_noise && !has_few_bursts &&
                          evidence.rise > kThresholds.sure_errors * rules.error;
-    return Growth{evidence.first, evidence.last, evidence.rise, evidence.per_cell / rules.cell_s, is_sure};
+    return Growth{evidence.first,           evidence.last,  evidence.rise, evidence.per_cell / rules.cell_s, is_sure,
+                  basis_of(evidence.shape), evidence.bursts};
   }
   return std::nullopt;
 }
@@ -29,8 +46,8 @@ std::optional<Growth> decide(const std::vector<Evidence>& found, const GrowthRul
 std::optional<Growth> find_growth(const Curve& curve, const GrowthRules& rules) {
   const auto [lowest, highest] = std::ranges::minmax(curve);
   if (highest - lowest <= rules.floor) return std::nullopt;
-  const auto steady = decide(steady_evidence(curve, rules.cell_s), rules);
-  return steady || rules.only_steady ? steady : decide(uneven_evidence(curve), rules);
+  const auto steady = decide(steady_evidence(curve, rules.cell_s), curve, rules);
+  return steady || rules.only_steady ? steady : decide(uneven_evidence(curve), curve, rules);
 }
 
 bool shrinks_gradually(const Curve& curve, std::size_t first, std::size_t last) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "aggregator/analysis/leaks/curve.h"
+#include "aggregator/analysis/leaks/grounds.h"
 
 namespace memtrace::analysis {
 
@@ -14,6 +15,7 @@ struct GrowthRules {
   double error = 0;          // and by more than its sampling error
   bool never_freed = false;  // then a few bursts cannot be phases of different size
   bool only_steady = false;
+  bool turns_over = false;  // its blocks are replaced, so it may wander, or near a balance
 };
 
 struct Growth {
@@ -22,6 +24,10 @@ struct Growth {
   double rise;
   double per_s;
   bool is_sure;
+  Basis basis = Basis::steady;
+  std::size_t bursts = 0;
+
+  [[nodiscard]] double change_in(const Curve& curve) const { return curve[last] - curve[first]; }
 };
 
 std::optional<Growth> find_growth(const Curve& curve, const GrowthRules& rules);

@@ -5,14 +5,14 @@
 #include <functional>
 #include <set>
 
+#include "aggregator/analysis/leaks/controls.h"
+#include "aggregator/analysis/leaks/last_rise.h"
 #include "aggregator/analysis/leaks/leak_forecast.h"
 #include "aggregator/analysis/leaks/resident_growth.h"
 #include "runtime/layout/drivers.h"
 
 namespace memtrace::analysis {
 namespace {
-
-using ByRank = std::map<int, SiteGrowth>;
 
 // Ranks that leak this much slower than the fastest at a site are a finding of their own.
 constexpr double kSlower = 10;
@@ -23,7 +23,7 @@ double median(std::vector<double> values) {
 }
 
 void add_process(SiteGrowth& sum, SiteGrowth more) {
-  if (!sum.is_leak && (more.is_leak || more.rise > sum.rise)) {
+  if (!sum.is_leak && more.gravity() > sum.gravity()) {
     sum = std::move(more);
     return;
   }
@@ -44,7 +44,7 @@ void add_process(SiteGrowth& sum, SiteGrowth more) {
 }
 
 // The path that explains most of the growth or, with several, the inner frames that they share.
-NamedStack growing_path(const Job& job, const ByRank& ranks, const Site& site) {
+NamedStack growing_path(const Job& job, const GrowthByRank& ranks, const Site& site) {
   std::map<FrameId, double> rises;
   double total = 0;
   for (const auto& [number, growth] : ranks) {
@@ -83,23 +83,30 @@ class Joiner {
   Joiner(const Job& job, const Sites& sites, std::vector<int> judged)
       : job_(job), sites_(sites), judged_(std::move(judged)) {}
 
-  void add_site(std::optional<std::size_t> site, ByRank ranks, std::vector<Leak>& leaks) const {
+  void add_site(std::optional<std::size_t> site, GrowthByRank ranks, Leaks& leaks) const {
+    const std::size_t before = leaks.found.size();
     while (true) {
       double fastest = 0;
       for (const auto& [number, growth] : ranks) fastest = std::max(fastest, growth.is_leak ? growth.per_s : 0);
-      if (fastest <= 0) return;
-      ByRank alike;
+      if (fastest <= 0) break;
+      GrowthByRank alike;
       for (auto rank = ranks.begin(); rank != ranks.end();) {
         const bool is_alike = rank->second.per_s * (rank->second.is_leak ? kSlower : 2) >= fastest;
         if (is_alike) alike.insert(ranks.extract(rank++));
         if (!is_alike) ++rank;
       }
-      leaks.push_back(describe(site, alike));
+      if (!is_chance(alike)) leaks.found.push_back(describe(site, alike));
+    }
+    for (const Doubt doubt : {Doubt::too_young, Doubt::released}) {
+      GrowthByRank alike = ranks;
+      std::erase_if(alike, [&](const auto& rank) { return rank.second.doubt != doubt; });
+      if (alike.empty() || leaks.found.size() > before) continue;
+      (doubt == Doubt::too_young ? leaks.too_young : leaks.released).push_back(describe(site, alike));
     }
   }
 
  private:
-  [[nodiscard]] Leak describe(std::optional<std::size_t> site, const ByRank& ranks) const {
+  [[nodiscard]] Leak describe(std::optional<std::size_t> site, const GrowthByRank& ranks) const {
     Leak leak;
     leak.site = site;
     std::set<std::string> hosts;
@@ -119,6 +126,8 @@ class Joiner {
       variance += std::pow(growth.held_error * scale, 2);
       blocks += growth.blocks;
     }
+    leak.grounds =
+        std::ranges::max_element(ranks, {}, [](const auto& rank) { return rank.second.gravity(); })->second.grounds;
     leak.hosts.assign(hosts.begin(), hosts.end());
     leak.pattern = pattern_of(job_, leak.ranks, judged_);
     leak.bytes_per_s = median(leak.rates);
@@ -168,6 +177,17 @@ void drop_repeats(std::vector<Leak>& leaks, const Sites& sites, const LeakCriter
   });
 }
 
+void add_last_rises(GrowthBySite& by_site, const Job& job, const Sites& sites, const LeakCriteria& criteria) {
+  for (const auto& [number, rank] : job.ranks) {
+    auto rise = last_rise_of(rank, sites, criteria);
+    const auto is_shown = [rank_number = number](const auto& site) {
+      const auto growth = site.second.find(rank_number);
+      return growth != site.second.end() && (growth->second.is_leak || growth->second.doubt == Doubt::too_young);
+    };
+    if (rise && std::ranges::none_of(by_site, is_shown)) by_site[rise->site][number] = *rise;
+  }
+}
+
 }  // namespace
 
 Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, const LeakCriteria& criteria) {
@@ -175,7 +195,7 @@ Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, c
   const auto failed = first_failure(job);
   const double until_s = failed ? job.ranks.at(*failed).facts.end_s : Moment(INFINITY);
   Leaks leaks;
-  std::map<std::optional<std::size_t>, ByRank> by_site;
+  GrowthBySite by_site;
   std::set<std::optional<std::size_t>> suppressed;
   std::vector<int> judged;
   for (const auto& [number, rank] : job.ranks) {
@@ -194,6 +214,9 @@ Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, c
       for (SiteGrowth& growth : grown) {
         growth.from_s = timeline.from_s();
         growth.to_s = timeline.to_s();
+        // A child that has ended will grow no more.
+        if (growth.doubt != Doubt::none && &process != &rank.main() && process.facts.end.kind == EndKind::exit)
+          continue;
         if (growth.is_suppressed && growth.is_leak) suppressed.insert(growth.site);
         if (!growth.is_suppressed) add_process(by_site[growth.site][number], growth);
       }
@@ -204,14 +227,22 @@ Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, c
   leaks.gaps =
       gaps_for(overview.gaps, Question::growth, {criteria.threshold.value_or(LeakCriteria::kDefaultThreshold)});
   if (judged.empty()) return leaks;
+  weigh_against_other_ranks(by_site, job, sites, judged);
+  add_last_rises(by_site, job, sites, criteria);
   const Joiner joiner(job, sites, judged);
-  for (auto& [site, ranks] : by_site) joiner.add_site(site, std::move(ranks), leaks.found);
+  for (auto& [site, ranks] : by_site) joiner.add_site(site, std::move(ranks), leaks);
   drop_repeats(leaks.found, sites, criteria);
   add_resident_growth(job, sites, criteria, judged, until_s, leaks);
   forecast_and_sort(leaks.found, job, overview, sites);
-  leaks.verdict = !leaks.found.empty() ? Leaks::Verdict::leak
-                  : leaks.gaps.empty() ? Leaks::Verdict::none
-                                       : Leaks::Verdict::incomplete;
+  drop_repeats(leaks.too_young, sites, criteria);
+  if (!leaks.found.empty())
+    std::erase_if(leaks.too_young, [](const Leak& rise) { return rise.grounds.basis == Basis::last_rise; });
+  forecast_and_sort(leaks.too_young, job, overview, sites);
+  std::ranges::stable_sort(leaks.released, std::greater(), [](const Leak& leak) { return leak.live.value; });
+  leaks.verdict = !leaks.found.empty()      ? Leaks::Verdict::leak
+                  : !leaks.gaps.empty()     ? Leaks::Verdict::incomplete
+                  : leaks.too_young.empty() ? Leaks::Verdict::none
+                                            : Leaks::Verdict::too_short;
   return leaks;
 }
 

@@ -23,6 +23,7 @@ struct Leak {
   Estimate live;  // these two are sums
   std::int64_t count = 0;
   std::string note;
+  Grounds grounds;  // of the rank that grew most
 
   struct Forecast {
     double seconds;      // from the end of the data, with all else that grows under the same limit
@@ -38,8 +39,10 @@ struct Leaks {
   static constexpr std::array kVerdictNames{"leak", "none", "too_short", "incomplete"};
   Verdict verdict = Verdict::too_short;
   std::optional<std::pair<double, double>> window_s;
-  double longest_s = 0;     // that any process could be judged for
-  std::vector<Leak> found;  // worst first
+  double longest_s = 0;         // that any process could be judged for
+  std::vector<Leak> found;      // worst first
+  std::vector<Leak> too_young;  // rises that may become leaks. With one, the verdict is never `none`
+  std::vector<Leak> released;   // histories that filled, and other growth that came to an end
   int suppressed = 0;
   std::vector<std::string> unmatched_suppressions;
   std::vector<JobGap> gaps;  // that could hide one

@@ -57,6 +57,19 @@ std::vector<std::size_t> unfreed_sites(const Sites& sites, const Leaks& leaks) {
   return largest_by(sites, [&](std::size_t id) { return leaks_at(leaks, id) ? 0 : sites[id].usage.live().value; });
 }
 
+std::map<std::size_t, std::vector<int>> ranks_holding(const Job& job, const Sites& sites) {
+  std::map<std::size_t, std::vector<int>> holding;
+  for (const auto& [number, rank] : job.ranks) {
+    for (const auto& [id, process] : rank.processes) {
+      for (const Usage& usage : process.usage) {
+        const auto site = usage.live > 0 ? sites.id_of(usage.stack, usage.kind) : std::nullopt;
+        if (site && (holding[*site].empty() || holding[*site].back() != number)) holding[*site].push_back(number);
+      }
+    }
+  }
+  return holding;
+}
+
 std::vector<std::size_t> churning_sites(const Sites& sites) {
   return largest_by(
       sites, [&](std::size_t id) { return sites[id].usage.allocations().value - sites[id].usage.live_blocks().value; });

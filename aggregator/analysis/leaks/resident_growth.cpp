@@ -22,6 +22,7 @@ struct OwnerGrowth {
   double per_s;
   double held;
   bool is_sure;
+  Grounds grounds;
 };
 
 double rise_over(const Curve& curve, const Growth& growth) { return curve[growth.last] - curve[growth.first]; }
@@ -83,7 +84,8 @@ class RankGrowth {
       return std::nullopt;
     // Otherwise the pages only changed hands.
     if (rise_over(timeline_.curve_of(rank_.tree_pss), *growth) < growth->rise / 2) return std::nullopt;
-    return OwnerGrowth{owner.owner, growth->per_s, held[growth->last], growth->is_sure};
+    return OwnerGrowth{owner.owner, growth->per_s, held[growth->last], growth->is_sure,
+                       timeline_.grounds_of(*growth, curve)};
   }
 
   // One step between two readings takes on the shape of whatever else grows then, so the readings must show it too.
@@ -122,7 +124,7 @@ class RankGrowth {
                  .error = static_cast<double>(peak_of(process, MemoryKind::heap).error)});
     if (!growth || growth->rise < kUnreadOverAsked * rise_over(asked, *growth)) return std::nullopt;
 
-    OwnerGrowth found{std::nullopt, growth->per_s, excess[growth->last], false};
+    OwnerGrowth found{std::nullopt, growth->per_s, excess[growth->last], false, timeline.grounds_of(*growth, excess)};
     for (const OwnerCurve& curve : curves_) {
       if (rise_over(timeline.curve_of(curve.along(rank_.tree_pss)), *growth) > growth->rise / 2)
         found.owner = curve.owner;
@@ -161,6 +163,7 @@ Leak join_ranks(const Job& job, const std::map<int, OwnerGrowth>& ranks, const s
     if (growth.held <= most) continue;
     most = growth.held;
     leak.owner = growth.owner;
+    leak.grounds = growth.grounds;
     leak.note = note_for(rank, growth.owner);
   }
   leak.hosts.assign(hosts.begin(), hosts.end());

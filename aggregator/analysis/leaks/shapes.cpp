@@ -32,7 +32,12 @@ Levels without_teardown(Levels levels) {
   const double least_part =
       after <= kThresholds.longest_lull ? 1 / kThresholds.step_one_in : kThresholds.least_teardown;
   const bool falls = *highest - levels.back() > least_part * (*highest - levels[kThresholds.start_up]);
-  return after <= kThresholds.longest_teardown && falls ? levels.first(levels.size() - after) : levels;
+  if (after > kThresholds.longest_teardown || !falls) return levels;
+  // Until a fall at one stroke, it had only stopped rising.
+  for (std::size_t cell = levels.size() - after; cell < levels.size(); ++cell) {
+    if (2 * (levels[cell - 1] - levels[cell]) > *highest - levels.back()) return levels.first(cell);
+  }
+  return levels.first(levels.size() - after);
 }
 
 // At each moment, the memory that is never given back.
@@ -118,7 +123,8 @@ class ShapeTests {
     if (!tested) return std::nullopt;
     const double least = rise_from(kThresholds.start_up) / kThresholds.step_one_in;
     std::vector<Burst> bursts = bursts_in(envelope_, 0, least);
-    const bool geometric = is_geometric(bursts);
+    const bool geometric = is_geometric(bursts) &&
+                           bursts.back().amount * kThresholds.last_doubling_one_in > rise_from(kThresholds.start_up);
     if (!geometric) bursts = bursts_in(envelope_, kThresholds.start_up, least);
     if (bursts.size() < kThresholds.least_bursts) return std::nullopt;
     const std::size_t first = bursts.front().first - 1;
@@ -136,8 +142,15 @@ class ShapeTests {
         last - first < kThresholds.least_span)
       return std::nullopt;
     const std::size_t middle = (first + end_) / 2;
-    const bool slows = rise_from(middle) < kThresholds.least_pace * (envelope_[middle] - envelope_[first]);
-    if (!geometric && (slows || cells_in(bursts) * kThresholds.rising_cells_one_in >= end_ - first))
+    const double least_pace =
+        bursts.size() > kThresholds.sure_bursts ? kThresholds.least_late_pace : kThresholds.least_pace;
+    const bool slows = rise_from(middle) < least_pace * (envelope_[middle] - envelope_[first]);
+    // A curve that levels off is one long burst, and then crumbs.
+    const auto is_long = [&](const Burst& burst) {
+      return (burst.last - burst.first) * kThresholds.longest_burst_one_in > end_ - first;
+    };
+    if (!geometric && (slows || std::ranges::any_of(bursts, is_long) ||
+                       cells_in(bursts) * kThresholds.rising_cells_one_in >= end_ - first))
       return std::nullopt;
     const std::size_t base = bursts.front().last;
     const double slope = (envelope_[last] - envelope_[base]) / static_cast<double>(last - base);

@@ -1,5 +1,7 @@
-// Every figure by which growth is told from what only looks like it. tests/suite scores them.
+// Every figure by which growth is told from what only looks like it. tests/generated scores them.
 #pragma once
+
+#include <algorithm>
 
 #include "aggregator/analysis/leaks/curve.h"
 
@@ -12,6 +14,31 @@ struct Thresholds {
   std::size_t longest_teardown = kCells / 4;
   double least_teardown = 0.25;            // the part of the rise that it frees
   std::size_t longest_lull = kCells / 10;  // of a steady leak, at the end
+
+  // Survivors
+  std::size_t least_periods = 5;
+  double least_slowed_samples = 36;  // if it was over twice as fast before
+  double least_errors = 2;
+  double least_lifetimes = 3;        // the stretch that they are from, over that of the site's other blocks
+  double least_quarter_one_in = 12;  // of that stretch
+  double least_survivor_pace = 0.8;  // of its second half against its first
+  double overdue_gap = 1.5;          // of the longest between two of them
+  double quickened = 1.4;            // its present pace over its mean
+  double counts_in_run = 40;         // the last count may be so much of the run old, or at most:
+  double stalest_s = 10;
+  double unaged_pace = 1.2;       // the level's over theirs, if the site has other stacks that leak
+  double lifetime_leeway = 1.25;  // a lifetime is rounded up by so much
+
+  // Where the site's other blocks or other ranks show what is usual, less time is enough.
+  [[nodiscard]] constexpr double short_length_s(double run_s) const {
+    return std::clamp(run_s / 20, 1.5, long_enough_s);
+  }
+  double control_one_in = 4;  // what such a rank holds, of what the leaking one does
+
+  // What became of it
+  double still_held = 0.9;
+  int few_steps = 24;
+  double long_enough_freed_s = 1200;  // a closing phase is shorter
 
   // A clean rise
   double step_one_in = 50;  // a smaller step is no rise
@@ -35,13 +62,15 @@ struct Thresholds {
   std::size_t least_bursts = 3;
   std::size_t sure_bursts = 5;
   std::size_t least_span = kCells / 4;
-  double largest_burst = 0.8;  // of the rise
+  double largest_burst = 0.8;            // of the rise
+  std::size_t longest_burst_one_in = 5;  // of the time
   std::size_t recent_waits = 4;
   std::size_t overdue_percent = 220;  // of the longest recent wait
   std::size_t least_doublings = 4;
   double least_factor = 1.2;  // from one doubling to the next
   double most_factor = 3.2;
   double least_earlier_factor = 0.9;
+  double last_doubling_one_in = 6;
 
   // Growth under noise
   std::size_t windows = 8;
@@ -60,8 +89,10 @@ struct Thresholds {
 
   // Growth among a process's other figures
   double never_freed = 1.3;  // all that it allocated, over the most that it held
-  double moved = 0.6;        // the part of the rise that other sites lost meanwhile
-  double kernel_one_in = 5;  // after a late start, the kernel must have seen this much of it
+  double turns_over = 1.1;
+  double replaced_steps_one_in = 8;  // of its level: a scratch block sets small records for ever
+  double moved = 0.6;                // the part of the rise that other sites lost meanwhile
+  double kernel_one_in = 5;          // after a late start, the kernel must have seen this much of it
 };
 
 inline constexpr Thresholds kThresholds;

@@ -20,6 +20,20 @@ Timeline::Timeline(const Rank& rank, const Process& process, double until_s) {
     follows_a_pause_ = follows_a_pause_ || pause.to_s < to_s;
   }
   if (to_s > from_s) spans_.push_back({from_s, to_s});
+  divide();
+}
+
+Timeline Timeline::since(double time_s) const {
+  Timeline part = *this;
+  std::erase_if(part.spans_, [&](const Pause& span) { return span.to_s <= time_s; });
+  if (!part.spans_.empty()) part.spans_.front().from_s = std::max<double>(part.spans_.front().from_s, time_s);
+  part.divide();
+  return part;
+}
+
+void Timeline::divide() {
+  length_s_ = 0;
+  edges_s_.clear();
   for (const Pause& span : spans_) length_s_ += span.to_s - span.from_s;
   if (spans_.empty()) return;
 
@@ -46,6 +60,37 @@ Curve Timeline::curve_of(const History& history) const {
     curve[cell] = static_cast<double>(least);
   }
   return curve;
+}
+
+std::size_t Timeline::cell_at(double time_s) const {
+  return static_cast<std::size_t>(std::upper_bound(edges_s_.begin() + 1, edges_s_.end() - 1, time_s) -
+                                  edges_s_.begin()) -
+         1;
+}
+
+Grounds Timeline::grounds_of(const Growth& growth, const Curve& curve) const {
+  // The tests leave out the start, so it is followed back for as long as it rose.
+  std::size_t first = growth.first;
+  const double pace = growth.per_s * cell_s();
+  for (std::size_t cell = first; cell-- > 0;) {
+    const double expected = pace * static_cast<double>(growth.first - cell);
+    const double risen = curve[growth.first] - curve[cell];
+    if (curve[cell] < curve[first] && risen >= expected / 2 && risen <= 2 * expected + growth.rise / 8) first = cell;
+  }
+  return {.basis = growth.basis,
+          .since_s = edges_s_[first],
+          .until_s = edges_s_[growth.last + 1],
+          .steps = static_cast<int>(growth.bursts)};
+}
+
+double rise_since(const History& history, double time_s) {
+  Bytes then = 0;
+  Bytes greatest = 0;
+  for (const Sample& sample : history.samples) {
+    if (sample.time_s <= time_s) then = sample.min;
+    greatest = sample.time_s <= time_s ? sample.max : std::max(greatest, sample.max);
+  }
+  return static_cast<double>(greatest - then);
 }
 
 }  // namespace memtrace::analysis

@@ -20,12 +20,23 @@ class Timeline {
 
   // Only if its length is above 0.
   [[nodiscard]] Curve curve_of(const History& history) const;
+  [[nodiscard]] std::size_t cell_at(double time_s) const;
+  [[nodiscard]] double start_of(std::size_t cell) const { return edges_s_[cell]; }
+  // Of growth that was found in that curve.
+  [[nodiscard]] Grounds grounds_of(const Growth& growth, const Curve& curve) const;
+  // Its last part, in as many cells.
+  [[nodiscard]] Timeline since(double time_s) const;
 
  private:
+  void divide();
+
   std::vector<Pause> spans_;  // those that are judged
   double length_s_ = 0;
   bool follows_a_pause_ = false;
   std::vector<double> edges_s_;  // of the cells
 };
+
+// How far its greatest since then lies above what it was then.
+double rise_since(const History& history, double time_s);
 
 }  // namespace memtrace::analysis
