@@ -8,6 +8,7 @@ memtrace_room(node USES lib_transport lib_job)
 memtrace_room(rank USES agent_telemetry agent_node)
 memtrace_room(inject USES agent_symbols lib_proc)
 memtrace_room(attach USES agent_inject lib_job)
+memtrace_room(holders USES agent_inject agent_ledger)
 
 add_executable(memtrace-agent agent_main.cpp)
 target_link_libraries(memtrace-agent PRIVATE agent_rank)
@@ -16,6 +17,10 @@ memtrace_install(memtrace-agent libexec/memtrace)
 add_executable(memtrace-symbolizer symbolizer_main.cpp)
 target_link_libraries(memtrace-symbolizer PRIVATE agent_symbols)
 memtrace_install(memtrace-symbolizer libexec/memtrace)
+
+add_executable(memtrace-scanner scanner_main.cpp)
+target_link_libraries(memtrace-scanner PRIVATE agent_holders)
+memtrace_install(memtrace-scanner libexec/memtrace)
 
 add_executable(memtrace-devices devices_main.cpp)
 target_link_libraries(memtrace-devices PRIVATE agent_monitors Threads::Threads)

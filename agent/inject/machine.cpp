@@ -94,6 +94,7 @@ const std::uint16_t kElfMachine = EM_X86_64;
 const std::string_view kSignalReturnCode("\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
 const std::uint32_t kThreadOffsetRelocation = R_X86_64_TPOFF64;
 
+std::uint64_t program_counter(const Registers& registers) { return registers.rip; }
 std::uint64_t stack_pointer(const Registers& registers) { return registers.rsp; }
 std::uint64_t thread_pointer(const Registers& registers) { return registers.fs_base; }
 
@@ -168,6 +169,7 @@ const std::uint16_t kElfMachine = EM_AARCH64;
 const std::string_view kSignalReturnCode;
 const std::uint32_t kThreadOffsetRelocation = 0;
 
+std::uint64_t program_counter(const Registers& registers) { return registers.pc; }
 std::uint64_t stack_pointer(const Registers& registers) { return registers.sp; }
 std::uint64_t thread_pointer(const Registers&) { return 0; }
 std::optional<SystemCall> system_call(const Registers&) { return std::nullopt; }

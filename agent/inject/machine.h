@@ -17,6 +17,7 @@ extern const std::uint16_t kElfMachine;
 
 using Registers = user_regs_struct;
 
+std::uint64_t program_counter(const Registers& registers);
 std::uint64_t stack_pointer(const Registers& registers);
 std::uint64_t thread_pointer(const Registers& registers);
 

@@ -138,6 +138,18 @@ machine::Registers StoppedThread::get_registers() const {
   return registers;
 }
 
+std::vector<std::uint64_t> StoppedThread::register_words() const {
+  constexpr std::size_t kMostWords = 2048;
+  std::vector<std::uint64_t> words;
+  for (const int set : {NT_PRSTATUS, NT_PRFPREG, NT_X86_XSTATE}) {
+    std::array<std::uint64_t, kMostWords> part{};
+    iovec span{part.data(), sizeof part};
+    if (trace(PTRACE_GETREGSET, thread_, set, &span) == 0)
+      words.insert(words.end(), part.begin(), part.begin() + span.iov_len / sizeof part[0]);
+  }
+  return words;
+}
+
 void StoppedThread::set_registers(machine::Registers registers) const {
   std::size_t size = sizeof registers;
   transfer(PTRACE_SETREGSET, NT_PRSTATUS, &registers, size);

@@ -20,6 +20,8 @@ class StoppedThread {
   ~StoppedThread();
 
   [[nodiscard]] const machine::Registers& registers() const { return registers_; }
+  // What all of its registers hold, the vector ones too.
+  [[nodiscard]] std::vector<std::uint64_t> register_words() const;
 
   // Has the thread call `function(text, number)`, with its signals held back. Afterwards its registers and mask are
   // as before. Throws UserError if that does not return in time; the thread then goes back by itself when it does.
