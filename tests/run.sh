@@ -95,7 +95,7 @@ pythons() {
     [ -d "build/python$version" ] || micromamba create -q -y -p "$PWD/build/python$version" -c conda-forge "python=$version"
     interpreters+=:$PWD/build/python$version/bin/python3
   done
-  MEMTRACE_PYTHONS=$interpreters "$python" -B -m pytest tests/jobs/test_python.py
+  MEMTRACE_PYTHONS=$interpreters "$python" -B -m pytest tests/jobs/test_python.py tests/jobs/test_holders.py -k python
 }
 
 mpis() {

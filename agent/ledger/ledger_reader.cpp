@@ -209,6 +209,13 @@ layout::OwnMemory LedgerReader::own_memory() const {
   return own;
 }
 
+std::uint32_t LedgerReader::endings() const {
+  std::uint32_t count = 0;
+  return pread(file_.get(), &count, sizeof count, offsetof(layout::Header, endings)) == sizeof count ? count : 0;
+}
+
+void LedgerReader::tell_of_scan(const layout::ScanAtEnd& word) { write_switch(&layout::Switches::scan, word); }
+
 void LedgerReader::set_paused(bool paused) { write_switch(&layout::Switches::paused, paused ? 1 : 0); }
 
 void LedgerReader::stop() { write_switch(&layout::Switches::stopped, 1); }

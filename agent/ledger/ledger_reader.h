@@ -59,6 +59,7 @@ class LedgerReader {
 
   // As it is now, whenever the header was last read. Zeros if the file has been cut short.
   [[nodiscard]] layout::OwnMemory own_memory() const;
+  [[nodiscard]] std::uint32_t endings() const;
 
   template <typename Record>
   [[nodiscard]] std::uint32_t count_of() const {
@@ -80,6 +81,7 @@ class LedgerReader {
   void set_paused(bool paused);
   void stop();
   void renew_lease(double until_s);
+  void tell_of_scan(const layout::ScanAtEnd& word);
 
   [[nodiscard]] const layout::Header& header() const { return header_; }
 

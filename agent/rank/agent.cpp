@@ -41,6 +41,11 @@ Agent::Agent(wire::Launch launch, os::Descriptor control, os::Descriptor job_loc
       telemetry_(launch_, folder_.path(), watch_),
       slurm_(launch_.pid(), folder_.path()),
       schedule_(launch_),
+      scans_(launch_, watch_,
+             [this] {
+               watch_.hurry();
+               take_reading(os::now_s());
+             }),
       spool_(launch_),
       stream_(context_, launch_, folder_, watch_.record()) {}
 
@@ -79,13 +84,16 @@ void Agent::watch_until_end() {
       if (stops) break;
     }
     read_telemetry();
+    const double next_scan_s = scans_.work(now);
+    if (scan_request_ && scans_.is_idle()) obey(*std::exchange(scan_request_, std::nullopt));
     send_if_due(now);
     spool_if_due(now);
 
     std::vector<zmq::pollitem_t> inputs{stream_.input()};
     if (supervisor_) inputs.push_back(transport::input_of(supervisor_));
     if (!has_supervisor() && program_exit_) inputs.push_back(transport::input_of(program_exit_));
-    wait(std::min({next_reading_s, next_send_s_, watch_.root_has_ended() ? next_send_s_ : schedule_.next_s()}),
+    wait(std::min(
+             {next_reading_s, next_send_s_, next_scan_s, watch_.root_has_ended() ? next_send_s_ : schedule_.next_s()}),
          std::move(inputs), read_telemetry);
     while (const auto word = stream_.receive()) {
       if (word->has_request()) obey(word->request());
@@ -96,6 +104,7 @@ void Agent::watch_until_end() {
       next_reading_s = 0;
     }
   }
+  scans_.stop();
   telemetry_.finish(shared_state_.post_drivers(watch_.drivers()));
   watch_.finish(ended_);
   limits_.explain_end(
@@ -105,7 +114,8 @@ void Agent::watch_until_end() {
 // A request is repeated until its answer arrives, and is carried out once.
 void Agent::obey(const wire::ControlRequest& request) {
   if (request.id() != last_answer_.request() && !watch_.root_has_ended()) {
-    last_answer_.Clear();
+    if (request.verb() == wire::ControlRequest::HOLDERS && !has_scanned_for(request)) return;
+    last_answer_ = request.verb() == wire::ControlRequest::HOLDERS ? scans_.answer() : wire::Answer();
     if (request.verb() == wire::ControlRequest::STACKS)
       last_answer_ = job::take_stacks(static_cast<int>(watch_.main_pid()), launch_.settings());
     if (request.verb() == wire::ControlRequest::PAUSE || request.verb() == wire::ControlRequest::RESUME)
@@ -120,6 +130,12 @@ void Agent::obey(const wire::ControlRequest& request) {
   }
   stream_.answer(last_answer_);
   next_send_s_ = 0;
+}
+
+bool Agent::has_scanned_for(const wire::ControlRequest& request) {
+  if (std::exchange(scanned_for_, request.id()) != request.id()) scans_.scan_now();
+  if (!scans_.is_idle()) scan_request_ = request;
+  return scans_.is_idle();
 }
 
 void Agent::warn_now(const std::string& warning) {

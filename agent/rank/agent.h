@@ -3,6 +3,7 @@
 
 #include "agent/node/leader.h"
 #include "agent/rank/rank_stream.h"
+#include "agent/rank/scans.h"
 #include "agent/rank/schedule.h"
 #include "agent/telemetry/telemetry.h"
 #include "agent/watch/limit_watch.h"
@@ -28,6 +29,7 @@ class Agent {
   [[nodiscard]] bool aggregator_is_storing(double now_s) const;
   void hear_supervisor();
   void obey(const wire::ControlRequest& request);
+  bool has_scanned_for(const wire::ControlRequest& request);
   void warn_now(const std::string& warning);
   wire::Outcome deliver();
   void announce(const wire::Outcome& outcome);
@@ -46,12 +48,15 @@ class Agent {
   Telemetry telemetry_;
   job::SlurmJob slurm_;
   Schedule schedule_;
+  Scans scans_;
   job::Spool spool_;
   zmq::context_t context_;
   RankStream stream_;
   std::unique_ptr<Leader> leader_;
   std::optional<wire::ProgramEnded> ended_;
   wire::Answer last_answer_;
+  std::optional<wire::ControlRequest> scan_request_;  // whose answer is awaited
+  std::uint64_t scanned_for_ = 0;
   Bytes tree_pss_ = 0;
   bool knows_aggregators_release_ = false;
   double next_send_s_ = 0;

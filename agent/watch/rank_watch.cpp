@@ -144,6 +144,16 @@ std::vector<std::int64_t> RankWatch::pids() const {
   return pids;
 }
 
+ProcessWatch* RankWatch::watch_of(ProcessId id) {
+  const auto watch = std::ranges::find(watches_, id, &ProcessWatch::id);
+  return watch == watches_.end() ? nullptr : &*watch;
+}
+
+fs::path RankWatch::ledger_path(ProcessId id) const {
+  const auto file = std::ranges::find(adopted_, id, [](const auto& entry) { return entry.second; });
+  return file == adopted_.end() ? fs::path() : folder_ / file->first;
+}
+
 void RankWatch::hurry() {
   for (ProcessWatch& watch : watches_) watch.hurry();
 }

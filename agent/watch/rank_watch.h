@@ -40,6 +40,12 @@ class RankWatch {
 
   RankRecord& record() { return record_; }
 
+  // Of the processes that ran at the last reading.
+  std::list<ProcessWatch>& watches() { return watches_; }
+  // Null or empty if it is none of those.
+  ProcessWatch* watch_of(ProcessId id);
+  [[nodiscard]] fs::path ledger_path(ProcessId id) const;
+
  private:
   bool adopt_new_ledgers();
   ProcessId adopt(LedgerReader ledger);

@@ -76,8 +76,11 @@ void ControlQueue::hear(int rank, const std::optional<wire::Answer>& answer, con
 void ControlQueue::give_up_on_silent(const Job& job, double now_s) {
   if (!begun_) return;
   Pending& pending = queue_.front();
-  const double timeout =
-      protocol::silence_timeout_s(job.facts.size) * (pending.request.verb() == wire::ControlRequest::STACKS ? 12 : 2);
+  constexpr double kScanS = 540;
+  const auto verb = pending.request.verb();
+  const double timeout = verb == wire::ControlRequest::HOLDERS ? kScanS
+                                                               : protocol::silence_timeout_s(job.facts.size) *
+                                                                     (verb == wire::ControlRequest::STACKS ? 12 : 2);
   std::erase_if(pending.waiting, [&](int rank) {
     const bool is_silent = now_s - pending.since_s > timeout || job.ranks.at(rank).facts.end.kind == EndKind::lost;
     if (is_silent) pending.answers.add_silent_ranks(rank);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "aggregator/store/job_file.h"
-#include "launcher/commands/reading.h"
+#include "launcher/commands/holders.h"
 #include "runtime/layout/rank_folder.h"
 #include "share/lib/job/rendezvous.h"
 #include "share/lib/os/log.h"
@@ -24,11 +24,12 @@ struct Verb {
   wire::ControlRequest::Verb verb;
   const char* done;
 };
-constexpr std::array<Verb, 7> kVerbs{{{"pause", wire::ControlRequest::PAUSE, "Paused"},
+constexpr std::array<Verb, 8> kVerbs{{{"pause", wire::ControlRequest::PAUSE, "Paused"},
                                       {"resume", wire::ControlRequest::RESUME, "Resumed"},
                                       {"snapshot", wire::ControlRequest::SNAPSHOT, "The file is up to date for"},
                                       {"mark", wire::ControlRequest::MARK, "Marked"},
                                       {"stacks", wire::ControlRequest::STACKS, ""},
+                                      {"holders", wire::ControlRequest::HOLDERS, ""},
                                       {"stop", wire::ControlRequest::STOP, "Ended the collection of"},
                                       {"status", wire::ControlRequest::STATUS, ""}}};
 
@@ -79,7 +80,7 @@ int control_command(const ControlArguments& arguments) {
   const auto* verb = std::ranges::find(kVerbs, arguments.verb, &Verb::name);
   if (verb == kVerbs.end()) {
     throw UserError(fmt::format("'{}' is not an order", text::printable(arguments.verb)),
-                    "choose from pause, resume, snapshot, mark, stacks, stop and status");
+                    "choose from pause, resume, snapshot, mark, stacks, holders, stop and status");
   }
   const wire::ControlRequest request = request_from(arguments, *verb);
   const std::string& file = arguments.files.back();
@@ -93,32 +94,37 @@ int control_command(const ControlArguments& arguments) {
                     "`memtrace attach` starts another on a job that still runs");
   const auto rendezvous = job::read_rendezvous(
       job::beside_output(fs::canonical(file), job.facts.key, layout::kRendezvousFile), job.facts.key);
-  const auto answers = rendezvous ? transport::send_request(*rendezvous, request) : std::nullopt;
-  if (!answers) {
-    throw UserError(
-        fmt::format("the collection of {} does not answer", text::printable(file)),
-        rendezvous ? fmt::format("if the job still runs, type this on {}", text::printable(rendezvous->host()))
-                   : "name the file where the job writes it, as the user who runs the job. It may have been killed");
-  }
-  if (!answers->problem().empty())
-    throw UserError(text::printable(answers->problem()), "`memtrace ctl status` lists its ranks");
+  const auto send = [&](const wire::ControlRequest& order) {
+    const auto answers = rendezvous ? transport::send_request(*rendezvous, order) : std::nullopt;
+    if (!answers) {
+      throw UserError(
+          fmt::format("the collection of {} does not answer", text::printable(file)),
+          rendezvous ? fmt::format("if the job still runs, type this on {}", text::printable(rendezvous->host()))
+                     : "name the file where the job writes it, as the user who runs the job. It may have been killed");
+    }
+    if (!answers->problem().empty())
+      throw UserError(text::printable(answers->problem()), "`memtrace ctl status` lists its ranks");
+    return *answers;
+  };
+  if (verb->verb == wire::ControlRequest::HOLDERS) return scan_for_holders(request, arguments, send);
 
-  bool is_done = !answers->answers().empty() || verb->verb == wire::ControlRequest::STATUS;
+  const wire::Answers answers = send(request);
+  bool is_done = !answers.answers().empty() || verb->verb == wire::ControlRequest::STATUS;
   if (verb->verb == wire::ControlRequest::STACKS) {
     // A snapshot brings the file up to date with the device calls that have not returned.
     wire::ControlRequest snapshot = request;
     snapshot.set_verb(wire::ControlRequest::SNAPSHOT);
     transport::send_request(*rendezvous, snapshot);
     const Report report(aggregator::read_job(file), options_from(arguments));
-    is_done = print_stacks({answers->answers().begin(), answers->answers().end()}, arguments, &report);
+    is_done = print_stacks({answers.answers().begin(), answers.answers().end()}, arguments, &report);
   } else {
-    print(result_lines(*answers, *verb));
+    print(result_lines(answers, *verb));
   }
   const std::string missed =
-      line_for("no answer from", answers->silent_ranks()) +
-      (verb->verb == wire::ControlRequest::STATUS ? "" : line_for("already ended:", answers->ended_ranks()));
+      line_for("no answer from", answers.silent_ranks()) +
+      (verb->verb == wire::ControlRequest::STATUS ? "" : line_for("already ended:", answers.ended_ranks()));
   if (!missed.empty()) os::log_warning(std::string(text::trimmed(missed)));
-  return is_done && answers->silent_ranks().empty() ? 0 : os::kExitFailure;
+  return is_done && answers.silent_ranks().empty() ? 0 : os::kExitFailure;
 }
 
 }  // namespace memtrace::cli

@@ -184,7 +184,7 @@ int attach(CLI::App& app, const Parse& parse) {
 
 int control(CLI::App& app, const Parse& parse) {
   ControlArguments control;
-  app.add_option("ORDER", control.verb, "pause, resume, snapshot, mark NAME, stacks, stop or status")
+  app.add_option("ORDER", control.verb, "pause, resume, snapshot, mark NAME, stacks, holders, stop or status")
       ->required()
       ->type_name("");
   app.add_option("FILE", control.files, "The job file, where the collection writes it")->required()->type_name("");
@@ -269,7 +269,7 @@ constexpr std::array kCommands{
                "memtrace attach --mpirun 4711 --duration 5m\n"
                "memtrace attach --name app --stacks"},
     Subcommand{"ctl", control, "ORDER FILE",
-               "Steers a live collection: pause, resume, snapshot, mark, stacks, stop or status",
+               "Steers a live collection: pause, resume, snapshot, mark, stacks, holders, stop or status",
                "memtrace ctl mark solved job.h5\n"
                "memtrace ctl pause job.h5 --ranks 4-7"},
     Subcommand{"system", record_system, "", "Records a node, its devices or one process, with no program",

@@ -1,5 +1,6 @@
 // The JSON of `report` and `leaks`, and the pieces that json.h offers.
 #include "aggregator/analysis/leaks/causes.h"
+#include "launcher/views/holders_view.h"
 #include "launcher/views/json.h"
 
 namespace memtrace::cli {
@@ -101,6 +102,7 @@ Json to_json(const Report& report, const analysis::Leak& leak) {
   object["basis"] = analysis::kBasisNames[static_cast<std::size_t>(leak.grounds.basis)];
   object["evidence"] = evidence_phrase(leak.grounds);
   object["freed_s"] = leak.grounds.released_s != 0 ? Json(leak.grounds.released_s) : Json();
+  object.update(of_holders(leak.holders));
   return object;
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "aggregator/analysis/leaks/causes.h"
+#include "launcher/views/holders_view.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
 #include "share/lib/text/printable.h"
@@ -78,7 +79,8 @@ std::string leak_lines(const Report& report, const analysis::Leak& leak, const s
   }
   add_call_path(table, leak.stack, report.sites[*leak.site], frames);
   table.extend(0, held_phrase(report, leak));
-  return text + table.render(4) + (leak.note.empty() ? "" : wrapped(fmt::format("This is {}.", leak.note), 4));
+  return text + table.render(4) + (leak.note.empty() ? "" : wrapped(fmt::format("This is {}.", leak.note), 4)) +
+         holder_lines(leak);
 }
 
 std::string facts_line(const Report& report, const analysis::Leak& leak) {
@@ -228,7 +230,7 @@ std::string leaks_text(const Report& report, const LeakLists& lists) {
     if (found[index].site) sites.push_back(report.sites[*found[index].site]);
   }
   if (!report.all && found.size() > kLeaks) text += fmt::format("\n  --all shows {} more.\n", found.size() - kLeaks);
-  text += doubt_lines(report) + imbalance_lines(report);
+  text += holders_advice(report) + doubt_lines(report) + imbalance_lines(report);
   if (lists.unfreed) {
     text += list_section(
         report, "Never freed, but not growing", {"at end", "blocks"},

@@ -84,10 +84,11 @@ int call_real(MpiMoment called, void* function, void* caller, Arguments... argum
   if (inside_mpi_call) return real(arguments...);
 
   const bool initializing = called == MpiMoment::init_called;
-  initializing ? start_at_mpi_init() : wait_for_scan();
+  if (initializing) start_at_mpi_init();
   // Unfolded, an empty MPI program has thousands of stacks that no user can act on.
   const SingleCharge charge(function, caller);
   note(called);
+  if (!initializing) wait_for_scan();
   inside_mpi_call = true;
   const int result = real(arguments...);
   inside_mpi_call = false;

@@ -33,7 +33,7 @@ _memtrace() {
   elif [[ $word == -* ]]; then
     _memtrace_offer -W "${!values[*]}" -- "$word"
   elif [[ $command == ctl ]] && ((operands == 0)); then
-    _memtrace_offer -W "pause resume snapshot mark stacks stop status" -- "$word"
+    _memtrace_offer -W "pause resume snapshot mark stacks holders stop status" -- "$word"
   elif [[ $command == help ]] || ((COMP_CWORD == 1)); then
     _memtrace_offer -W "$commands" -- "$word"
   fi

@@ -2,7 +2,7 @@ add_executable(loop loop.c)
 target_compile_options(loop PRIVATE -g)
 target_link_libraries(loop PRIVATE Threads::Threads memtrace_warnings)
 
-foreach(name gap large ping_pong spawn)
+foreach(name gap heaps large ping_pong spawn)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE memtrace_warnings)
 endforeach()

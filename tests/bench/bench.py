@@ -8,13 +8,14 @@ import tempfile
 
 import budget_parts
 import device_parts
+import holder_parts
 import job_parts
 import measure
 import program_parts
 import scale_parts
 import viewing_parts
 
-MODULES = (program_parts, budget_parts, job_parts, device_parts, scale_parts, viewing_parts)
+MODULES = (program_parts, budget_parts, holder_parts, job_parts, device_parts, scale_parts, viewing_parts)
 PARTS = {part.__name__: part for module in MODULES for part in module.PARTS}
 
 if __name__ == "__main__":

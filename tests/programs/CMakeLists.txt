@@ -61,6 +61,7 @@ test_program(late_leak late_leak.c)
 test_program(slow_saw slow_saw.c)
 test_program(three_arrays three_arrays.c)
 test_program(three_arrays_stripped three_arrays.c -s)
+test_program(holders holders.cpp)
 test_program(refused_cxx refused.cpp)
 test_program(refused_fortran refused.f90)
 

@@ -234,6 +234,7 @@ Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, c
   drop_repeats(leaks.found, sites, criteria);
   add_resident_growth(job, sites, criteria, judged, until_s, leaks);
   forecast_and_sort(leaks.found, job, overview, sites);
+  for (Leak& leak : leaks.found) leak.holders = find_holders(job, sites, leak);
   drop_repeats(leaks.too_young, sites, criteria);
   if (!leaks.found.empty())
     std::erase_if(leaks.too_young, [](const Leak& rise) { return rise.grounds.basis == Basis::last_rise; });

@@ -2,6 +2,7 @@
 // This joins what grows in each process into one finding for each site, with its ranks and the time left.
 #pragma once
 
+#include "aggregator/analysis/leaks/holders.h"
 #include "aggregator/analysis/leaks/process_growth.h"
 #include "aggregator/analysis/leaks/rank_pattern.h"
 #include "aggregator/analysis/overview/overview.h"
@@ -32,6 +33,7 @@ struct Leak {
     std::string host;
   };
   std::optional<Forecast> forecast;
+  Holders holders;
 };
 
 struct Leaks {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "aggregator/analysis/leaks/holders.h"
+
 namespace memtrace::analysis {
 
 Timeline::Timeline(const Rank& rank, const Process& process, double until_s) {
@@ -20,6 +22,7 @@ Timeline::Timeline(const Rank& rank, const Process& process, double until_s) {
     follows_a_pause_ = follows_a_pause_ || pause.to_s < to_s;
   }
   if (to_s > from_s) spans_.push_back({from_s, to_s});
+  spans_ = without_scans(std::move(spans_), process.tables.scans);
   divide();
 }
 
