@@ -1,4 +1,5 @@
 // memtrace-symbolizer: reads a NameRequest from standard input, and writes Names to standard output.
+// Its argument, if any, is the job's folder, in which the images of its containers are noted.
 // A process of its own, so that libdw's memory goes when it is done, and a bad file crashes nothing else.
 #include <unistd.h>
 
@@ -11,15 +12,16 @@
 #include "share/lib/protocol/limits.h"
 #include "share/lib/text/user_error.h"
 
-int main() {
+int main(int argc, char** argv) {
   using namespace memtrace;
   using namespace memtrace::agent;
-  return os::guarded_main([] {
+  return os::guarded_main([&] {
     const auto request =
         protocol::parse<wire::NameRequest>(os::Descriptor(STDIN_FILENO).read_all(protocol::kMaxMessageBytes));
     if (!request) throw UserError("this helper is not for running by hand", "use the memtrace command");
     // A job must not wait for a server that compute nodes cannot reach.
     if (!request->may_download()) unsetenv("DEBUGINFOD_URLS");
-    return os::Descriptor(STDOUT_FILENO).write_all(name_addresses(*request).SerializeAsString()) ? 0 : os::kExitFailure;
+    const wire::Names names = name_addresses(*request, container::noted_images(argc > 1 ? argv[1] : ""));
+    return os::Descriptor(STDOUT_FILENO).write_all(names.SerializeAsString()) ? 0 : os::kExitFailure;
   });
 }

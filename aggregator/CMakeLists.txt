@@ -10,7 +10,7 @@ memtrace_room(analysis/overview USES analysis_sites)
 memtrace_room(analysis/leaks USES analysis_overview)
 memtrace_room(analysis/peak USES analysis_leaks)
 memtrace_room(analysis/compare USES analysis_peak)
-memtrace_room(serve USES aggregator_ingest aggregator_store lib_job lib_transport)
+memtrace_room(serve USES lib_container aggregator_ingest aggregator_store lib_job lib_transport)
 
 add_executable(memtrace-aggregator aggregator_main.cpp)
 target_link_libraries(memtrace-aggregator PRIVATE aggregator_serve)

@@ -8,13 +8,13 @@ memtrace_messages(launcher_pprof export/pprof)
 memtrace_room(export USES launcher_views launcher_output launcher_pprof)
 
 memtrace_room(commands USES launcher_views launcher_html launcher_live launcher_export launcher_supervise launcher_remote
-              lib_transport aggregator_store aggregator_ingest CLI11::CLI11)
+              lib_container lib_transport aggregator_store aggregator_ingest CLI11::CLI11)
 
 add_executable(memtrace memtrace_main.cpp)
 target_link_libraries(memtrace PRIVATE launcher_commands)
 memtrace_install(memtrace bin)
 
-memtrace_room(doctor USES launcher_output lib_job lib_proc lib_elf ${CMAKE_DL_LIBS})
+memtrace_room(doctor USES launcher_output lib_job lib_proc lib_elf lib_container ${CMAKE_DL_LIBS})
 target_compile_definitions(launcher_doctor PRIVATE $<TARGET_PROPERTY:runtime_devices,INTERFACE_COMPILE_DEFINITIONS>)
 add_executable(memtrace-doctor doctor_main.cpp)
 target_link_libraries(memtrace-doctor PRIVATE launcher_doctor)

@@ -14,13 +14,18 @@
 #include "runtime/layout/rank_folder.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/log.h"
+#include "share/lib/os/root.h"
+#include "share/lib/proc/namespaces.h"
 #include "share/lib/protocol/codec.h"
 #include "share/lib/protocol/limits.h"
 
 namespace memtrace::agent {
 namespace {
 
-fs::path wake_file(int pid) { return fmt::sprintf(layout::kWakeFileFormat, geteuid(), pid); }
+fs::path wake_file(int pid) {
+  return os::within(proc::root_of(pid),
+                    fmt::sprintf(layout::kWakeFileFormat, proc::inner_uid(pid), proc::inner_pid(pid)));
+}
 
 void record_problem(wire::Target& target, const std::exception& error) {
   const auto* known = dynamic_cast<const UserError*>(&error);
@@ -39,17 +44,18 @@ wire::Launch launch_for(const wire::Target& target, wire::Launch launch) {
 Attachment::Attachment(const wire::ToAttacher& request) {
   ranks_.reserve(request.targets_size());
   for (const wire::Target& target : request.targets()) {
-    Rank& rank = ranks_.emplace_back(Rank{target, {}, {}});
+    Rank& rank = ranks_.emplace_back(Rank{target, {}, {}, {}});
     try {
       const job::PreparedRank& prepared =
           rank.prepared.emplace(launch_for(target, request.launch()), request.launch().job().key());
       const fs::path rendezvous = prepared.job_folder().path() / layout::kRendezvousFile;
       if (!fs::exists(rendezvous)) os::replace_file(rendezvous, request.rendezvous().SerializeAsString());
       rank.target.set_woken(attach_state_of(target.pid()).has_runtime);
+      rank.inside.emplace(target.pid(), prepared, !rank.target.woken());
       if (!rank.target.woken()) continue;
       os::private_folder(wake_file(target.pid()).parent_path());
       prepared.job_folder().remove_with_folder(wake_file(target.pid()));
-      os::replace_file(wake_file(target.pid()), prepared.folder().string());
+      os::replace_file(wake_file(target.pid()), rank.inside->folder().string());
     } catch (const std::exception& error) {
       record_problem(rank.target, error);
     }
@@ -63,19 +69,19 @@ Attachment::Attachment(const wire::ToAttacher& request) {
     }
     if (rank.agent || !rank.prepared) continue;
     os::discard(rank.prepared->folder());
+    rank.inside.reset();
     rank.prepared.reset();
   }
 }
 
 void Attachment::enter(const char* function) {
-  const fs::path library = os::installed("lib") / layout::kInjectedLibrary;
   const std::vector<std::string> results = run_apart(ranks_.size(), [&](std::size_t index) {
     const Rank& rank = ranks_[index];
     wire::Target target = rank.target;
     try {
       if (rank.prepared && target.problem().empty() && !target.woken() && !target.ended()) {
-        target.set_pause_s(
-            std::max(target.pause_s(), call_in_process(target.pid(), library, function, rank.prepared->folder())));
+        target.set_pause_s(std::max(
+            target.pause_s(), call_in_process(target.pid(), rank.inside->library(), function, rank.inside->folder())));
       }
     } catch (const std::exception& error) {
       record_problem(target, error);

@@ -1,7 +1,7 @@
 // One node's part in an attach: brings its ranks into a collection, and takes them out again.
 #pragma once
 
-#include "share/lib/job/launch.h"
+#include "agent/attach/inside.h"
 
 namespace memtrace::agent {
 
@@ -22,6 +22,7 @@ class Attachment {
   struct Rank {
     wire::Target target;
     std::optional<job::PreparedRank> prepared;
+    std::optional<Inside> inside;
     os::Descriptor agent;
   };
 

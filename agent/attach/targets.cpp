@@ -13,11 +13,14 @@
 #include "agent/attach/daemons.h"
 #include "agent/inject/refusal.h"
 #include "agent/inject/remote_process.h"
+#include "runtime/layout/engines.h"
 #include "runtime/layout/ledger_layout.h"
 #include "runtime/layout/mpi_libraries.h"
 #include "share/lib/job/attacher_link.h"
 #include "share/lib/job/launch.h"
 #include "share/lib/proc/areas.h"
+#include "share/lib/proc/executable.h"
+#include "share/lib/proc/namespaces.h"
 #include "share/lib/proc/proc.h"
 #include "share/lib/text/rank_list.h"
 #include "share/lib/text/units.h"
@@ -48,16 +51,15 @@ bool has_mpi(int pid) {
   });
 }
 
-bool is_wrapper(int pid) { return std::ranges::count(kWrappers, executable_name(pid)) != 0; }
+// A setuid engine's executable cannot be read.
+bool is_wrapper(int pid) {
+  return std::ranges::count(kWrappers, executable_name(pid)) != 0 ||
+         layout::kEngineProcesses.contains(proc::ProcessProbe(pid).status().name);
+}
 
 std::vector<int> descendants_of(int pid) {
-  std::vector<int> found{pid};
-  for (std::size_t next = 0; next < found.size(); ++next) {
-    for (const std::int64_t child : proc::ProcessProbe(found[next]).children())
-      found.push_back(static_cast<int>(child));
-  }
-  found.erase(found.begin());
-  return found;
+  const std::vector<std::int64_t> tree = proc::tree_of(pid);
+  return {tree.begin() + 1, tree.end()};
 }
 
 // The process under a wrapper script: the first that has MPI or, with none, the largest that is no wrapper itself.
@@ -221,10 +223,12 @@ std::vector<wire::Target> find_targets(const wire::Search& search) {
 
 AttachState attach_state_of(int pid) {
   AttachState state;
+  if (proc::obstacle_of(pid) == Obstacle::musl) return state;  // the runtime stands aside there, and cannot be woken
   for (const proc::Area& area : proc::parse_areas(proc_file(pid, "maps"))) {
-    const fs::path path = area.path;
+    fs::path path = area.path;
     state.has_runtime |= path.filename().string().starts_with("libmemtrace.so");
     if (path.extension() != layout::kLedgerSuffix) continue;
+    path = proc::mapped_file(pid, path);
     // An agent holds its rank's folder.
     const auto folder = os::Descriptor::open(path.parent_path(), O_RDONLY | O_DIRECTORY);
     if (!folder || folder.try_lock(LOCK_SH)) continue;

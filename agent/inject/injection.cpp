@@ -13,6 +13,8 @@
 #include "agent/inject/safe_point.h"
 #include "agent/inject/stopped_thread.h"
 #include "share/lib/os/clock.h"
+#include "share/lib/os/root.h"
+#include "share/lib/proc/namespaces.h"
 #include "share/lib/text/printable.h"
 
 namespace memtrace::agent {
@@ -143,7 +145,7 @@ double call_in_process(int pid, const fs::path& library, const char* function, c
   std::optional<Injector> injector(pid);
   if (!injector->process().module({name})) {
     // A failed dlopen would leave its message for the program's next dlerror.
-    if (access(fmt::format("/proc/{}/root{}", pid, library.string()).c_str(), R_OK) == 0) {
+    if (access(os::within(proc::root_of(pid), library).c_str(), R_OK) == 0) {
       longest_s = injector->call(injector->libc().open, library, injector->libc().open_flags);
       injector.emplace(pid);
     }
@@ -151,9 +153,8 @@ double call_in_process(int pid, const fs::path& library, const char* function, c
   const RemoteProcess::Module runtime = injector->process().module({name});
   const std::uint64_t entry = runtime ? runtime.symbol(function) : 0;
   if (entry == 0) {
-    throw UserError(
-        fmt::format("it could not load {}", text::printable(library.string())),
-        "check that the process sees that file, has room under its ulimit -v, and has a glibc as new as memtrace's");
+    throw UserError(fmt::format("it could not load {}", text::printable(library.string())),
+                    "check that the process sees that file, has room under its ulimit -v, and has glibc 2.17 or later");
   }
   return std::max(longest_s, injector->call(entry, text, 0));
 }

@@ -90,7 +90,6 @@ ucontext_t frame_for(const Registers& r, std::uint64_t signal_mask, std::uint64_
 }  // namespace
 
 const bool kCanInject = true;
-const std::uint16_t kElfMachine = EM_X86_64;
 const std::string_view kSignalReturnCode("\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
 const std::uint32_t kThreadOffsetRelocation = R_X86_64_TPOFF64;
 
@@ -165,7 +164,6 @@ bool is_returning(const Registers& registers, const Call& call) {
 namespace memtrace::agent::machine {
 
 const bool kCanInject = false;
-const std::uint16_t kElfMachine = EM_AARCH64;
 const std::string_view kSignalReturnCode;
 const std::uint32_t kThreadOffsetRelocation = 0;
 

@@ -13,7 +13,6 @@ namespace memtrace::agent::machine {
 
 // Elsewhere, threads can be stopped and read, and none of the rest may be called.
 extern const bool kCanInject;
-extern const std::uint16_t kElfMachine;
 
 using Registers = user_regs_struct;
 

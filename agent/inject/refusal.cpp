@@ -1,6 +1,5 @@
 #include "agent/inject/refusal.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "agent/inject/machine.h"
 #include "share/lib/os/descriptor.h"
 #include "share/lib/proc/areas.h"
+#include "share/lib/proc/executable.h"
 #include "share/lib/text/units.h"
 
 namespace memtrace::agent {
@@ -50,13 +50,12 @@ void require_own(int pid) {
 
 void require_injectable(int pid) {
   const fs::path folder = folder_of(pid);
-  Elf64_Ehdr header{};
-  const auto program = os::Descriptor::open(folder / "exe", O_RDONLY);
-  if (!program && errno == EACCES) throw why_not_traceable(pid);
-  if (read(program.get(), &header, sizeof header) == sizeof header &&
-      (header.e_machine != machine::kElfMachine || header.e_ident[EI_CLASS] != ELFCLASS64)) {
+  if (!os::Descriptor::open(folder / "exe", O_RDONLY) && errno == EACCES) throw why_not_traceable(pid);
+  const auto obstacle = proc::obstacle_of(pid);
+  if (proc::is_for_another_machine(obstacle))
     throw UserError("it is a program for another architecture", "build it as a 64-bit program for this machine");
-  }
+  if (obstacle == Obstacle::musl)
+    throw UserError(fmt::format("it {}", facts_of(*obstacle).state), facts_of(*obstacle).remedy);
   bool has_loader = false;
   for (const proc::Area& area : proc::parse_areas(os::read_file(folder / "maps").value_or(""))) {
     const std::string name = fs::path(area.path).filename();

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "agent/inject/refusal.h"
-#include "share/lib/os/files.h"
+#include "share/lib/proc/namespaces.h"
 
 namespace memtrace::agent {
 namespace {
@@ -17,13 +17,24 @@ int no_debug_file(Dwfl_Module*, void**, const char*, Dwarf_Addr, const char*, co
   return -1;
 }
 
-const Dwfl_Callbacks kCallbacks{dwfl_linux_proc_find_elf, no_debug_file, nullptr, nullptr};
+// In a container, a file of ours with the same path is another file. A module's `data` is its process's pid.
+int find_elf(Dwfl_Module* module, void** data, const char* name, Dwarf_Addr base, char** file, Elf** elf) {
+  const std::string path = name[0] == '/' ? proc::mapped_file(*static_cast<const int*>(*data), name).string() : name;
+  return dwfl_linux_proc_find_elf(module, data, path.c_str(), base, file, elf);
+}
+
+const Dwfl_Callbacks kCallbacks{find_elf, no_debug_file, nullptr, nullptr};
 
 }  // namespace
 
 RemoteProcess::RemoteProcess(int pid) : pid_(pid), session_(dwfl_begin(&kCallbacks), dwfl_end) {
   if (dwfl_linux_proc_report(session_.get(), pid) != 0) throw why_not_traceable(pid);
   dwfl_report_end(session_.get(), nullptr, nullptr);
+  const auto set_pid = [](Dwfl_Module*, void** data, const char*, Dwarf_Addr, void* given) -> int {
+    *data = given;
+    return DWARF_CB_OK;
+  };
+  dwfl_getmodules(session_.get(), set_pid, &pid_, 0);
   dwfl_linux_proc_attach(session_.get(), pid, true);
 }
 

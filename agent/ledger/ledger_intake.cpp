@@ -21,7 +21,6 @@ constexpr std::uint64_t kMostLosses = std::uint64_t{1} << 40;
 void LedgerIntake::adopt(LedgerReader ledger) {
   const layout::Header& header = ledger_.emplace(std::move(ledger)).header();
   facts().has_ledger = true;
-  facts().pid = header.pid;
   facts().parent_pid = header.parent_pid;
   facts().command = text_in(header.command);
 }

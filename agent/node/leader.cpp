@@ -74,7 +74,7 @@ void Leader::name_addresses(double now_s) {
     if (name_request_ && name_request_->covers() <= naming_request_) name_request_.reset();
   }
   if (naming_ || !name_request_ || (now_s < next_naming_s_ && !name_request_->urgent())) return;
-  naming_.emplace(*name_request_);
+  naming_.emplace(*name_request_, folder_.path());
   naming_request_ = name_request_->covers();
   naming_began_s_ = now_s;
   name_request_.reset();

@@ -1,5 +1,6 @@
 #include "agent/node/uplink.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,7 +16,9 @@
 namespace memtrace::agent {
 
 Uplink::Uplink(zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder)
-    : context_(context), launch_(launch), folder_(folder), host_(os::host_name()) {}
+    : context_(context), launch_(launch), folder_(folder), host_(os::host_name()) {
+  if (struct stat status{}; fstat(folder.descriptor().get(), &status) == 0) seat_ = status.st_dev;
+}
 
 void Uplink::try_to_connect(double now_s) {
   // Less and less often, to spare a shared file system when no aggregator comes.
@@ -67,6 +70,7 @@ void Uplink::stamp(wire::FromNode& message) const {
   static const std::int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   message.set_protocol(protocol::kProtocolVersion);
   message.set_host(host_);
+  message.set_seat(seat_);
   message.set_memory(memory);
   message.set_clock_offset_s(clock_offset_s_.value_or(0));
 }

@@ -30,6 +30,7 @@ class Uplink {
   const wire::Launch& launch_;
   const job::JobFolder& folder_;
   std::string host_;
+  std::uint64_t seat_ = 0;  // the job folder's file system
   std::vector<zmq::socket_t> sockets_;
   std::optional<double> clock_offset_s_;
   double next_try_s_ = 0;

@@ -36,7 +36,9 @@ Agent::Agent(wire::Launch launch, os::Descriptor control, os::Descriptor job_loc
       // Only wakes us sooner. Without it, on an old kernel, the next reading finds the end.
       program_exit_(static_cast<int>(syscall(kPidfdOpen, launch_.pid(), 0))),
       shared_state_(folder_.path()),
-      watch_(launch_, folder_.rank_folder(launch_.rank())),
+      ledgers_(os::Descriptor::open(folder_.rank_folder(launch_.rank()) / job::kLedgersLink, O_RDONLY | O_DIRECTORY)),
+      watch_(launch_, ledgers_ ? fs::path(fmt::format("/proc/self/fd/{}", ledgers_.get()))
+                               : folder_.rank_folder(launch_.rank())),
       limits_(watch_.record(), launch_.pid(), launch_.settings().memory_limit()),
       telemetry_(launch_, folder_.path(), watch_),
       slurm_(launch_.pid(), folder_.path()),

@@ -43,6 +43,7 @@ class Agent {
   os::Descriptor supervisor_;
   os::Descriptor program_exit_;
   NodeSharedState shared_state_;
+  os::Descriptor ledgers_;  // their folder, if it is in a container, whose path goes with the process
   RankWatch watch_;
   LimitWatch limits_;
   Telemetry telemetry_;

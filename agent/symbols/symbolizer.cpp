@@ -1,68 +1,12 @@
 #include "agent/symbols/symbolizer.h"
 
-#include <fmt/core.h>
-
 #include "agent/symbols/debug_info.h"
 #include "agent/symbols/demangle.h"
-#include "share/lib/elf/elf_file.h"
+#include "agent/symbols/module_files.h"
 #include "share/lib/protocol/limits.h"
 
 namespace memtrace::agent {
 namespace {
-
-constexpr std::size_t kMaxSearchedFiles = 20'000;
-
-bool has_lines(const std::unique_ptr<elf::ElfFile>& file) {
-  std::uint64_t shift = 0;
-  return file && file->debug_info(shift) != nullptr;
-}
-
-// Under its own name or its id if possible, but an unstripped copy may have any name.
-std::unique_ptr<elf::ElfFile> search_for(const wire::Module& module, const std::vector<std::string>& search_dirs) {
-  const std::string& id = module.id();
-  const std::string name = fs::path(module.path()).filename();
-  const std::string stem = name.substr(0, name.find('.'));
-  std::unique_ptr<elf::ElfFile> best;
-  const auto is_enough = [&](const fs::path& place) {
-    if (auto file = elf::ElfFile::open(place, id, search_dirs)) best = std::move(file);
-    return has_lines(best);
-  };
-  for (const fs::path folder : search_dirs) {
-    if (is_enough(folder / name)) return best;
-    if (id.size() > 2 && is_enough(folder / ".build-id" / id.substr(0, 2) / (id.substr(2) + ".debug"))) return best;
-    std::error_code error;
-    std::size_t seen = 0;
-    for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error), end;
-         !error && entry != end && ++seen < kMaxSearchedFiles; entry.increment(error)) {
-      const bool is_likely =
-          entry->path().filename().string().starts_with(stem) || (entry.depth() == 0 && !name.starts_with("lib"));
-      if (is_likely && is_enough(entry->path())) return best;
-    }
-  }
-  return best;
-}
-
-std::unique_ptr<elf::ElfFile> find_file(const wire::Module& module, const wire::NameRequest& request) {
-  const fs::path path = module.path();
-  const std::vector<std::string> search_dirs(request.search_dirs().begin(), request.search_dirs().end());
-  if (auto file = search_for(module, search_dirs)) return file;
-  if (auto file = elf::ElfFile::open(path, module.id(), search_dirs)) return file;
-  std::vector<fs::path> places;
-  // It is in another mount namespace, or has been replaced. Only root may follow the links in map_files.
-  for (const int pid : request.pids()) {
-    const fs::path process = fmt::format("/proc/{}", pid);
-    places = {process / "root" / path.relative_path(), process / "exe"};
-    for (const std::string& name : os::names_in(process / "map_files")) {
-      std::error_code ignored;
-      const fs::path link = process / "map_files" / name;
-      if (fs::read_symlink(link, ignored).string().ends_with(" (deleted)")) places.push_back(link);
-    }
-    for (const fs::path& place : places) {
-      if (auto file = elf::ElfFile::open(place, module.id(), search_dirs)) return file;
-    }
-  }
-  return nullptr;
-}
 
 // No site is ever in them, and inflating their debug information would take longer than a short job.
 bool lines_are_of_no_use(const fs::path& path) {
@@ -100,12 +44,13 @@ void name_in(const elf::ElfFile& file, const wire::NameRequest::Wanted& wanted, 
 
 }  // namespace
 
-wire::Names name_addresses(const wire::NameRequest& request) {
+wire::Names name_addresses(const wire::NameRequest& request, std::vector<container::Image> images) {
+  ModuleFiles files(request, std::move(images));
   wire::Names names;
   for (const wire::NameRequest::Wanted& wanted : request.wanted()) {
     wire::Names::InModule& answer = *names.add_modules();
     answer.set_id(wanted.module().id());
-    if (const auto file = find_file(wanted.module(), request)) {
+    if (const auto file = files.find(wanted.module())) {
       name_in(*file, wanted, answer);
     } else {
       answer.set_problem("deleted or rebuilt");

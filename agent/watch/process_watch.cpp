@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "agent/watch/breakdown.h"
+#include "runtime/layout/engines.h"
+#include "share/lib/proc/executable.h"
 
 namespace memtrace::agent {
 namespace {
@@ -72,10 +74,9 @@ Bytes ProcessWatch::read_breakdown(double now_s, Bytes others) {
   return pss;
 }
 
-bool ProcessWatch::is_same_process(const layout::Header& other) const {
-  if (other.pid != facts().pid) return false;
-  return header() != nullptr ? other.pid_namespace == header()->pid_namespace
-                             : other.pid_namespace == proc::own_pid_namespace();
+bool ProcessWatch::is_same_process(const layout::Header& other, std::optional<std::int64_t> outer_pid) const {
+  if (header() != nullptr) return other.pid == header()->pid && other.pid_namespace == header()->pid_namespace;
+  return outer_pid == facts().pid;
 }
 
 Resident ProcessWatch::read(double now_s, bool with_pss) {
@@ -104,17 +105,22 @@ void ProcessWatch::record_exec(double at_s) {
   facts().end = {EndKind::exec, std::nullopt};
 }
 
-void ProcessWatch::check_for_runtime(double now_s) {
+void ProcessWatch::check_for_runtime(double now_s, bool beside_container) {
   if (!status_.memory) return;
   RuntimeCheck& check = runtime_check_;
   if (status_.name != check.name) check = {status_.name, now_s, now_s + kRuntimeCheckS, false};
-  if (now_s < check.due_s) return;
+  if (now_s < check.due_s || (beside_container && layout::kEngineProcesses.contains(check.name))) return;
   const std::string maps = probe_.read("maps");
-  const auto has = [&](const char* name) { return maps.find(name) != std::string::npos; };
+  const auto has = [&](std::string_view name) { return maps.find(name) != std::string::npos; };
   // Without glibc it stands aside.
-  const bool is_absent = !maps.empty() && !(has("/libmemtrace") && (has("/libc.so.6") || has("/libc-2.")));
+  const bool has_runtime = has("/libmemtrace") && (has("/libc.so.6") || has("/libc-2."));
+  const bool lost_ledger = facts().has_ledger && !has(layout::kLedgerSuffix);  // in an exec, and it made no new one
+  const bool is_absent = !maps.empty() && (!has_runtime || lost_ledger);
   // Twice, since one look may fall between an exec and the loader's work.
-  if (is_absent && check.was_absent) rank_.record_gap(GapKind::no_runtime, check.name, check.since_s);
+  if (is_absent && check.was_absent) {
+    rank_.record_gap(GapKind::no_runtime, check.name, check.since_s, {},
+                     proc::obstacle_of(facts().pid).value_or(has_runtime ? Obstacle::no_folder : Obstacle::no_preload));
+  }
   check.due_s = is_absent && !check.was_absent ? now_s + kRuntimeCheckS : INFINITY;
   check.was_absent = is_absent;
 }

@@ -12,7 +12,7 @@ namespace memtrace::agent {
 
 class ProcessWatch {
  public:
-  // A process in another pid namespace is not `visible` in our /proc.
+  // A process in another pid namespace is not `visible` unless its pid in ours has been found.
   ProcessWatch(RankRecord& rank, std::int64_t pid, bool visible, double start_s);
 
   void adopt(LedgerReader ledger);
@@ -38,7 +38,8 @@ class ProcessWatch {
   LedgerReader* ledger() { return intake_.ledger(); }
 
   // Records a gap if it runs an image that the runtime is not in, as after an exec of a static program.
-  void check_for_runtime(double now_s);
+  // A container's engine is not meant to have it.
+  void check_for_runtime(double now_s, bool beside_container);
 
   // Warns if most of its memory has no site.
   void report_unattributed() const;
@@ -53,7 +54,7 @@ class ProcessWatch {
   [[nodiscard]] ProcessFacts& facts() const { return record_.facts; }
   [[nodiscard]] const proc::ProcessProbe& probe() const { return probe_; }
   [[nodiscard]] const layout::Header* header() const { return intake_.header(); }
-  [[nodiscard]] bool is_same_process(const layout::Header& other) const;
+  [[nodiscard]] bool is_same_process(const layout::Header& other, std::optional<std::int64_t> outer_pid) const;
 
  private:
   Resident take_resident(const proc::MemoryStatus& status, const std::optional<proc::PageTotals>& pages, double now_s);

@@ -6,8 +6,10 @@
 
 #include <algorithm>
 
+#include "runtime/layout/engines.h"
 #include "runtime/layout/rank_folder.h"
 #include "share/lib/os/clock.h"
+#include "share/lib/proc/namespaces.h"
 #include "share/lib/protocol/launch_mode.h"
 #include "share/lib/protocol/limits.h"
 
@@ -45,6 +47,7 @@ RankWatch::RankWatch(const wire::Launch& launch, fs::path folder)
     : launch_(launch),
       folder_(std::move(folder)),
       record_(protocol::history_budget(launch.job().size(), launch.settings().data_limit())),
+      missing_(launch, folder_),
       switches_(launch, folder_, record_, watches_) {
   record_.is_bounded = launch.settings().sampling() != static_cast<std::uint32_t>(layout::Sampling::exact);
   record_.facts.start_s = launch.started_s();
@@ -80,10 +83,12 @@ Resident RankWatch::read(double now_s) {
   for (ProcessWatch& watch : watches_) {
     if (watch.facts().end.kind != EndKind::running) continue;
     tree.add(watch.read(now_s, with_pss));
+    follow_container(watch);
     follow_mpi(watch);
+    if (watch.id() == record_.facts.main_process) missing_.look_at(watch.facts());
     // `finish` speaks of a main process that never had a ledger, and an attach leaves children alone.
     if (!protocol::joined_running(launch_) && (watch.facts().has_ledger || watch.id() != record_.facts.main_process))
-      watch.check_for_runtime(now_s);
+      watch.check_for_runtime(now_s, missing_.has_container());
     if (watch.header() != nullptr) drivers_ |= watch.header()->drivers;
     if (watch.facts().end.kind != EndKind::running || watch.private_at_end() > 0) ended.push_back(&watch);
   }
@@ -172,14 +177,15 @@ bool RankWatch::adopt_new_ledgers() {
 ProcessId RankWatch::adopt(LedgerReader ledger) {
   const layout::Header& header = ledger.header();
   const double start_s = std::clamp<double>(seconds(header.started_ns), record_.facts.start_s, os::now_s());
+  const auto pid = proc::outer_pid(launch_.pid(), header.pid_namespace, header.pid);
   const auto known = std::ranges::find_if(watches_, [&](const ProcessWatch& watch) {
-    return watch.facts().end.kind == EndKind::running && watch.is_same_process(header);
+    return watch.facts().end.kind == EndKind::running && watch.is_same_process(header, pid);
   });
   ProcessWatch* watch = known == watches_.end() ? nullptr : &*known;
   if (watch == nullptr || watch->facts().has_ledger) {
     if (watch != nullptr) watch->record_exec(start_s);
     const bool replaces_root = watch != nullptr && watch->id() == root_;
-    watch = &add_watch(header.pid, header.pid_namespace == proc::own_pid_namespace(), start_s);
+    watch = &add_watch(pid.value_or(header.pid), pid.has_value(), start_s);
     if (replaces_root) root_ = watch->id();
     if (replaces_root && !main_called_mpi_) record_.facts.main_process = root_;
   }
@@ -219,6 +225,22 @@ void RankWatch::follow_mpi(const ProcessWatch& watch) {
   }
 }
 
+// An engine stays as the parent of its program. The image's start-up scripts may run others before that one.
+void RankWatch::follow_container(const ProcessWatch& watch) {
+  const auto is_engine = [](const ProcessFacts& facts) { return layout::kEngineProcesses.contains(facts.command); };
+  const ProcessFacts& facts = watch.facts();
+  const ProcessFacts& main = record_.processes.at(record_.facts.main_process).facts;
+  if (main_called_mpi_ || !is_engine(record_.processes.at(root_).facts) || is_engine(facts) ||
+      facts.start_s <= main.start_s || !missing_.has_container())
+    return;
+  const auto is_parent = [&](const ProcessWatch& other) {
+    return other.facts().pid == facts.parent_pid && is_engine(other.facts());
+  };
+  // In a pid namespace, the parent is its first process or outside it.
+  if (facts.parent_pid <= 1 || facts.parent_pid == launch_.pid() || std::ranges::any_of(watches_, is_parent))
+    record_.facts.main_process = watch.id();
+}
+
 void RankWatch::retire_ended() {
   watches_.remove_if([this](const ProcessWatch& watch) {
     const ProcessId id = watch.id();
@@ -254,10 +276,7 @@ void RankWatch::finish(const std::optional<wire::ProgramEnded>& ended) {
   if (launch_.job().mode() == name_of(Mode::system)) return;
 
   for (const auto& [id, process] : record_.processes) {
-    if (id == record_.facts.main_process && !process.facts.has_ledger) {
-      record_.record_gap(launch_.attached() ? GapKind::not_woken : GapKind::no_ledger, process.facts.command,
-                         process.facts.start_s);
-    }
+    if (id == record_.facts.main_process) missing_.record_gap(process.facts, record_);
     if (process.facts.largest_interval != 0 &&
         launch_.settings().sampling() == static_cast<std::uint32_t>(layout::Sampling::exact)) {
       record_.warn(

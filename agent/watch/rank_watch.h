@@ -4,6 +4,7 @@
 #include <list>
 #include <set>
 
+#include "agent/watch/missing_runtime.h"
 #include "agent/watch/rank_switches.h"
 #include "agent/watch/reading_pace.h"
 
@@ -51,6 +52,7 @@ class RankWatch {
   ProcessId adopt(LedgerReader ledger);
   void find_children_without_ledgers(double now_s);
   void follow_mpi(const ProcessWatch& watch);
+  void follow_container(const ProcessWatch& watch);
   void retire_ended();
 
   void record_tree_peak(const Resident& tree, double now_s);
@@ -68,6 +70,7 @@ class RankWatch {
   std::optional<layout::ExitSnapshot> exit_snapshot_;
   std::uint32_t drivers_ = 0;
   bool main_called_mpi_ = false;
+  MissingRuntime missing_;
   RankSwitches switches_;
   PssPace pss_pace_;
   BreakdownPace breakdown_pace_;

@@ -69,8 +69,10 @@ Listener::Listener(const wire::Launch& launch, const job::JobFolder& folder)
   std::vector<std::string> addresses = own_addresses(AF_INET);
   if (addresses.empty()) {
     addresses = own_addresses(AF_INET6);
-    socket_.set(zmq::sockopt::ipv6, 1);
+    socket_.set(zmq::sockopt::ipv6, addresses.empty() ? 0 : 1);
   }
+  // On a host with no network, ranks in containers may still have no other way to us.
+  if (addresses.empty()) addresses.emplace_back("127.0.0.1");
   socket_.bind("tcp://*:*");
   const std::string bound = socket_.get(zmq::sockopt::last_endpoint);
   for (const std::string& address : addresses) {

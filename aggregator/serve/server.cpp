@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "aggregator/serve/chosen_nodes.h"
+#include "share/lib/container/image.h"
 #include "share/lib/job/launch.h"
 #include "share/lib/job/naming.h"
 #include "share/lib/job/rendezvous.h"
@@ -37,7 +38,8 @@ std::string other_release_on(std::string_view host) {
 
 Server::Server(wire::Launch launch, os::Descriptor starter, job::JobFolder folder)
     : launch_(std::move(launch)),
-      starter_(launch_.attached() ? std::move(starter) : os::Descriptor()),
+      starter_(launch_.attached() ? std::exchange(starter, {}) : os::Descriptor()),
+      supervisor_(std::move(starter)),
       folder_(std::move(folder)),
       listener_(launch_, folder_),
       ingest_(job_),
@@ -83,7 +85,7 @@ void Server::pass_on_summary() {
   outcomes_[rank].set_summary_follows(false);
   outcomes_[rank].set_summary(*text);
   answer(rank);
-  flush(links_[job_.ranks.at(rank).host]);
+  flush(*link_of_.at(rank));
 }
 
 // The job is in its file now, so the summary's process can have its memory.
@@ -92,7 +94,7 @@ void Server::wait_for_summary() {
   job_.tree = {};
   job_.symbols.clear();
   malloc_trim(0);
-  Link& link = links_[job_.ranks.at(*summary_rank_).host];
+  Link& link = *link_of_.at(*summary_rank_);
   for (double sign_of_life_s = os::now_s(); pass_on_summary(), summary_rank_;) {
     listener_.wait(os::now_s() + kSummaryPollS);
     while (listener_.receive()) {
@@ -109,7 +111,7 @@ void Server::take(const transport::Received& received) {
   if (message->protocol() != protocol::kProtocolVersion) return warn(other_release_on(message->host()));
   if (message->hello()) return greet(message->host(), received.peer);
   if (message->has_request()) return requests_.add(received.peer, message->request());
-  Link& link = links_[message->host()];
+  Link& link = link_from(*message);
   link.peer = received.peer;
   if (!message->update().empty()) take_update(*message, link);
   if (message->has_names()) {
@@ -141,6 +143,17 @@ void Server::greet(const std::string& host, std::string_view peer) {
   flush(greeter);
 }
 
+Server::Link& Server::link_from(const wire::FromNode& message) {
+  const auto [entry, is_new] = links_.try_emplace({message.host(), message.seat()});
+  const auto second = std::next(links_.lower_bound({message.host(), 0}));
+  if (is_new && second != links_.end() && second->first.first == message.host()) {
+    warn(
+        "the ranks of a node do not share /dev/shm, as under --contain, so the node's peak counts only one of them. "
+        "Put memtrace before the container's command, or bind /dev into it");
+  }
+  return entry->second;
+}
+
 void Server::warn(const std::string& warning) {
   if (std::ranges::count(job_.warnings, warning) > 0) return;
   job_.warnings.push_back(warning);
@@ -149,10 +162,10 @@ void Server::warn(const std::string& warning) {
 
 void Server::take_update(const wire::FromNode& message, Link& link) {
   const LocationId first_new_location = job_.tree.locations().end_id();
-  const std::size_t ranks_before = job_.ranks.size();
   const auto [verdict, number, rank_answer] = ingest_.apply(message);
   const bool was_idle = link.names.empty();
   link.names.add(job_, first_new_location);
+  if (job_.ranks.contains(number) && link_of_.try_emplace(number, &link).second) link.ranks.push_back(number);
 
   if (verdict == Ingest::Verdict::repeated) return answer(number);
   if (verdict == Ingest::Verdict::other_release) return warn(other_release_on(message.host()));
@@ -170,7 +183,6 @@ void Server::take_update(const wire::FromNode& message, Link& link) {
   }
 
   schedule_.hear(CommitSchedule::News::routine);
-  if (job_.ranks.size() > ranks_before) link.ranks.push_back(number);
   const Rank& rank = job_.ranks.at(number);
   if (Bytes& known = known_peaks_[number]; rank.facts.tree_pss.bytes > known + known / 100) {
     known = rank.facts.tree_pss.bytes;
@@ -219,11 +231,11 @@ void Server::pass_on_request() {
   const ControlQueue::Pending* pending = requests_.current();
   if (pending == nullptr) return;
   for (const int rank : pending->waiting) {
-    wire::ToRank& message = *links_[job_.ranks.at(rank).host].outbox.add_ranks();
+    wire::ToRank& message = *link_of_.at(rank)->outbox.add_ranks();
     message.set_rank(rank);
     *message.mutable_request() = pending->request;
   }
-  for (auto& [host, link] : links_) {
+  for (auto& [seat, link] : links_) {
     if (link.outbox.ranks_size() > 0) flush(link);
   }
 }
@@ -250,9 +262,10 @@ void Server::finish_request() {
 void Server::tick() {
   next_tick_s_ = awake_s_ + kTickS;
   for (const int rank : shutdown_.lose_silent(awake_s_)) mark_lost(rank);
+  if (!container::noted_images(folder_.path()).empty()) shutdown_.expect_slow_names();
   requests_.give_up_on_silent(job_, awake_s_);
   pass_on_request();
-  for (auto& [host, link] : links_) {
+  for (auto& [seat, link] : links_) {
     // Again and again, as a request may be dropped, or die with its leader.
     ask_for_names(link, std::ranges::any_of(link.ranks, [this](int rank) { return shutdown_.waits(rank); }));
     flush(link);
@@ -269,7 +282,7 @@ bool Server::all_is_named() const {
 
 bool Server::may_finish() const {
   return shutdown_.is_over(awake_s_) &&
-         (all_is_named() || awake_s_ - shutdown_.last_end_s() > protocol::silence_timeout_s(job_.facts.size));
+         (all_is_named() || awake_s_ - shutdown_.last_end_s() > shutdown_.naming_timeout_s());
 }
 
 double Server::commit_due_s() const {
@@ -294,7 +307,7 @@ void Server::commit() {
   schedule_.committed(awake_s_, os::now_s() - began_s);
   os::log_debug(fmt::format("commit took {:.3f} s {}", os::now_s() - began_s, commit_error_));
 
-  const auto is_named = [this](int rank) { return links_[job_.ranks.at(rank).host].names.empty(); };
+  const auto is_named = [this](int rank) { return link_of_.at(rank)->names.empty(); };
   const bool stored = commit_error_.empty();
   for (const auto [rank, summarizes] : shutdown_.release(awake_s_, job_.finished, is_named)) {
     wire::Outcome& outcome = outcomes_[rank];
@@ -305,7 +318,7 @@ void Server::commit() {
     if (outcome.summary_follows()) summary_rank_ = rank;
     answer(rank);
   }
-  for (auto& [host, link] : links_) flush(link);
+  for (auto& [seat, link] : links_) flush(link);
   finish_request();
   if (starter_) tell_starter();
 }
@@ -322,7 +335,7 @@ void Server::name_leftovers() {
 void Server::answer(int rank) {
   const auto outcome = outcomes_.find(rank);
   if (outcome == outcomes_.end()) return;
-  wire::ToRank& reply = *links_[job_.ranks.at(rank).host].outbox.add_ranks();
+  wire::ToRank& reply = *link_of_.at(rank)->outbox.add_ranks();
   reply.set_rank(rank);
   *reply.mutable_outcome() = outcome->second;
 }

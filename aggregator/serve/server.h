@@ -34,6 +34,7 @@ class Server {
 
   void take(const transport::Received& received);
   void greet(const std::string& host, std::string_view peer);
+  Link& link_from(const wire::FromNode& message);
   void take_update(const wire::FromNode& message, Link& link);
   void mark_lost(int rank);
   void hear_starter();
@@ -55,6 +56,7 @@ class Server {
 
   wire::Launch launch_;
   os::Descriptor starter_;
+  os::Descriptor supervisor_;  // any other starter, who only learns by it that we have gone
   job::JobFolder folder_;
   Listener listener_;
   Job job_;
@@ -63,7 +65,8 @@ class Server {
   Shutdown shutdown_;
   CommitSchedule schedule_;
   ControlQueue requests_;
-  std::map<std::string, Link> links_;  // by host
+  std::map<std::pair<std::string, std::uint64_t>, Link> links_;  // by host and seat
+  std::map<int, Link*> link_of_;                                 // by rank
   std::set<std::string> greeted_hosts_;
   std::map<int, wire::Outcome> outcomes_;
   std::optional<SummaryProcess> summary_;

@@ -10,6 +10,7 @@ namespace {
 // In units of silence_timeout_s.
 constexpr double kSilence = 3;
 constexpr double kLongestWait = 2;
+constexpr double kSlowNaming = 5;  // an agent waits for six
 constexpr double kLateStart = 0.8;
 
 }  // namespace
@@ -56,8 +57,14 @@ std::optional<double> Shutdown::first_wait_s(bool only_failed) const {
   return first;
 }
 
+double Shutdown::naming_timeout_s() const {
+  return (has_slow_names_ ? kSlowNaming : 1) * protocol::silence_timeout_s(size_);
+}
+
 bool Shutdown::may_leave(int rank, const Wait& wait, bool named, double now_s) const {
-  if (now_s - wait.since_s > kLongestWait * protocol::silence_timeout_s(size_)) return true;
+  if (now_s - wait.since_s >
+      std::max(kLongestWait * protocol::silence_timeout_s(size_), named ? 0 : naming_timeout_s()))
+    return true;
   // A scheduler may end the aggregator along with rank 0. And if nobody runs, one must stay for the summary.
   const bool stays = !has_summary_rank_ && (rank == 0 || (running_.empty() && rank == waiting_.begin()->first));
   return named && !stays;

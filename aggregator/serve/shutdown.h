@@ -48,6 +48,11 @@ class Shutdown {
     return released;
   }
 
+  // As when a container must be started again to read its image.
+  void expect_slow_names() { has_slow_names_ = true; }
+  // How long after a rank's end its frames are waited for.
+  [[nodiscard]] double naming_timeout_s() const;
+
  private:
   struct Wait {
     double since_s;
@@ -63,6 +68,7 @@ class Shutdown {
   std::map<int, Wait> waiting_;
   std::set<int> seen_;
   double last_end_s_ = 0;
+  bool has_slow_names_ = false;
   bool has_summary_rank_ = false;
 };
 

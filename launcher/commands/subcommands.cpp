@@ -222,7 +222,9 @@ int record_system(CLI::App& app, const Parse& parse) {
 int doctor(CLI::App& app, const Parse& parse) {
   Words programs;
   bool check = false;
-  app.add_option("PROGRAM", programs, "Also check these programs or libraries")->type_name("");
+  app.add_option("PROGRAM", programs,
+                 "Also check these programs, libraries or container images; IMAGE:PROGRAM is one inside an image")
+      ->type_name("");
   app.add_flag("--check", check, "End with 1 if there is a fault");
   return parse() ? doctor_command(programs, check) : 0;
 }
@@ -286,6 +288,7 @@ constexpr std::array kCommands{
     Subcommand{"doctor", doctor, "[PROGRAM...]",
                "Checks what works on this machine, and says how to mend what does not",
                "memtrace doctor ./app\n"
+               "memtrace doctor app.sif app.sif:/opt/app\n"
                "srun -n 1 memtrace doctor --check"},
     Subcommand{"help", help, "[COMMAND]", "Shows a command's options, with examples", "memtrace help export"},
 };

@@ -7,6 +7,7 @@
 #include "launcher/commands/reading.h"
 #include "launcher/views/phrases.h"
 #include "runtime/layout/rank_folder.h"
+#include "share/lib/container/image.h"
 #include "share/lib/job/naming.h"
 #include "share/lib/job/rendezvous.h"
 #include "share/lib/os/log.h"
@@ -36,9 +37,9 @@ std::size_t mend_names(const std::string& file, const Words& search_dirs) {
   wire::NameRequest request = aggregator::request_names(job, aggregator::poorly_named_locations(job));
   request.set_may_download(true);
   for (const std::string& folder : search_dirs) {
-    if (std::error_code error; !fs::is_directory(folder, error)) {
+    if (std::error_code error; !fs::is_directory(folder, error) && !container::is_image(folder)) {
       throw UserError(fmt::format("--search-dir: '{}' is not a folder", text::printable(folder)),
-                      "name the folder that holds the debug files");
+                      "name the folder that holds the debug files, or the job's container image");
     }
     request.add_search_dirs(fs::absolute(folder));
   }

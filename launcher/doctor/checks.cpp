@@ -16,13 +16,14 @@ std::vector<Check> all_checks(const std::vector<std::string>& programs) {
   std::vector<Check> checks{{"install", check_installation},
                             {"self-test", test_profiling},
                             {"ptrace", test_attaching},
+                            {"node", check_node},
                             {"MPI", check_mpi},
                             {"PMIx", check_pmix},
                             {"cgroups", check_cgroups},
                             {"Slurm", check_slurm},
                             {"devices", check_devices}};
   for (const std::string& program : programs)
-    checks.push_back({"program", [program] { return check_program(program); }});
+    checks.push_back(image_check(program).value_or(Check{"program", [program] { return check_program(program); }}));
   return checks;
 }
 

@@ -30,15 +30,21 @@ Diagnosis diagnose(const Check& check);
 std::string diagnosis_lines(const std::string& name, const Diagnosis& diagnosis);
 
 Diagnosis check_installation();
+Diagnosis check_node();
 Diagnosis check_mpi();
 Diagnosis check_pmix();
 Diagnosis check_cgroups();
 Diagnosis check_slurm();
 Diagnosis check_devices();
 Diagnosis check_program(const std::string& name);
+// `place` is under `root`, and `path` is what the user calls it.
+Diagnosis check_program_file(const std::string& path, const fs::path& place, const fs::path& root);
+// Null unless the name is IMAGE or IMAGE:PROGRAM.
+std::optional<Check> image_check(const std::string& name);
 
 Diagnosis test_profiling();
 Diagnosis test_attaching();
+Diagnosis test_image(const fs::path& image);
 // Allocates a known block. One that `waits` then says so, and goes on allocating until it is killed.
 int be_patient(bool waits);
 

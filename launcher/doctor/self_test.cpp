@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "launcher/doctor/checks.h"
+#include "share/lib/container/image.h"
 #include "share/lib/os/descriptor.h"
 #include "share/lib/os/process.h"
 #include "share/lib/text/units.h"
@@ -90,6 +91,23 @@ Diagnosis test_profiling() {
   return trial.judge(
       output_of(os::installed("bin/memtrace"), {"-q", "-o", trial.job_file(), os::installed(kDoctor), "patient"}),
       "a program was profiled, and its known allocation found and named");
+}
+
+// The image may lack what our own patient needs, and any shell allocates.
+Diagnosis test_image(const fs::path& image) {
+  const Trial trial;
+  const fs::path memtrace = os::installed("bin/memtrace");
+  const fs::path engine = container::find_engine().value_or("apptainer");
+  const std::string said = output_of(
+      memtrace, {"-o", trial.job_file(), engine, "exec", "--cleanenv", "--contain", image, "/bin/sh", "-c", "x=1"});
+  const std::string report = output_of(memtrace, {"report", "--json", trial.job_file()});
+  if (report.find("\"sites\"") != std::string::npos && report.find("\"no_ledger\"") == std::string::npos)
+    return {Diagnosis::ok,
+            fmt::format("a shell in {} was profiled, through {}", image.filename().string(), engine.string())};
+  return {Diagnosis::fault,
+          fmt::format("no allocation was seen of a shell in {}, which was run with these words: {}",
+                      image.filename().string(), said.substr(0, said.find('\n'))),
+          "check that the site allows user binds, or name a dynamic program as IMAGE:PROGRAM"};
 }
 
 Diagnosis test_attaching() {

@@ -31,10 +31,11 @@ constexpr std::array kMpiFamilies{MpiFamily{"Open MPI", "Open MPI", "lib/libmemt
 
 Diagnosis check_installation() {
   std::vector<std::string> missing;
-  for (const char* file : {"lib/libmemtrace.so", "lib/libmemtrace-attach.so", "libexec/memtrace/memtrace-agent",
-                           "libexec/memtrace/memtrace-aggregator", "libexec/memtrace/memtrace-attacher",
-                           "libexec/memtrace/memtrace-devices", "libexec/memtrace/memtrace-scanner",
-                           "libexec/memtrace/memtrace-symbolizer", "share/memtrace/report.html"}) {
+  for (const char* file :
+       {"lib/libmemtrace.so", "lib/libmemtrace-attach.so", "libexec/memtrace/memtrace-agent",
+        "libexec/memtrace/memtrace-aggregator", "libexec/memtrace/memtrace-attacher",
+        "libexec/memtrace/memtrace-container", "libexec/memtrace/memtrace-devices", "libexec/memtrace/memtrace-scanner",
+        "libexec/memtrace/memtrace-symbolizer", "share/memtrace/report.html"}) {
     if (access(os::installed(file).c_str(), R_OK) != 0) missing.emplace_back(file);
   }
   const std::string prefix = os::installed("bin").parent_path();

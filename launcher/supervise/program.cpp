@@ -13,6 +13,8 @@
 #include "runtime/layout/rank_folder.h"
 #include "share/lib/os/files.h"
 #include "share/lib/os/process.h"
+#include "share/lib/os/search_path.h"
+#include "share/lib/proc/executable.h"
 #include "share/lib/text/printable.h"
 
 namespace memtrace::cli {
@@ -95,6 +97,9 @@ pid_t start_program(const std::vector<std::string>& command, const std::optional
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
 
+  const auto file = os::find_program(command.front());
+  const bool preloads = rank_folder && !(file && proc::is_for_another_machine(proc::obstacle_in(*file)));
+
   auto [ours, theirs] = os::Descriptor::packet_pair();
   const pid_t supervisor = getpid();
   const pid_t program = fork();
@@ -102,7 +107,7 @@ pid_t start_program(const std::vector<std::string>& command, const std::optional
   if (program == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);  // the one signal that cannot be passed on
     if (getppid() != supervisor) raise(SIGKILL);
-    if (rank_folder) preload_runtime(*rank_folder);
+    if (preloads) preload_runtime(*rank_folder);
     signals.restore();
     execvp(arguments.front(), arguments.data());
     theirs.send(std::to_string(errno));

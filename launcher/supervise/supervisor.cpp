@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "launcher/supervise/in_container.h"
 #include "share/lib/job/launch.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/log.h"
@@ -59,6 +60,7 @@ void report(const wire::Outcome& outcome, const wire::Launch& launch, const job:
 Supervised supervise(const std::vector<std::string>& command, const wire::Settings& settings,
                      const job::Identity& identity) {
   const wire::Launch launch = job::plan_launch(settings, identity, command, true);
+  warn_of_hidden_launcher(identity);
   const SignalHold signals;
   std::optional<job::PreparedRank> rank;
   const auto unprofiled = [&](const std::exception& error) {
@@ -81,7 +83,8 @@ Supervised supervise(const std::vector<std::string>& command, const wire::Settin
     unprofiled(error);
   }
   // A pipe must close when the program closes it.
-  os::close_descriptors_except({STDERR_FILENO, agent.get(), witness->descriptor(), rank ? rank->job_lock() : -1});
+  os::close_descriptors_except({STDERR_FILENO, agent.get(), witness->descriptor(), rank ? rank->job_lock() : -1,
+                                rank ? rank->aggregator().get() : -1});
 
   // The agent may warn of a limit, or end its collection before the program ends.
   wire::Outcome early;
@@ -92,9 +95,12 @@ Supervised supervise(const std::vector<std::string>& command, const wire::Settin
     return word.has_value();
   });
   witness.reset();
-  if (!agent) return {ending, ""};
-  const wire::Outcome outcome = hand_over(agent, ending, identity, early);
-  report(outcome, launch, identity);
+  const wire::Outcome outcome = agent ? hand_over(agent, ending, identity, early) : wire::Outcome();
+  if (agent) report(outcome, launch, identity);
+  if (rank && ending.wait_status == 0 && !outcome.failed() && (!agent || outcome.state() == wire::Outcome::STORED)) {
+    keep_container_for(agent);
+    keep_container_for(rank->aggregator());
+  }
   return {ending, outcome.summary()};
 }
 

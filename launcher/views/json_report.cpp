@@ -229,6 +229,7 @@ Json of_shares(const Report& report, const std::vector<analysis::Share>& shares,
 
 Json of_gap(const analysis::JobGap& gap) {
   return {{"kind", facts_of(gap.kind).name},
+          {"cause", gap.cause == Obstacle::unknown ? Json() : Json(facts_of(gap.cause).name)},
           {"ranks", gap.ranks},
           {"from_s", or_null(gap.from_s)},
           {"to_s", or_null(gap.to_s)},

@@ -7,15 +7,17 @@
 #include "runtime/hooks/signal_hooks.h"
 #include "runtime/mpi/lifecycle.h"
 #include "runtime/on_demand/on_demand_hooks.h"
+#include "runtime/start/engine_start.h"
 #include "runtime/start/startup.h"
 
 namespace runtime = memtrace::runtime;
 namespace hooks = runtime::hooks;
 using runtime::next;
 
-[[gnu::constructor]] static void on_load() {
+[[gnu::constructor]] static void on_load(int count, char** arguments) {
   runtime::resolve_next();
   runtime::start_at_load();
+  runtime::restart_if_engine(count, arguments);
   runtime::prepare_on_demand_hooks();
 }
 

@@ -17,15 +17,6 @@
 namespace memtrace::runtime {
 namespace {
 
-// The agent must not profile itself, and nothing of the program's should be loaded into it.
-void copy_environment_without_preload(std::span<char*> copy) {
-  std::size_t used = 0;
-  for (char** variable = environ; *variable != nullptr && used + 1 < copy.size(); ++variable) {
-    if (std::strncmp(*variable, "LD_PRELOAD=", std::strlen("LD_PRELOAD=")) != 0) copy[used++] = *variable;
-  }
-  copy[used] = nullptr;
-}
-
 int spawn_agent(int output, pid_t& child) {
   static std::array<char, PATH_MAX> path;
   static std::array<char*, 8192> environment;
@@ -47,6 +38,14 @@ int spawn_agent(int output, pid_t& child) {
 }
 
 }  // namespace
+
+void copy_environment_without_preload(std::span<char*> copy) {
+  std::size_t used = 0;
+  for (char** variable = environ; *variable != nullptr && used + 1 < copy.size(); ++variable) {
+    if (std::strncmp(*variable, "LD_PRELOAD=", std::strlen("LD_PRELOAD=")) != 0) copy[used++] = *variable;
+  }
+  copy[used] = nullptr;
+}
 
 bool installed_path(const char* relative, std::span<char> path) {
   static std::array<char, PATH_MAX> runtime;

@@ -8,6 +8,9 @@ namespace memtrace::runtime {
 // Writes the path of a file of this installation, given relative to the runtime's folder.
 bool installed_path(const char* relative, std::span<char> path);
 
+// A helper must not profile itself, and nothing of the program's should be loaded into it.
+void copy_environment_without_preload(std::span<char*> copy);
+
 enum class AgentStart {
   started,
   refused,     // it has said why

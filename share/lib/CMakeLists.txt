@@ -2,6 +2,7 @@
 memtrace_room(text USES fmt::fmt)
 memtrace_room(os USES lib_text spdlog::spdlog)
 memtrace_room(elf USES lib_os runtime_layout PkgConfig::DW)
+memtrace_room(container USES lib_os runtime_layout)
 memtrace_room(profile USES runtime_layout)
 memtrace_room(proc USES lib_os lib_profile)
 memtrace_messages(lib_wire protocol/wire)

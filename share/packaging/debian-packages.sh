@@ -1,6 +1,6 @@
 #!/bin/bash
 # Usage: debian-packages.sh GROUP...     (build, test, full, lint)
-# Installs the groups' missing packages through apt, as root or with sudo. Otherwise it says what to install, and fails.
+# Installs the groups' missing packages through apt, as root or with sudo. Otherwise it says what to install, and ends with 3.
 set -euo pipefail
 
 declare -A groups=(
@@ -12,7 +12,7 @@ declare -A groups=(
           strace iproute2 lammps lammps-examples libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0
           time libdebuginfod1 openssh-client libwrap0 libjson-c5 libyaml-0-2 libdbus-1-3
           pocl-opencl-icd ocl-icd-opencl-dev libamdhip64-dev librocm-smi-dev
-          chromium chromium-driver python3-selenium tmux groff-base musl-tools"
+          chromium chromium-driver python3-selenium tmux groff-base musl-tools libc6-i386"
   [full]="clang libclang-rt-dev heaptrack gdb hpcc libpython3.11-testsuite g++-aarch64-linux-gnu qemu-user
           golang-go libdevel-nytprof-perl environment-modules dpkg-dev file git quantum-espresso-data
           quantum-espresso gromacs qemu-system-x86 busybox-static cpio debootstrap"
@@ -31,7 +31,7 @@ done
 if ! command -v apt-get >/dev/null; then
   echo "This is not a Debian system. Install your system's equivalents of these packages, then build with cmake:" >&2
   echo "  ${missing[*]}" >&2
-  exit 1
+  exit 3
 fi
 as_root=()
 if [ "$(id -u)" != 0 ]; then
@@ -39,7 +39,7 @@ if [ "$(id -u)" != 0 ]; then
   if ! command -v sudo >/dev/null || ! { sudo -n true 2>/dev/null || { [ -t 0 ] && sudo -v; }; }; then
     echo "Packages are missing, and you may not install them. Ask an administrator to run:" >&2
     echo "  apt-get install --no-install-recommends ${missing[*]}" >&2
-    exit 1
+    exit 3
   fi
 fi
 

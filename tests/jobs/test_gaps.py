@@ -141,22 +141,26 @@ def test_a_full_ledger_in_either_format_version():
 
 
 @pytest.mark.parametrize(
-    "command, kind",
+    "command, kind, remedy",
     [
-        ([STATIC, "stages"], "no_ledger"),
-        (["env", STATIC, "stages"], "no_runtime"),
-        (["sh", "-c", f"env -u LD_PRELOAD {GAPPED} calm; true"], "no_runtime"),
+        ([STATIC, "stages"], "no_ledger", "link it dynamically"),
+        (["env", STATIC, "stages"], "no_runtime", "link it dynamically"),
+        (["sh", "-c", f"env -u LD_PRELOAD {GAPPED} calm; true"], "no_runtime", "pass LD_PRELOAD on"),
     ],
 )
-def test_a_program_that_the_runtime_is_not_in(command, kind):
+def test_a_program_that_the_runtime_is_not_in(command, kind, remedy):
     job = Running(*memtrace(*command))
     if kind == "no_runtime":
         report_when(lambda report: len(report["gaps"]) == 2)
     finish(job)
-    assert_incomplete(kind, [0], "link it dynamically")
+    assert_incomplete(kind, [0], remedy)
     if kind == "no_ledger":
         as_version_1()
-        assert_incomplete(kind, [0], "link it dynamically")
+        with h5py.File(OUTPUT, "r+") as file:
+            none = file["warnings"][:0]  # that version had other words, and not always room for them
+            del file["warnings"]
+            file["warnings"] = none
+        assert_incomplete(kind, [0], remedy)
 
 
 def test_a_prediction_from_runs_with_a_gap_says_so():

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/layout/engines.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/files.h"
 #include "share/lib/os/process.h"
@@ -133,6 +134,8 @@ Identity identify(int pid, const os::Environment& environment) {
                                                      : os::host_name();
     if (*size > 1) identity.key = digest(job.unique + place);
     restarts += set.number(launcher.restarts).value_or(0) % kMostRestarts;
+    // A container may give each rank a /dev/shm of its own, and then they meet as nodes do.
+    identity.spans_nodes = identity.spans_nodes || (*size > 1 && !set.joined(layout::kImageVariables, "").empty());
     identity.key_is_local = !named && identity.spans_nodes;
     if (id.empty() || launcher.is_scheduler) id = job.id;
     break;

@@ -77,8 +77,8 @@ void remove_if_unused(const fs::path& path) {
   os::discard(path);
 }
 
-JobFolder JobFolder::join(const std::string& key) {
-  const fs::path path = user_folder() / key;
+JobFolder JobFolder::join(const std::string& key, const fs::path& parent) {
+  const fs::path path = parent / key;
   // Another process may remove the folder between our making and our locking it.
   for (int attempt = 0; attempt < 1000; ++attempt) {
     const bool made = mkdir(path.c_str(), 0700) == 0;

@@ -11,6 +11,9 @@ namespace memtrace::job {
 // In a rank's folder: a link whose text is the pid that its agent watches.
 constexpr const char* kWatchedPidLink = "pid";
 
+// There too, for a process that cannot see that folder: a link to the one that has its settings and ledgers.
+constexpr const char* kLedgersLink = "ledgers";
+
 // Beside the jobs' folders: small files that outlive them.
 constexpr std::string_view kMarkerPrefix = "note-";
 
@@ -21,7 +24,7 @@ void remove_if_unused(const fs::path& path);
 class JobFolder {
  public:
   // Makes or joins the folder, and removes those that killed jobs left.
-  static JobFolder join(const std::string& key);
+  static JobFolder join(const std::string& key, const fs::path& parent = user_folder());
 
   // For a helper that was handed the lock.
   JobFolder(fs::path path, os::Descriptor lock) : path_(std::move(path)), lock_(std::move(lock)) {}

@@ -186,7 +186,7 @@ os::Descriptor PreparedRank::start_helpers(int pid) {
   // A launcher waits for whoever holds a rank's standard error. Without a supervisor, that is how the agent gets
   // the time to store the rank's data and print the summary.
   const int agent_errors = launch_.settings().verbose() || !launch_.supervised() ? STDERR_FILENO : -1;
-  if (launch_.rank() == 0 && !launch_.attached()) start_aggregator(launch_, job_folder_);
+  if (launch_.rank() == 0 && !launch_.attached()) aggregator_ = start_aggregator(launch_, job_folder_);
   if (!rank_lock) return {};
   std::error_code ignored;
   fs::create_symlink(std::to_string(pid), folder() / kWatchedPidLink, ignored);

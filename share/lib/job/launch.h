@@ -39,6 +39,9 @@ class PreparedRank {
   [[nodiscard]] int job_lock() const { return job_folder_.descriptor().get(); }
   [[nodiscard]] const JobFolder& job_folder() const { return job_folder_; }
 
+  // Once it has started one: a socket that closes when that ends.
+  [[nodiscard]] const os::Descriptor& aggregator() const { return aggregator_; }
+
   // Starts the agent that watches `pid` and, beside rank 0 of a run, the aggregator. Returns the socket to the agent.
   os::Descriptor start_helpers(int pid);
 
@@ -46,6 +49,7 @@ class PreparedRank {
   wire::Launch launch_;
   JobFolder job_folder_;
   os::Descriptor rank_lock_;
+  os::Descriptor aggregator_;
 };
 
 // Returns the socket on which it tells of each commit.

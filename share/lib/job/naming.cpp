@@ -7,12 +7,12 @@
 
 namespace memtrace::job {
 
-Naming::Naming(const wire::NameRequest& request) {
+Naming::Naming(const wire::NameRequest& request, const std::string& job_folder) {
   try {
     const os::Descriptor input = os::Descriptor::holding(request.SerializeAsString());
     output_ = os::Descriptor::holding("");
     symbolizer_.emplace(os::Command{
-        os::installed("libexec/memtrace/memtrace-symbolizer"), {}, {input.get(), output_.get(), -1, -1, -1}});
+        os::installed("libexec/memtrace/memtrace-symbolizer"), {job_folder}, {input.get(), output_.get(), -1, -1, -1}});
   } catch (const std::system_error& error) {
     os::log_debug(error.what());
   }

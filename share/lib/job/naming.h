@@ -9,7 +9,8 @@ namespace memtrace::job {
 
 class Naming {
  public:
-  explicit Naming(const wire::NameRequest& request);
+  // With the job's folder, it can look into the images of containers that have gone.
+  explicit Naming(const wire::NameRequest& request, const std::string& job_folder = "");
 
   [[nodiscard]] bool is_done() { return !symbolizer_ || symbolizer_->has_ended(); }
 

@@ -7,6 +7,7 @@
 
 #include "runtime/layout/rank_folder.h"
 #include "share/lib/os/log.h"
+#include "share/lib/os/process.h"
 #include "share/lib/protocol/codec.h"
 
 namespace memtrace::job {
@@ -32,7 +33,12 @@ std::optional<wire::Rendezvous> read_rendezvous(const fs::path& path, const std:
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0 || status.st_uid != geteuid()) return std::nullopt;
   auto rendezvous = protocol::parse<wire::Rendezvous>(file.read_all(layout::kMaxRendezvousBytes));
-  return rendezvous && rendezvous->job_key() == key ? rendezvous : std::nullopt;
+  if (!rendezvous || rendezvous->job_key() != key) return std::nullopt;
+  // Another host's loopback is not ours.
+  if (rendezvous->host() != os::host_name() && rendezvous->endpoints_size() == 1 &&
+      rendezvous->endpoints(0).starts_with("tcp://127."))
+    rendezvous->clear_endpoints();
+  return rendezvous;
 }
 
 void publish_rendezvous(const wire::Rendezvous& rendezvous, const wire::Launch& launch, const JobFolder& folder) {
