@@ -59,7 +59,7 @@ programs() {
 
 codes() {
   build release
-  "$python" -B -m pytest -m full -s tests/jobs/test_{footprint,real_verdicts}.py
+  "$python" -B -m pytest -m full -s tests/jobs/test_{footprint,holders,real_verdicts}.py
 }
 
 soak() {

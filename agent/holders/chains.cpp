@@ -20,36 +20,56 @@ bool is_alike(const Link& a, const Link& b) {
   return a.stack && b.stack ? a.stack == b.stack : a.size == b.size;
 }
 
-// A link that comes again closes a loop, as in a list or a tree. It stays once, with the number of its rounds.
-void add_folded(std::vector<Link>& links, const Link& link) {
-  const auto earlier = std::ranges::find_if(links, [&](const Link& each) { return is_alike(each, link); });
-  if (earlier == links.end()) return links.push_back(link);
-  earlier->count += link.count;
-  if (!earlier->stack) earlier->stack = link.stack;
-  if (earlier->name != link.name) earlier->name.clear();
-  links.erase(earlier + 1, links.end());
+bool is_plain(const Link& link) { return link.kind == LinkKind::block && link.owner.empty(); }
+
+// A link that comes again closes a loop, as in a list or a tree. But a name between two plain blocks is worth more than
+// their likeness, and a class that comes only twice with others between is no loop.
+bool closes_loop(const Link& link, std::span<const Link> between, const std::vector<Link>& all) {
+  const auto says_nothing = [](const Link& each) { return is_plain(each) || each.kind == LinkKind::folded; };
+  return std::ranges::all_of(between, says_nothing) ||
+         (!is_plain(link) && std::ranges::count_if(all, [&](const Link& each) { return is_alike(each, link); }) > 2);
 }
 
-// From the root inward. `unnamed` hops are missing before the link of index `gap`.
-std::vector<Link> fold(const std::vector<Link>& all, std::size_t gap, std::size_t unnamed) {
+// A loop stays as one link, with the number of its rounds. One that spans unnamed hops is taken to go on through them.
+void add_folded(std::vector<Link>& links, const Link& link, const std::vector<Link>& all) {
+  const auto alike = std::find_if(links.rbegin(), links.rend(), [&](const Link& each) { return is_alike(each, link); });
+  if (alike == links.rend()) return links.push_back(link);
+  const std::span<const Link> between(alike.base(), links.end());
+  const bool spans_gap = std::ranges::count(between, LinkKind::folded, &Link::kind) > 0;
+  if (!closes_loop(link, between, all) || (spans_gap && alike->round == 0)) return links.push_back(link);
+  const std::size_t hops = link.hop - std::exchange(alike->hop, link.hop);
+  if (!spans_gap) alike->round = hops;
+  alike->count += static_cast<std::int64_t>(std::max<std::size_t>(hops / alike->round, 1));
+  if (!alike->stack) alike->stack = link.stack;
+  if (alike->name != link.name) alike->name.clear();
+  links.erase(alike.base(), links.end());
+}
+
+// From the root inward.
+std::vector<Link> fold(const std::vector<Link>& all) {
   std::vector<Link> links;
-  for (std::size_t index = 0; index < all.size(); ++index) {
-    if (index == gap && unnamed > 0) {
-      // Between two stretches of one list, the rest is more of that.
-      const bool goes_on = all[index].kind == LinkKind::block && is_alike(links.back(), all[index]);
-      if (!goes_on) links.push_back({.kind = LinkKind::folded, .count = 0});
-      links.back().count += static_cast<std::int64_t>(unnamed);
-    }
-    add_folded(links, all[index]);
-  }
+  for (const Link& link : all) add_folded(links, link, all);
   if (links.size() <= 2 * kLinksAtEachEnd + 1) return links;
-  const auto first = links.begin() + kLinksAtEachEnd;
-  const auto last = links.end() - kLinksAtEachEnd;
-  const std::int64_t count = std::accumulate(first, last, std::int64_t{0},
-                                             [](std::int64_t sum, const Link& link) { return sum + link.count; });
-  *first = {.kind = LinkKind::folded, .count = count};
-  links.erase(first + 1, last);
-  return links;
+  const std::span<const Link> middle(links.begin() + kLinksAtEachEnd, links.end() - kLinksAtEachEnd);
+  // A long loop is what grows, so it stays.
+  const auto loop =
+      std::ranges::max_element(middle, {}, [](const Link& link) { return link.round > 0 ? link.count : 0; });
+  std::vector<Link> shown(links.begin(), links.begin() + kLinksAtEachEnd);
+  const auto leave_out = [&](std::span<const Link> part) {
+    if (part.size() == 1) shown.push_back(part.front());
+    if (part.size() <= 1) return;
+    Link& folded = shown.emplace_back(Link{.kind = LinkKind::folded, .count = 0});
+    for (const Link& link : part) folded.count += link.count;
+  };
+  if (loop->round > 0) {
+    leave_out({middle.begin(), loop});
+    shown.push_back(*loop);
+    leave_out({loop + 1, middle.end()});
+  } else {
+    leave_out(middle);
+  }
+  shown.insert(shown.end(), links.end() - kLinksAtEachEnd, links.end());
+  return shown;
 }
 
 // Chains are the same if their named links are. How many plain blocks lie between those is chance.
@@ -140,8 +160,8 @@ Link Chains::native_link(const Hop& hop) const {
   return {LinkKind::local};
 }
 
-// Each of `path` holds the next. Names all but the last.
-void Chains::add_links(std::span<const NodeId> path, std::vector<Link>& links) const {
+// Each of `path` holds the next. Names all but the last. It begins at that hop of the whole chain.
+void Chains::add_links(std::span<const NodeId> path, std::size_t first_hop, std::vector<Link>& links) const {
   const auto pointer_to = [this](NodeId id) {
     const auto [known, is_new] = pointers_.try_emplace(id);
     if (is_new) known->second = holding_pointer(snapshot_, python_, id);
@@ -158,6 +178,7 @@ void Chains::add_links(std::span<const NodeId> path, std::vector<Link>& links) c
   for (std::span<const Hop> rest = hops; !rest.empty();) {
     const std::size_t taken = python_names_ ? python_names_->name(rest, links) : 0;
     if (taken == 0) links.push_back(native_link(rest.front()));
+    links.back().hop = first_hop + hops.size() - rest.size();
     rest = rest.subspan(std::max<std::size_t>(taken, 1));
   }
 }
@@ -169,10 +190,12 @@ std::vector<Link> Chains::chain_of(NodeId block, std::size_t& steps) const {
   steps += path.size();
   const std::size_t unnamed = std::max(path.size(), 2 * kNamedAtEachEnd + 1) - (2 * kNamedAtEachEnd + 1);
   std::vector<Link> links;
-  add_links(std::span(path).first(unnamed > 0 ? kNamedAtEachEnd + 1 : path.size()), links);
-  const std::size_t gap = links.size();
-  if (unnamed > 0) add_links(std::span(path).last(kNamedAtEachEnd + 1), links);
-  links = fold(links, gap, unnamed);
+  add_links(std::span(path).first(unnamed > 0 ? kNamedAtEachEnd + 1 : path.size()), 0, links);
+  if (unnamed > 0) {
+    links.push_back({.kind = LinkKind::folded, .count = static_cast<std::int64_t>(unnamed)});
+    add_links(std::span(path).last(kNamedAtEachEnd + 1), kNamedAtEachEnd + unnamed, links);
+  }
+  links = fold(links);
   std::ranges::reverse(links);
   for (Link& link : links) {
     for (std::string* text : {&link.name, &link.owner}) text->resize(std::min(text->size(), kLongestName));

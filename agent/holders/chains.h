@@ -26,7 +26,7 @@ class Chains {
 
  private:
   [[nodiscard]] std::vector<Link> chain_of(NodeId block, std::size_t& steps) const;
-  void add_links(std::span<const NodeId> path, std::vector<Link>& links) const;
+  void add_links(std::span<const NodeId> path, std::size_t first_hop, std::vector<Link>& links) const;
   [[nodiscard]] Link native_link(const Hop& hop) const;
   [[nodiscard]] std::string class_at(Address object) const;
   [[nodiscard]] std::string function_holding(const ThreadFacts& thread, Address slot) const;

@@ -19,6 +19,8 @@ struct Link {
   std::optional<std::uint32_t> stack{};  // the ledger's
   Address size = 0;
   std::int64_t count = 1;
+  std::size_t hop = 0;    // from the root, where it last came
+  std::size_t round = 0;  // the hops after which it comes again
 };
 
 }  // namespace memtrace::agent::holders

@@ -56,6 +56,15 @@ bool begins_frames(const Window& window, Address page) {
          window.at(page + 2 * kWord) < kFramesBytes / kWord;
 }
 
+// From 3.13 the runtime's state begins with a table of offsets, for debuggers.
+Address finalizing_word(Address runtime, int minor, const RemoteMemory& memory) {
+  return runtime == 0 ? 0 : runtime + (minor < 13 ? 24 : memory.get(runtime + 32));
+}
+
+bool is_an_interpreter(const LoadedFile& file) {
+  return file.role == LoadedFile::Role::program && file.name.starts_with("python");
+}
+
 }  // namespace
 
 std::optional<Python> Python::find(const Modules& modules, const RemoteMemory& memory) {
@@ -71,7 +80,11 @@ std::optional<Python> Python::find(const Modules& modules, const RemoteMemory& m
                   module.symbol("PyModule_Type"),
                   module.symbol("PyCode_Type"),
                   module.symbol("PyLong_Type"),
-                  module.symbol("_PyWeakref_RefType")};
+                  module.symbol("_PyWeakref_RefType"),
+                  memory.get(module.symbol("PyCode_Type") + kBasicSize),
+                  std::ranges::any_of(modules.all(), is_an_interpreter)
+                      ? finalizing_word(module.symbol("_PyRuntime"), version & 0xff, memory)
+                      : 0};
   }
   return std::nullopt;
 }
@@ -107,6 +120,11 @@ bool Python::is_weak(const Snapshot& snapshot, const Pointer& pointer) const {
                               (snapshot.pointer_at(other) & ~kLowBits) == pointer.at - kWord;
   if (is_linked_back && type_of(snapshot, other + kCollectorHeader) != 0) return true;
   return pointer.at % kSizeStep == 0 && snapshot.pointer_at(pointer.at - kReferent + kType) == weak_reference;
+}
+
+Span Python::holding_part(const Snapshot& snapshot, const Node& node) const {
+  const bool is_code = node.is_block() && node.size > code_bytes && snapshot.pointer_at(node.start + kType) == code;
+  return {node.start, is_code ? node.start + code_bytes : node.end()};
 }
 
 std::vector<Address> Python::modules(const Snapshot& snapshot) const {

@@ -28,7 +28,6 @@ constexpr std::array<PythonNames::Offsets, 4> kOffsets{{
 constexpr Address kLength = 16;
 constexpr Address kStringState = 32;
 constexpr Address kTypeName = 24;
-constexpr Address kBasicSize = 32;
 constexpr Address kTypeFlags = 168;
 constexpr Address kMembers = 240;
 constexpr Address kTypeDict = 264;
@@ -199,7 +198,7 @@ std::pair<Link, std::size_t> PythonNames::attribute_of(std::span<const Hop> hops
     const Address values = (hops[1].entry + kWord - 1) / kWord * kWord;  // in 3.12 the pointer is one short
     return {{LinkKind::attribute, key_for_value(keys, values, hops[1].exit), type_name(type)}, 2};
   }
-  const Address size = memory_.get(type + kBasicSize);
+  const Address size = memory_.get(type + Python::kBasicSize);
   const bool is_inline = offsets_.first_value != 0 && offset >= size && has_flag(hop.entry, kHasInlineValues);
   return {{LinkKind::attribute, is_inline ? key_for_value(keys, hop.entry + size, hop.exit) : member_at(type, offset),
            type_name(type)},

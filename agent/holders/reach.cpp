@@ -71,7 +71,8 @@ class Search {
   void spread() {
     for (; !queue_.empty(); queue_.pop_front()) {
       const NodeId id = queue_.front();
-      snapshot_.for_each_pointer({nodes_[id].start, nodes_[id].end()},
+      const Node& node = nodes_[id];
+      snapshot_.for_each_pointer(python_ ? python_->holding_part(snapshot_, node) : Span{node.start, node.end()},
                                  [&](const Pointer& pointer) { follow(id, pointer); });
     }
   }

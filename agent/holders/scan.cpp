@@ -109,6 +109,12 @@ struct PauseClock {
   ~PauseClock() { result.set_pause_s(os::now_s() - began_s); }
 };
 
+// It drops its names first, so what they held would seem lost, or have no name.
+void check_still_runs(const std::optional<Python>& python, const RemoteMemory& memory) {
+  if (python && python->finalizing != 0 && memory.get(python->finalizing) != 0)
+    throw std::runtime_error("Python was already shutting down. Run longer, or use `ctl holders` while it runs");
+}
+
 void scan_into(const wire::ScanRequest& request, const PauseListener& after_pause, wire::ScanResult& result) {
   RemoteMemory memory(request.pid());
   const RemoteProcess process(request.pid());
@@ -120,6 +126,7 @@ void scan_into(const wire::ScanRequest& request, const PauseListener& after_paus
   {
     const PauseClock clock{result};
     const StoppedProcess stopped(request.pid(), process, modules);
+    check_still_runs(python, memory);
     capture = std::make_unique<Capture>(request.pid(), request.ledger(), memory, python, stopped.threads());
   }
   after_pause(result);
@@ -137,6 +144,7 @@ void scan_into(const wire::ScanRequest& request, const PauseListener& after_paus
   const Chains chains(*capture, modules, python, memory);
   for (const std::uint32_t stack : stacks)
     add_holding(stack, tallies.at(stack), chains.commonest(tallies.at(stack).held_blocks), result);
+  check_still_runs(python, memory);
 }
 
 }  // namespace

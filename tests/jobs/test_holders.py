@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import footprint
 import pytest
 from harness import (
     EXAMPLES,
@@ -72,6 +73,8 @@ def test_of_two_lines_that_grow_alike_one_is_lost_and_one_is_held_by_a_global():
     leaks = by_function(profile("--holders", EXAMPLES / "lost_or_held")["leaks"])
     assert (leaks["make_scratch"]["state"], names(leaks["make_scratch"])) == ("lost", [])
     assert (leaks["make_field"]["state"], names(leaks["make_field"])) == ("held", ["std::vector", "history"])
+    # The wait for the scan is no lull in their growth.
+    assert ask("leaks")["window_s"][1] <= leaks["make_scratch"]["scan"]["time_s"]
 
 
 def test_each_leak_is_lost_or_held_with_its_chain_though_the_program_lets_go_as_it_ends():
@@ -87,7 +90,8 @@ def test_each_leak_is_lost_or_held_with_its_chain_though_the_program_lets_go_as_
     assert (vector["name"], vector["line"]) == ("std::vector", line_of("holders.cpp", "history"))
     assert (root["link"], root["name"]) == ("global", "history") and leaks["held_by_vector"]["scan"]["at_end"]
     links, root = leaks["held_by_list"]["held_by"]
-    assert (links["line"], root["name"]) == (line_of("holders.cpp", "link"), "first_link") and links["count"] > 200
+    assert (links["line"], root["name"]) == (line_of("holders.cpp", "link"), "first_link")
+    assert links["count"] == pytest.approx(leaks["held_by_list"]["count"], rel=0.3)
     assert names(leaks["held_by_map"]) == ["std::map", "by_step"]
     assert names(leaks["held_by_object"]) == ["std::vector", "Observer", "observer"]
     assert names(leaks["held_by_thread_local"]) == ["std::vector", "of_this_thread"]
@@ -220,8 +224,22 @@ def test_pythons_chains_have_names_and_none_of_its_data(python):
         assert found[0][1] == ("int" if function == "by_address" else "bytearray")
     assert leaks["lost"]["state"] == "lost"
     tables = read_whole()
+    assert [b"shutting down" in scan["problem"] for scan in tables["scans"] if scan["at_end"]] == [True]
     assert b"small" in tables["holder_links"]["name"]
     assert not any(b"password" in name for name in tables["holder_links"]["name"])
+
+
+@pytest.mark.full
+def test_a_kept_autograd_graph_is_held_by_the_sum_of_the_losses():
+    folder, _ = footprint.from_conda_forge("pytorch-cpu=2")
+    command = [folder / "bin/python", SOURCE / "examples/kept_graph.py", 6000]
+    job = Running(*memtrace(*command), env={"OMP_NUM_THREADS": 1})
+    report_when(lambda report: "Trainer.validate" in by_function(report["leaks"]))
+    leak = by_function(ask("ctl", "holders", OUTPUT)["leaks"])["Trainer.validate"]
+    os.killpg(job.pid, signal.SIGTERM)
+    job.wait(-signal.SIGTERM)
+    assert leak["state"] == "held" and names(leak)[-3:] == ["Tensor", "total_loss", "trainer"]
+    assert max(leak["held_by"], key=lambda link: link["count"])["name"].endswith("::AddBackward0")
 
 
 def test_only_the_ranks_that_grow_are_scanned_and_before_mpi_is_finalized():

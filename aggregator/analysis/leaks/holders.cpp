@@ -1,5 +1,6 @@
 #include "aggregator/analysis/leaks/holders.h"
 
+#include <cmath>
 #include <functional>
 
 #include "aggregator/analysis/leaks/leaks.h"
@@ -120,6 +121,15 @@ std::vector<Pause> without_scans(std::vector<Pause> spans, const std::vector<Sca
     spans = std::move(rest);
   }
   return spans;
+}
+
+double exit_scan_s(const Rank& rank, const Process& process) {
+  const auto finalized_s = rank.facts.mpi_at(layout::MpiMoment::finalize_returned);
+  for (const Scan& scan : process.tables.scans) {
+    const bool is_in_finalize = &process == &rank.main() && finalized_s && *finalized_s > scan.time_s;
+    if (scan.at_end && !is_in_finalize) return scan.time_s;
+  }
+  return INFINITY;
 }
 
 bool can_have_holders(const Leak& leak, const Sites& sites) { return leak.site && is_scanned(sites[*leak.site].kind); }

@@ -35,6 +35,9 @@ struct Holders {
 // A process stands still for a scan, which must not look like the end of its growth.
 std::vector<Pause> without_scans(std::vector<Pause> spans, const std::vector<Scan>& scans);
 
+// When it began to wait for a scan in `exit`, and so had done its work. Infinite if it never did.
+double exit_scan_s(const Rank& rank, const Process& process);
+
 // Whether a scan could say anything of it.
 bool can_have_holders(const Leak& leak, const Sites& sites);
 
