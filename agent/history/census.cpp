@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace memtrace::agent {
 namespace {
@@ -15,6 +16,10 @@ constexpr Bytes kMostInCohort = Bytes{1} << 50;
 constexpr double kStayingPerFreed = 4;
 // A few that were freed late, as after a stall, say nothing of so many that stay.
 constexpr double kNegligibleOneIn = 32;
+
+// Where the longest lives are so many times the usual one, each record is soon broken, as in a stack that wanders.
+constexpr double kLongTail = 12;
+constexpr double kLongTailMargin = 3;
 
 // The youngest cohorts are joined up to this length.
 constexpr double kPeriodsInLife = 256;
@@ -46,6 +51,13 @@ double older_than(const std::vector<Aged>& cohorts, std::uint32_t lifetime_class
   return bytes;
 }
 
+double median_lifetime(const layout::Ages& ages) {
+  double left = std::accumulate(ages.freed.begin(), ages.freed.end(), 0.0) / 2;
+  std::uint32_t each = 0;
+  while (each + 1 < layout::kLifetimes && left > ages.freed[each]) left -= ages.freed[each++];
+  return static_cast<double>(layout::least_lifetime(each + 1));
+}
+
 double lifetime_of(const layout::Ages& ages, const std::vector<Aged>& cohorts) {
   std::uint32_t lifetime = layout::kLifetimes;
   while (lifetime > 0 && !(ages.freed[lifetime - 1] > 0)) --lifetime;
@@ -58,7 +70,8 @@ double lifetime_of(const layout::Ages& ages, const std::vector<Aged>& cohorts) {
     staying = older_than(cohorts, each);
     if (fatal * kNegligibleOneIn <= staying) lifetime = each;
   }
-  return static_cast<double>(layout::least_lifetime(lifetime));
+  const auto longest = static_cast<double>(layout::least_lifetime(lifetime));
+  return longest > kLongTail * median_lifetime(ages) ? kLongTailMargin * longest : longest;
 }
 
 }  // namespace

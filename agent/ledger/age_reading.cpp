@@ -52,7 +52,11 @@ void AgeReading::read(const LedgerReader& ledger, ProcessRecord& record, double 
       if (census.surviving > highest.surviving) highest = census;
     }
     if (static_cast<double>(census.surviving) >= kFreedBelow * static_cast<double>(highest.surviving)) return;
-    for (Survivors& freed : listed.emplace_back(highest).rows) freed.were_freed = true;
+    const auto allocated_since = static_cast<Bytes>(ledger.header().allocated - ages.allocated_at_free);
+    for (Survivors& freed : listed.emplace_back(highest).rows) {
+      freed.were_freed = true;
+      freed.allocated_since = std::max<Bytes>(allocated_since, 0);
+    }
   });
 
   record.tables.survivors = rows_of(std::move(listed), kRowsPerSeries * record.budget.series);

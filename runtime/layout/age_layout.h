@@ -65,6 +65,7 @@ struct Ages {
   Tick as_of;  // the moment that its cohorts are arranged for
   std::array<std::int64_t, Cohort::kAll> live;
   std::array<float, kLifetimes> freed;  // bytes
+  std::uint64_t allocated_at_free = 0;  // the header's count, at its last free
 };
 
 }  // namespace memtrace::layout

@@ -284,6 +284,7 @@ struct Header {
 
   Switches switches;
   std::uint64_t changes;
+  std::uint64_t allocated;  // all that was ever recorded: a clock that only work moves
   std::array<Total, kMemoryKinds> totals;
   std::uint64_t largest_interval;  // 0 while every block has been recorded
   std::uint64_t sampled_frees;

@@ -26,13 +26,16 @@ class Ages {
 
   // With each change in what the stack holds.
   void change(const layout::Stack& stack, layout::Tick born, std::int64_t bytes) {
+    file_.header().allocated += std::max<std::int64_t>(bytes, 0);
     if (stack.ages != 0) change_cohort(stack, born, bytes);
   }
 
   // When the program has freed them.
   void count_freed(const layout::Stack& stack, layout::Tick born, std::int64_t bytes) {
-    if (layout::Ages* ages = of(stack))
-      ages->freed[layout::lifetime_class(std::max(now(), born) - born)] += static_cast<float>(bytes);
+    layout::Ages* ages = of(stack);
+    if (ages == nullptr) return;
+    ages->freed[layout::lifetime_class(std::max(now(), born) - born)] += static_cast<float>(bytes);
+    ages->allocated_at_free = file_.header().allocated;
   }
 
   void close() { records_.close(); }

@@ -82,6 +82,17 @@ TEST(Fate, AFewStepsThatAreFreedWhileTheWorkGoesOnAreARemark) {
   EXPECT_NEAR(outcome.leaks().released.front().grounds.released_s, 36, 1);
 }
 
+TEST(Fate, WorkThatNoReadingMeetsCountsToo) {
+  const auto body = [kept = std::make_shared<std::deque<Heap::Block>>()](Heap& heap, int step, int) {
+    if (step % 50 == 25) kept->push_back(heap.take(1, 4 * kMiB));
+    for (; step == 396 && !kept->empty(); kept->pop_back()) heap.give(kept->back());
+    if (step == 0 || step >= 396) heap.give(heap.take(2, 100 * kMiB));
+  };
+  const Outcome outcome(program_of(400, 0.1, body));
+  EXPECT_EQ(outcome.leaks().verdict, Leaks::Verdict::none);
+  EXPECT_EQ(outcome.leaks().released.size(), 1);
+}
+
 TEST(Fate, LongGrowthThatIsFreedOnTheWayOutIsALeak) {
   const Outcome outcome(filling(2, 396));
   ASSERT_EQ(outcome.leaks().found.size(), 1);

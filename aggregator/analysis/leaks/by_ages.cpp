@@ -36,7 +36,7 @@ class AgeJudge {
       rules.held_until_s = *freed_s;
     }
     const auto survival = find_survival(rows_, rules);
-    if (!survival) return std::nullopt;
+    if (!survival || replaces_old_blocks(*survival, level)) return std::nullopt;
     SiteGrowth growth = describe(*survival, rules.held_until_s);
     if (!all_.is_new_memory(parts_, growth.grounds, growth.rise)) return std::nullopt;
     if (rows_.front()->were_freed) {
@@ -49,6 +49,15 @@ class AgeJudge {
   }
 
  private:
+  // A cache that has just become full has survivors from every period too, but its latest add nothing to its level.
+  [[nodiscard]] bool replaces_old_blocks(const Survival& survival, const Curve& level) const {
+    const std::size_t first = all_.timeline().cell_at((survival.since_s + 3 * survival.until_s) / 4);
+    const std::size_t last = all_.timeline().cell_at(survival.until_s);
+    if (survival.lifetime_s > 0 || static_cast<double>(last - first) < kThresholds.least_length) return false;
+    const auto cells = std::span(level).first(last + 1).subspan(first);
+    return std::ranges::max(cells) - std::ranges::min(cells) < kThresholds.moved * survival.latest;
+  }
+
   // Null if they were only replaced, as in a cache that has become full.
   [[nodiscard]] std::optional<double> release(const Curve& level) const {
     const Timeline& timeline = all_.timeline();

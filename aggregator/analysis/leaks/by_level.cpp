@@ -63,9 +63,15 @@ bool outlives_its_blocks(const SiteParts& all, const Parts& parts, SiteGrowth& g
 
 void follow_release(const SiteParts& all, const Curve& level, SiteGrowth& growth) {
   const auto freed_s = release_of(all.timeline(), level, growth.grounds, growth.rise);
-  if (!freed_s) return;
-  growth.grounds.released_s = *freed_s;
-  all.weigh_release(growth, level);
+  growth.grounds.released_s = freed_s.value_or(growth.grounds.released_s);
+  if (growth.grounds.released_s != 0) all.weigh_release(growth, level);
+}
+
+// Whether growth that has slowed goes on is for ages to say, where there are any.
+bool is_left_to_ages(const SiteParts& all, const Parts& parts, const Curve& level, const Growth& growth) {
+  const double early = level[growth.last / 2] - level[kThresholds.start_up / 2];
+  const double late = level[growth.last] - level[growth.last / 2];
+  return early > 2 * late && 2 * all.surviving_in(parts) > level[growth.last];
 }
 
 std::optional<SiteGrowth> judge(const SiteParts& all, const Parts& parts, bool only_steady = false) {
@@ -73,9 +79,9 @@ std::optional<SiteGrowth> judge(const SiteParts& all, const Parts& parts, bool o
   GrowthRules rules = rules_for(all, usage_of(parts), level, all.timeline().cell_s());
   rules.only_steady = only_steady;
   const auto growth = find_growth(level, rules);
-  if (!growth || !all.is_new_memory(parts, *growth)) return std::nullopt;
+  if (!growth || is_left_to_ages(all, parts, level, *growth) || !all.is_new_memory(parts, *growth)) return std::nullopt;
   SiteGrowth found = describe(all, all.timeline(), parts, *growth);
-  if (growth->last + 1 < kCells) follow_release(all, level, found);
+  if (growth->last + 1 < kCells || found.grounds.released_s != 0) follow_release(all, level, found);
   if (found.is_leak && !outlives_its_blocks(all, parts, found)) found.weigh_length(all.timeline().length_s(), false);
   return found;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include <utility>
 
 #include "aggregator/analysis/leaks/thresholds.h"
 
@@ -55,7 +56,12 @@ int steps_of(const Timeline& timeline, const Curve& level, const Grounds& ground
   return steps <= kThresholds.few_steps && 2 * static_cast<std::size_t>(steps) <= last - first ? steps : 0;
 }
 
-bool was_a_history(const Timeline& timeline, const Curve& level, const History& total, const Grounds& grounds,
+bool has_risen_since_release(const Timeline& timeline, const History& total, const Grounds& grounds, double floor) {
+  const std::size_t freed = timeline.cell_at(grounds.released_s + timeline.cell_s() / 2);
+  return greatest_rise(total, timeline.start_of(freed + 1), timeline.to_s()) > floor;
+}
+
+bool was_a_history(const Timeline& timeline, const Curve& level, const Grounds& grounds, bool went_on_working,
                    double floor) {
   const std::size_t freed = timeline.cell_at(grounds.released_s + timeline.cell_s() / 2);
   double least = level[freed];
@@ -64,9 +70,10 @@ bool was_a_history(const Timeline& timeline, const Curve& level, const History& 
     if (level[cell] - least > floor) return true;  // it fills again
   }
   const std::size_t left = kCells - freed;
-  const int signs = static_cast<int>(grounds.steps > 0 && grounds.basis != Basis::doubling) +
-                    static_cast<int>(left > kThresholds.longest_lull) +
-                    static_cast<int>(greatest_rise(total, timeline.start_of(freed + 1), timeline.to_s()) > floor);
+  const bool has_few_steps = grounds.steps > 0 && grounds.basis != Basis::doubling;
+  if (has_few_steps && std::cmp_less(grounds.steps, kThresholds.sure_bursts)) return true;
+  const int signs = static_cast<int>(has_few_steps) + static_cast<int>(left > kThresholds.longest_lull) +
+                    static_cast<int>(went_on_working);
   return signs >= 2 || left > kThresholds.longest_teardown;
 }
 

@@ -15,8 +15,11 @@ std::optional<double> release_of(const Timeline& timeline, const Curve& level, c
 // In how many steps it rose, or 0 if there were many.
 int steps_of(const Timeline& timeline, const Curve& level, const Grounds& grounds, double rise);
 
-// Of growth whose steps and release are known. `total` is of its kind of memory.
-bool was_a_history(const Timeline& timeline, const Curve& level, const History& total, const Grounds& grounds,
+// Whether readings of the process's `total` show a rise after the release. They may miss a brief one.
+bool has_risen_since_release(const Timeline& timeline, const History& total, const Grounds& grounds, double floor);
+
+// Of growth whose steps and release are known.
+bool was_a_history(const Timeline& timeline, const Curve& level, const Grounds& grounds, bool went_on_working,
                    double floor);
 
 }  // namespace memtrace::analysis

@@ -14,6 +14,11 @@ namespace {
 
 constexpr std::array kKernelSubjects{Subject::virtual_size, Subject::anonymous};
 
+bool has_stack(const Parts& parts, FrameId stack) {
+  return std::ranges::any_of(
+      parts, [&](const Part* part) { return std::ranges::count(part->stacks, stack, &Usage::stack) != 0; });
+}
+
 // How far two curves are from mirroring each other, quarter by quarter.
 double mismatch(const Curve& giver, const Curve& taker, const Growth& growth) {
   const auto sum_at = [&](std::size_t quarter) {
@@ -183,7 +188,14 @@ void SiteParts::name_stacks(SiteGrowth& growth, const std::vector<std::pair<Fram
 
 void SiteParts::weigh_release(SiteGrowth& growth, const Curve& level) const {
   growth.grounds.steps = steps_of(timeline_, level, growth.grounds, growth.rise);
-  if (!was_a_history(timeline_, level, process_.series.at({Subject::total, kind_}), growth.grounds, floor_)) return;
+  const auto saw_work = [&](const Survivors& row) {
+    return row.kind == kind_ && !counts_objects(kind_) && static_cast<double>(row.allocated_since) > growth.rise &&
+           std::ranges::count(growth.stacks, row.stack, &std::pair<FrameId, double>::first) != 0;
+  };
+  const bool went_on_working =
+      std::ranges::any_of(process_.tables.survivors, saw_work) ||
+      has_risen_since_release(timeline_, process_.series.at({Subject::total, kind_}), growth.grounds, floor_);
+  if (!was_a_history(timeline_, level, growth.grounds, went_on_working, floor_)) return;
   growth.is_leak = false;
   growth.doubt = Doubt::released;
 }
@@ -199,14 +211,18 @@ double SiteParts::allocated_like(FrameId stack) const {
   return allocated;
 }
 
+double SiteParts::surviving_in(const Parts& parts) const {
+  double surviving = 0;
+  for (const Survivors& row : process_.tables.survivors) {
+    if (row.kind == kind_ && has_stack(parts, row.stack)) surviving += static_cast<double>(row.live);
+  }
+  return surviving;
+}
+
 double SiteParts::lifetime_of(const Parts& parts) const {
   double longest_s = 0;
   for (const Lifetime& row : process_.tables.lifetimes) {
-    const auto has_it = [&](const Part* part) {
-      return std::ranges::count(part->stacks, row.stack, &Usage::stack) != 0;
-    };
-    if (row.kind == kind_ && std::ranges::any_of(parts, has_it))
-      longest_s = std::max<double>(longest_s, row.lifetime_s);
+    if (row.kind == kind_ && has_stack(parts, row.stack)) longest_s = std::max<double>(longest_s, row.lifetime_s);
   }
   return longest_s;
 }

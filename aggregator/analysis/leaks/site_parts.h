@@ -41,6 +41,8 @@ class SiteParts {
   // All that was allocated by way of the same lines. A compiler may make two calls of one.
   [[nodiscard]] double allocated_like(FrameId stack) const;
 
+  [[nodiscard]] double surviving_in(const Parts& parts) const;
+
   // The longest of their stacks' lifetimes, or 0.
   [[nodiscard]] double lifetime_of(const Parts& parts) const;
 

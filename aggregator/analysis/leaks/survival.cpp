@@ -88,6 +88,7 @@ class SurvivalTest {
     }
     if (!found) return found;
     found->per_s = found->amount / (until_s_ - found->since_s);
+    found->latest = births_.between((found->since_s + 3 * until_s_) / 4, until_s_);
     const double middle_s = (found->since_s + until_s_) / 2;
     const double pace = present_pace.value_or(births_.between(middle_s, until_s_) / (until_s_ - middle_s));
     if (pace > kThresholds.quickened * found->per_s) found->per_s = pace;

@@ -24,7 +24,8 @@ struct Survival {
   double amount;
   double error;
   double blocks;
-  double per_s;  // at present
+  double per_s;       // at present
+  double latest = 0;  // from its last quarter
 };
 
 // The rows may be of several stacks.

@@ -34,6 +34,7 @@ struct Survivors {
   Bytes live = 0;
   double live_variance = 0;
   double live_blocks = 0;
+  Bytes allocated_since = 0;  // by the whole process, since they were freed
   bool operator==(const Survivors&) const = default;
   void columns(auto column) {
     column("stack", stack);
@@ -46,6 +47,7 @@ struct Survivors {
     column("live", live, kBytes);
     column("live_variance", live_variance, kBytesSquared);
     column("live_blocks", live_blocks);
+    column("allocated_since", allocated_since, kBytes);
   }
 };
 
