@@ -26,10 +26,10 @@ memtrace_room(unwind SOURCES eh_frame.cpp frame_program.cpp python.cpp side_stac
                              unwinder.cpp
               USES runtime_ledger runtime_bind runtime_machine Threads::Threads)
 memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp hot_recorder.cpp objects.cpp os_call_timer.cpp recorder.cpp
-                             recording.cpp session.cpp signals.cpp
+                             overflow.cpp pins.cpp recording.cpp session.cpp signals.cpp thread_stacks.cpp
               USES runtime_unwind)
 memtrace_room(start SOURCES agent_start.cpp engine_start.cpp scan_wait.cpp startup.cpp USES runtime_record)
-memtrace_room(hooks SOURCES heap_hooks.cpp mapping_hooks.cpp next.cpp operator_hooks.cpp program_calls.cpp
+memtrace_room(hooks SOURCES heap_hooks.cpp mapping_hooks.cpp next.cpp operator_hooks.cpp program_calls.cpp thread_hooks.cpp
               USES runtime_start runtime_include)
 memtrace_room(mpi SOURCES library.cpp lifecycle.cpp wrappers.cpp USES runtime_start)
 

@@ -9,6 +9,7 @@
 #include "runtime/hooks/operator_hooks.h"
 #include "runtime/hooks/process_hooks.h"
 #include "runtime/hooks/signal_hooks.h"
+#include "runtime/hooks/thread_hooks.h"
 #include "runtime/mpi/wrappers.h"
 #include "runtime/on_demand/on_demand_hooks.h"
 

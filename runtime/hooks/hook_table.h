@@ -39,6 +39,11 @@ enum class HookGroup : std::uint8_t {
   X(munmap, mapping, int, (void* address, size_t size), munmap(address, size))                                         \
   X(mremap, mapping, void*, (void* address, size_t size, size_t new_size, int flags, void* target),                    \
     mremap(address, size, new_size, flags, target, MEMTRACE_CALLER))                                                   \
+  X(mprotect, process, int, (void* address, size_t size, int protection),                                              \
+    mprotect(address, size, protection, MEMTRACE_CALLER))                                                              \
+  X(pthread_create, process, int, (pthread_t * thread, const pthread_attr_t* given, void* (*run)(void*), void* data),  \
+    create_thread(thread, given, {run, data}, MEMTRACE_CALLER))                                                        \
+  X(sigaltstack, signals, int, (const stack_t* stack, stack_t* old), set_signal_stack(stack, old))                     \
   X(sigaction, signals, int, (int number, const struct sigaction* action, struct sigaction* old),                      \
     set_action(number, action, old))                                                                                   \
   X(__sigaction, signals, int, (int number, const struct sigaction* action, struct sigaction* old),                    \

@@ -17,7 +17,7 @@ constexpr int kKeepOldMapping = 4;  // MREMAP_DONTUNMAP, which old headers lack
 bool is_the_programs(void* caller) { return !this_thread.busy && !is_in_allocator(caller) && !is_in_driver(caller); }
 
 template <typename Call>
-auto timed_as(layout::MappingCall which, Call call) {
+auto timed_as(layout::HookedCall which, Call call) {
   return timed(static_cast<std::size_t>(which), call);
 }
 
@@ -46,7 +46,7 @@ bool is_valid_range(void* address, std::size_t size) {
 
 void* mmap(void* address, std::size_t size, int protection, int flags, int file, off_t offset, void* caller) {
   void* start =
-      timed_as(layout::MappingCall::mmap, [=] { return next.mmap(address, size, protection, flags, file, offset); });
+      timed_as(layout::HookedCall::mmap, [=] { return next.mmap(address, size, protection, flags, file, offset); });
   // A program that asks for huge pages or one place is as a rule only trying.
   if (start == MAP_FAILED) return (flags & (MAP_HUGETLB | MAP_FIXED)) != 0 ? start : refused("mmap", size, caller);
   if (const auto kind = is_the_programs(caller) ? kind_of(flags, file) : std::nullopt) {
@@ -59,14 +59,24 @@ void* mmap(void* address, std::size_t size, int protection, int flags, int file,
 
 int munmap(void* address, std::size_t size) {
   if (is_valid_range(address, size)) record_unmapping(address, size);
-  return timed_as(layout::MappingCall::munmap, [=] { return next.munmap(address, size); });
+  return timed_as(layout::HookedCall::munmap, [=] { return next.munmap(address, size); });
+}
+
+// Changing part of a mapping splits it, which may be one too many. A range that is not mapped gives ENOMEM too.
+int mprotect(void* address, std::size_t size, int protection, void* caller) {
+  const int result = timed_as(layout::HookedCall::mprotect, [=] { return next.mprotect(address, size, protection); });
+  if (result == 0 || errno != ENOMEM) return result;
+  const bool is_mapped = syscall(SYS_msync, address, size, MS_ASYNC) == 0;
+  errno = ENOMEM;
+  if (is_mapped) refused("mprotect", size, caller);
+  return result;
 }
 
 void* mremap(void* address, std::size_t size, std::size_t new_size, int flags, void* target, void* caller) {
   if ((flags & ~MREMAP_MAYMOVE) == 0) target = nullptr;
   const auto old = is_valid_range(address, size) ? record_unmapping(address, size) : std::nullopt;
   void* start =
-      timed_as(layout::MappingCall::mremap, [=] { return next.mremap(address, size, new_size, flags, target); });
+      timed_as(layout::HookedCall::mremap, [=] { return next.mremap(address, size, new_size, flags, target); });
   if (old && (start == MAP_FAILED || (flags & kKeepOldMapping) != 0)) undo_unmapping(address, size, old->stack);
   if (start == MAP_FAILED) return (flags & MREMAP_MAYMOVE) != 0 ? refused("mremap", new_size, caller) : start;
   if (old && is_the_programs(caller)) {

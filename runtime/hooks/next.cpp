@@ -5,6 +5,7 @@
 #include "runtime/bind/glibc.h"
 #include "runtime/bind/loaded_modules.h"
 #include "runtime/hooks/operator_hooks.h"
+#include "runtime/record/pins.h"
 #include "runtime/record/recorder.h"
 
 namespace memtrace::runtime {
@@ -36,12 +37,17 @@ void* mremap_before_lookup(void* address, size_t size, size_t new_size, int flag
   return reinterpret_cast<void*>(syscall(SYS_mremap, address, size, new_size, flags, target));
 }
 
+int mprotect_before_lookup(void* address, size_t size, int protection) noexcept {
+  return static_cast<int>(syscall(SYS_mprotect, address, size, protection));
+}
+
 constexpr NextFunctions before_lookup() {
   NextFunctions functions{};
   functions.free = free_before_lookup;
   functions.mmap = mmap_before_lookup;
   functions.munmap = munmap_before_lookup;
   functions.mremap = mremap_before_lookup;
+  functions.mprotect = mprotect_before_lookup;
   return functions;
 }
 
@@ -55,6 +61,7 @@ void adopt_next(const NextFunctions& functions) {
   fast = {next.malloc, next.calloc, next.realloc};
   allocator = module_at(reinterpret_cast<void*>(next.malloc));
   runtime = module_at(&lookup);
+  heap_is_glibcs = has_glibc() && is_in_allocator(gnu_get_libc_version());
   lookup = Lookup::done;
 }
 
@@ -97,7 +104,7 @@ bool is_in_allocator(const void* address) {
 }
 
 [[gnu::noinline]] bool is_nested_call(const void* caller) {
-  if (!has_glibc() || is_in_allocator(gnu_get_libc_version())) return false;
+  if (!has_glibc() || heap_is_glibcs) return false;
   return is_in_allocator(caller) || runtime.segment_at(reinterpret_cast<std::uintptr_t>(caller)) != nullptr;  // a jump
 }
 

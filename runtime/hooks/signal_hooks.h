@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/hooks/next.h"
+#include "runtime/record/overflow.h"
 #include "runtime/record/signals.h"
 
 namespace memtrace::runtime::hooks {
@@ -10,12 +11,14 @@ using SetHandler = sighandler_t (*)(int, sighandler_t);
 
 inline int set_action(int number, const struct sigaction* action, struct sigaction* old) {
   resolve_next();
+  const overflow::StepAside aside(number);
   return signals::install(next.sigaction, number, action, old);
 }
 
 // For the rare forms, whose handlers stay as they are given.
 inline sighandler_t set_bare_handler(const SetHandler& real, int number, sighandler_t handler) {
   resolve_next();
+  const overflow::StepAside aside(number);
   if (signals::could_interrupt(number, handler)) signals::always_mask();
   return signals::programs_handler(number, real(number, handler));
 }
@@ -33,6 +36,7 @@ inline sighandler_t set_handler(const SetHandler& real, int number, sighandler_t
 // It changes the flags that later calls of `signal` give, which only libc knows.
 inline int set_interrupting(int number, int interrupts) {
   resolve_next();
+  const overflow::StepAside aside(number);
   signals::always_mask();
   return next.siginterrupt(number, interrupts);
 }

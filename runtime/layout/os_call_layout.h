@@ -7,11 +7,12 @@
 namespace memtrace::layout {
 
 // Another call is one more name. It must take at most six arguments, all integers or pointers, and return once.
-// The first three have hooks of their own.
+// The first five have hooks of their own.
 inline constexpr std::array kOsCallNames{"mmap",
                                          "munmap",
                                          "mremap",
                                          "mprotect",
+                                         "pthread_create",
                                          "madvise",
                                          "msync",
                                          "mlock",
@@ -104,7 +105,6 @@ inline constexpr std::array kOsCallNames{"mmap",
                                          "waitid",
                                          "getrusage",
                                          "getppid",
-                                         "pthread_create",
                                          "pthread_join",
                                          "pthread_mutex_lock",
                                          "pthread_mutex_trylock",
@@ -125,8 +125,8 @@ inline constexpr std::array kOsCallNames{"mmap",
                                          "sem_clockwait",
                                          "sem_post"};
 constexpr std::size_t kOsCalls = kOsCallNames.size();
-enum class MappingCall : std::uint8_t { mmap, munmap, mremap };
-constexpr std::size_t kMappingCalls = 3;
+enum class HookedCall : std::uint8_t { mmap, munmap, mremap, mprotect, pthread_create };
+constexpr std::size_t kHookedCalls = 5;
 
 // Further threads share the last record, whose thread is 0.
 constexpr std::uint32_t kMaxTimedThreads = 1024;

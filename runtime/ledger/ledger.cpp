@@ -40,6 +40,7 @@ void Ledger::close() {
   for (Blocks& set : blocks_) set.close();
   ranges_.close();
   marks_.close();
+  threads_.close();
   device_blocks_.close();
   device_calls_.close();
   os_calls_.close();

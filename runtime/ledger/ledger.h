@@ -9,6 +9,7 @@
 #include "runtime/ledger/marks.h"
 #include "runtime/ledger/os_call_pages.h"
 #include "runtime/ledger/ranges.h"
+#include "runtime/ledger/started_threads.h"
 
 namespace memtrace::runtime {
 
@@ -88,6 +89,10 @@ class Ledger {
     device_blocks_.for_each([&](const DeviceBlock& block) { visit(Block{block.start, block.size, 1, block.stack}); });
   }
 
+  void note_thread(std::uintptr_t in_stack, StackId started_by) {
+    if (knows(started_by)) threads_.add(file_, in_stack, started_by);
+  }
+
   void mark(const char* name) {
     settle();
     if (has_roots()) marks_.add(file_, calls_, name);
@@ -123,6 +128,7 @@ class Ledger {
   HotBlocks* hot_ = nullptr;
   Ranges ranges_;
   Marks marks_;
+  StartedThreads threads_;
   DeviceBlocks device_blocks_{file_, calls_, ages_};
   DeviceCalls device_calls_{file_, device_blocks_};
   OsCallPages os_calls_{file_};

@@ -1,6 +1,8 @@
 // All that the runtime needs of the processor. With machine.cpp, the only code in it that differs by architecture.
 #pragma once
 
+#include <ucontext.h>
+
 #include <cstdint>
 
 #if defined(__x86_64__)
@@ -44,6 +46,14 @@ constexpr SignalReturn kSignalReturn{};  // glibc's has a table
   return now;
 }
 
+// From the third argument of a signal handler. Here `instruction` is the one that was interrupted.
+inline Registers interrupted_registers(const void* context) {
+  const auto word = [&](int name) {
+    return static_cast<std::uintptr_t>(static_cast<const ucontext_t*>(context)->uc_mcontext.gregs[name]);
+  };
+  return {word(REG_RIP), word(REG_RSP), word(REG_RBP), word(REG_RBX)};
+}
+
 inline std::uintptr_t without_signature(std::uintptr_t return_address) { return return_address; }
 
 inline void relax() { __builtin_ia32_pause(); }
@@ -68,6 +78,11 @@ constexpr SignalReturn kSignalReturn{
                :
                : "x30");
   return now;
+}
+
+inline Registers interrupted_registers(const void* context) {
+  const mcontext_t& saved = static_cast<const ucontext_t*>(context)->uc_mcontext;
+  return {saved.pc, saved.sp, saved.regs[kFrameRegister], saved.regs[kBaseRegister]};
 }
 
 inline std::uintptr_t without_signature(std::uintptr_t return_address) { return return_address % kAddressSpace; }

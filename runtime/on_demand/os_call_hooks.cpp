@@ -33,7 +33,7 @@ auto all_os_hooks(std::index_sequence<kRows...> /*rows*/) {
 void bind_os_calls() {
   const auto all = all_os_hooks(std::make_index_sequence<layout::kOsCalls>());
   os_hooks.bind([&](std::size_t row) {
-    return NamedHook{layout::kOsCallNames[row], row < layout::kMappingCalls ? nullptr : all[row]};
+    return NamedHook{layout::kOsCallNames[row], row < layout::kHookedCalls ? nullptr : all[row]};
   });
 }
 

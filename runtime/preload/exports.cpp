@@ -5,6 +5,7 @@
 #include "runtime/hooks/operator_hooks.h"
 #include "runtime/hooks/process_hooks.h"
 #include "runtime/hooks/signal_hooks.h"
+#include "runtime/hooks/thread_hooks.h"
 #include "runtime/mpi/lifecycle.h"
 #include "runtime/on_demand/on_demand_hooks.h"
 #include "runtime/start/engine_start.h"

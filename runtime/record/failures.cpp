@@ -52,6 +52,14 @@ layout::Failure describe(const char* call, std::size_t size, int error) {
   return failure;
 }
 
+void append(layout::Header& header, layout::Failure& failure, StackId stack) {
+  failure.stack = static_cast<std::uint32_t>(stack);
+  failure.heap = header.totals[index_of(MemoryKind::heap)].live;
+  header.failures[layout::failure_slot(header.failure_count)] = failure;
+  __atomic_store_n(&header.failure_count, header.failure_count + 1, __ATOMIC_RELEASE);
+  ++header.changes;
+}
+
 }  // namespace
 
 [[gnu::noinline]] void record_failure(MemoryKind kind, const char* call, std::size_t size, int error, void* caller,
@@ -61,14 +69,19 @@ layout::Failure describe(const char* call, std::size_t size, int error) {
   layout::Failure failure = describe(call, size, error);
   failure.device = device;
   record_with_stack(kind, caller, function, {0, INT64_MAX}, [&](Ledger& ledger, StackId stack) {
-    layout::Header& header = ledger.header();
     ledger.settle();
-    failure.stack = static_cast<std::uint32_t>(stack);
-    failure.heap = header.totals[index_of(MemoryKind::heap)].live;
-    header.failures[layout::failure_slot(header.failure_count)] = failure;
-    __atomic_store_n(&header.failure_count, header.failure_count + 1, __ATOMIC_RELEASE);
-    ++header.changes;
+    append(ledger.header(), failure, stack);
   });
+}
+
+[[gnu::noinline]] void record_overflow(const char* which, std::size_t depth, std::size_t limit, void* place) {
+  if (open_ledger() == nullptr) return;
+  const OwnWork own_work;
+  layout::Failure failure = describe(which, depth, EFAULT);
+  failure.stack_limit = static_cast<std::int64_t>(limit);
+  if (this_thread.holds_lock) return append(*ledger_header(), failure, StackId(index_of(MemoryKind::mapped)));
+  record_with_stack(MemoryKind::mapped, place, nullptr, {0, INT64_MAX},
+                    [&](Ledger& ledger, StackId stack) { append(ledger.header(), failure, stack); });
 }
 
 [[gnu::noinline]] bool memory_is_limited() {

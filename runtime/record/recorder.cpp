@@ -1,6 +1,7 @@
 #include "runtime/record/recorder.h"
 
 #include "runtime/record/hot_recorder.h"
+#include "runtime/record/pins.h"
 #include "runtime/record/recording.h"
 
 namespace memtrace::runtime {
@@ -49,6 +50,7 @@ void record_allocation(void* block, std::size_t size, float weight, void* caller
       MemoryKind::heap, caller, nullptr, {address, Share{size, weight}.bytes()},
       [=](Ledger& ledger, StackId stack) {
         ledger.allocate_block({address, size, weight, stack});
+        measure_pins_if_asked(ledger);
       },
       [=](Process& process, const Timed& timed) {
         if (size < kAlwaysRecorded) process.budget.charge_sampling(timed.cost_ns);

@@ -39,6 +39,9 @@ struct ThreadState {
   const RawStack* charge_to = nullptr;  // set inside a call whose allocations all count as that one call
   const void* charge_frame = nullptr;   // of that call
   const void* device_call_frame = nullptr;
+  const void* spare_stack = nullptr;
+  std::uintptr_t stack_top = 0;  // 0 if it is unknown
+  std::size_t stack_size = 0;    // 0 for the main thread, whose limit may change
   std::int32_t seeded_for_pid = 0;
   std::uint32_t idle_bytes = 0;
   std::uint32_t idle_at_ms = 0;

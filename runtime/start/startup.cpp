@@ -16,6 +16,7 @@
 #include "runtime/ledger/join_text.h"
 #include "runtime/ledger/page_array.h"
 #include "runtime/machine/machine.h"
+#include "runtime/record/overflow.h"
 #include "runtime/record/session.h"
 #include "runtime/start/agent_start.h"
 #include "runtime/start/scan_wait.h"
@@ -146,6 +147,7 @@ void start_at_load() {
   const OwnWork own_work;
   start();
   if (ledger_header() == nullptr) signals::always_mask();  // a process that may never record keeps its handlers bare
+  if (ledger_header() != nullptr) overflow::watch();
   pass_folder_to_children();
   follow_forks_and_exit();
   if (settings.scans_at_end != 0) wait_for_scan_at_exit();
