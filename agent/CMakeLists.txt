@@ -1,9 +1,12 @@
 memtrace_room(history USES lib_protocol)
 memtrace_room(ledger USES agent_history)
-memtrace_room(watch USES agent_ledger lib_proc)
+memtrace_room(account USES agent_ledger agent_symbols lib_proc)
+memtrace_room(watch USES agent_account)
 memtrace_room(telemetry USES agent_watch)
 memtrace_room(monitors USES lib_protocol ${CMAKE_DL_LIBS})
 memtrace_room(symbols USES lib_protocol lib_elf lib_container ${IBERTY_LIBRARY})
+# An agent demangles names, and must not load libdw for that.
+set_source_files_properties(symbols/demangle.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 memtrace_room(node USES lib_transport lib_job)
 memtrace_room(rank USES agent_telemetry agent_node)
 memtrace_room(inject USES agent_symbols lib_proc)

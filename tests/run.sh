@@ -3,6 +3,7 @@
 # Installs what is missing, builds, and runs the tests. --full adds the slow parts, or runs only those named:
 #   programs    CPython's test suite, a parallel make and HPCC, with and without memtrace
 #   codes       the memory of PyTorch, Quantum ESPRESSO, OpenFOAM and LAMMPS, with and without memtrace, and its verdicts
+#   limits      the peak and the advice against a real control group, in an emulated machine
 #   soak        500 attaches to one job
 #   slurm       a job that reaches its time limit
 #   predict     LAMMPS with a growing box
@@ -60,6 +61,11 @@ programs() {
 codes() {
   build release
   "$python" -B -m pytest -m full -s tests/jobs/test_{footprint,holders,real_verdicts}.py
+}
+
+limits() {
+  build release
+  "$python" -B -m pytest -m full -s tests/jobs/test_owners.py
 }
 
 soak() {
@@ -159,7 +165,7 @@ bench() {
   "$python" -B tests/bench/bench.py build
 }
 
-all=(routine programs codes soak slurm predict generated suite pythons mpis cross large viewing sanitizers fuzz bench)
+all=(routine programs codes limits soak slurm predict generated suite pythons mpis cross large viewing sanitizers fuzz bench)
 parts=(routine)
 packages=(build test)
 if [ "${1:-}" = --full ]; then

@@ -22,6 +22,8 @@ class RankRecord {
   RankRecord(const RankRecord&) = delete;
   RankRecord& operator=(const RankRecord&) = delete;
 
+  [[nodiscard]] const protocol::HistoryBudget& budget() const { return budget_; }
+
   ProcessId add_process();
 
   // Bounds the record: an ended process that was short, or is one too many, is summed with others of its command.

@@ -163,6 +163,7 @@ std::vector<Failure> LedgerReader::failures(const std::vector<Usage>& usage) con
                      static_cast<double>(failure.size), failure.error, sane_level(failure.heap),
                      sane_level(failure.rss), sane_level(failure.virtual_size), limit(failure.address_limit),
                      limit(failure.data_limit), failure.mappings});
+    found.back().stack_limit = limit(failure.stack_limit);
     if (failure.device.number == 0) continue;
     const auto pages = pages_at<layout::DevicePages>(header_.device_pages_offset);
     require(pages != nullptr);
@@ -193,6 +194,24 @@ std::vector<PlacedBlock> LedgerReader::large_blocks(const std::vector<Usage>& us
   return {};  // the next reading finds the damage
 }
 
+std::map<std::uint64_t, FrameId> LedgerReader::started_threads(const std::vector<Usage>& usage) const try {
+  std::map<std::uint64_t, FrameId> threads;
+  for (const layout::StartedThread& thread : records_of<layout::StartedThread>()) {
+    if (const auto row = row_of(thread.stack)) threads[thread.address] = usage[*row].stack;
+  }
+  return threads;
+} catch (const std::out_of_range&) {
+  return {};
+}
+
+FrameId LedgerReader::largest_pin(const std::vector<Usage>& usage) const try {
+  constexpr Bytes kLeastPin = 1 << 20;
+  const auto row = header_.pins[0].bytes >= kLeastPin ? row_of(header_.pins[0].stack) : std::nullopt;
+  return row ? usage[*row].stack : kRootFrame;
+} catch (const std::out_of_range&) {
+  return kRootFrame;
+}
+
 template <typename Value>
 void LedgerReader::write_switch(Value layout::Switches::*member, Value value) {
   Value& field = header_.switches.*member;
@@ -219,6 +238,8 @@ void LedgerReader::tell_of_scan(const layout::ScanAtEnd& word) { write_switch(&l
 void LedgerReader::set_paused(bool paused) { write_switch(&layout::Switches::paused, paused ? 1 : 0); }
 
 void LedgerReader::stop() { write_switch(&layout::Switches::stopped, 1); }
+
+void LedgerReader::ask_for_pins() { write_switch(&layout::Switches::pins_asked, header_.pins_answered + 1); }
 
 void LedgerReader::renew_lease(double until_s) {
   write_switch(&layout::Switches::lease_until_ns, static_cast<std::int64_t>(until_s * 1e9));

@@ -38,6 +38,10 @@ class LedgerReader {
   void read_marks(std::size_t rows, const std::function<void(Mark, const std::vector<Level>&)>& visit);
   [[nodiscard]] std::vector<Failure> failures(const std::vector<Usage>& usage) const;
   [[nodiscard]] std::vector<PlacedBlock> large_blocks(const std::vector<Usage>& usage) const;
+  // The call that started each thread, by an address in its stack.
+  [[nodiscard]] std::map<std::uint64_t, FrameId> started_threads(const std::vector<Usage>& usage) const;
+  // As of the last answer to `ask_for_pins`. The root if none is known.
+  [[nodiscard]] FrameId largest_pin(const std::vector<Usage>& usage) const;
 
   // The row that one of the ledger's stacks counts in. Null if it is newer than the last `read`.
   [[nodiscard]] std::optional<std::uint32_t> row_of(std::uint32_t slot) const;
@@ -80,6 +84,7 @@ class LedgerReader {
   // The switches are all that an agent ever writes.
   void set_paused(bool paused);
   void stop();
+  void ask_for_pins();
   void renew_lease(double until_s);
   void tell_of_scan(const layout::ScanAtEnd& word);
 

@@ -1,17 +1,19 @@
 #include "agent/watch/process_watch.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 
-#include "agent/watch/breakdown.h"
 #include "runtime/layout/engines.h"
 #include "share/lib/proc/executable.h"
+#include "share/lib/proc/load.h"
 
 namespace memtrace::agent {
 namespace {
 
 constexpr Bytes kNotableBytes = 32 << 20;
+constexpr Bytes kSmallestChunk = 32;
 // Two of these are within the shortest run that is judged for leaks.
 constexpr double kRuntimeCheckS = 1.25;
 
@@ -48,38 +50,12 @@ void ProcessWatch::start_from_here() {
   facts().baseline = status_.memory->anonymous;
 }
 
-Bytes ProcessWatch::read_breakdown(double now_s, Bytes others) {
-  const std::vector<proc::Area> areas = proc::parse_areas(probe_.read("smaps"));
-  intake_.read(now_s, LedgerIntake::Reading::settled);
-  LedgerView view;
-  if (ledger() != nullptr) {
-    view = {ledger()->large_blocks(record_.usage), 0, 0, facts().own_bytes};
-    for (const Usage& usage : record_.usage) {
-      if (usage.kind == MemoryKind::heap) view.live_heap += usage.live;
-      if (usage.kind == MemoryKind::mapped) view.live_mapped += usage.live;
-    }
-  }
-  const os::Descriptor pagemap = probe_.open("pagemap");
-  Parts parts = divide(areas, view,
-                       [&](std::uint64_t start, std::uint64_t end) { return proc::resident_in(pagemap, start, end); });
-  // It may have ended meanwhile, or let go of what made this its peak.
-  const auto after = probe_.status().memory;
-  if (areas.empty() || !after || !status_.memory || after->rss < status_.memory->rss / 10 * 9) return 0;
-  parts.breakdown.time_s = now_s;
-  parts.breakdown.others = others;
-  record_.tables.breakdown = {parts.breakdown};
-  record_.tables.residency = std::move(parts.residency);
-  Bytes pss = -parts.breakdown.own;
-  for (const proc::Area& area : areas) pss += area.pss;
-  return pss;
-}
-
 bool ProcessWatch::is_same_process(const layout::Header& other, std::optional<std::int64_t> outer_pid) const {
   if (header() != nullptr) return other.pid == header()->pid && other.pid_namespace == header()->pid_namespace;
   return outer_pid == facts().pid;
 }
 
-Resident ProcessWatch::read(double now_s, bool with_pss) {
+Resident ProcessWatch::read(double now_s, const std::optional<proc::PageTotals>& pages, bool follows_faults) {
   const bool gone = visible_ && !status_.alive;
   intake_.read(now_s, gone ? LedgerIntake::Reading::settled : LedgerIntake::Reading::paced);
   facts().end_s = now_s;
@@ -88,7 +64,12 @@ Resident ProcessWatch::read(double now_s, bool with_pss) {
     facts().parent_pid = status_.parent;
   }
   pss_ = private_at_end_ = 0;
-  if (status_.memory) return take_resident(*status_.memory, with_pss ? probe_.page_totals() : std::nullopt, now_s);
+  if (!follows_faults) faults_and_rss_.reset();
+  if (status_.memory) {
+    Resident resident = take_resident(*status_.memory, pages, now_s);
+    if (follows_faults) resident.faulted = count_faults(*status_.memory, pages.has_value());
+    return resident;
+  }
   if (header() == nullptr || header()->exit_snapshot.exited == 0) {
     if (gone) facts().end = {EndKind::lost, std::nullopt};
     return {};
@@ -96,6 +77,15 @@ Resident ProcessWatch::read(double now_s, bool with_pss) {
   if (gone || !visible_) facts().end = {EndKind::exit, header()->exit_snapshot.status};
   // Not only once it is gone: while the kernel takes its memory back, it lives on and shows none.
   return std::exchange(took_exit_snapshot_, true) ? Resident{} : take_exit_snapshot(now_s);
+}
+
+Bytes ProcessWatch::count_faults(const proc::MemoryStatus& status, bool is_true_reading) {
+  const Bytes faults = proc::parse_stat(probe_.read("stat")).value_or(proc::ProcessStat()).minor_faults * getpagesize();
+  const auto before = std::exchange(faults_and_rss_, std::pair(faults, status.rss));
+  faulted_ =
+      !before ? 0
+              : std::max<Bytes>(0, faulted_ + faults - before->first - std::max<Bytes>(0, status.rss - before->second));
+  return is_true_reading ? std::exchange(faulted_, 0) : faulted_;
 }
 
 void ProcessWatch::record_exec(double at_s) {
@@ -127,13 +117,21 @@ void ProcessWatch::check_for_runtime(double now_s, bool beside_container) {
 
 void ProcessWatch::report_unattributed() const {
   if (header() == nullptr || header()->forked != 0) return;
+  if (!rank_.tables.pauses.empty() || header()->drivers != 0) return;  // a driver maps much of its own
   Bytes explained = facts().own_bytes + facts().baseline;
   for (const MemoryKind kind : {MemoryKind::heap, MemoryKind::mapped}) explained += facts().peaks[index_of(kind)].bytes;
-  if (!rank_.tables.pauses.empty() || header()->drivers != 0) return;  // a driver maps much of its own
+  for (const Owner& owner : rank_.tables.owners) {
+    const OwnerKind kind = owner.owner;
+    if (kind == OwnerKind::static_data || kind == OwnerKind::thread_stacks || kind == OwnerKind::allocator)
+      explained += owner.at_peak;
+  }
+  for (const Usage& usage : record_.usage)
+    explained +=
+        usage.kind == MemoryKind::heap ? static_cast<Bytes>(std::min(usage.live_blocks, 1e12)) * kSmallestChunk : 0;
   if (peak_anonymous_ - explained < std::max(kNotableBytes, explained)) return;
   rank_.warn(
-      fmt::format("most of the resident memory of {} is unattributed: it is not from malloc or mmap, but from an "
-                  "allocator of its own, static arrays or thread stacks, or is the overhead of tiny blocks",
+      fmt::format("most of the resident memory of {} is unattributed: it is not from malloc or mmap, but from brk "
+                  "or raw system calls, as an allocator of its own would make",
                   facts().command));
 }
 
@@ -158,12 +156,18 @@ Resident ProcessWatch::take_resident(const proc::MemoryStatus& status, const std
   pss_ = reading.highest_need;
   peak_need_ = std::max(peak_need_, pss_);
   const Bytes own = reading.own.anonymous + reading.own.file;
-  return {.pss = reading.pss - own,
+  return {.pss = reading.need,
           .own = own,
           .rss = status.rss,
-          .spike = reading.highest_need - (reading.pss - own),
-          .shared_pss = std::max<Bytes>(0, reading.pss - status.anonymous - reading.own.file),
-          .shared_rss = std::max<Bytes>(0, status.rss - status.anonymous - held.file)};
+          .spike = reading.highest_need - reading.need,
+          .shared_pss = reading.shared,
+          .shared_rss = std::max<Bytes>(0, status.rss - status.anonymous - held.file),
+          .segment_pss = reading.segments,
+          .segment_rss = std::max<Bytes>(0, status.segments - held.file),
+          .file_rss = status.files,
+          .page_tables = status.page_tables,
+          .shared_anonymous = reading.shared_anonymous,
+          .unforeseen = reading.unforeseen};
 }
 
 Resident ProcessWatch::take_exit_snapshot(double now_s) {
@@ -173,7 +177,7 @@ Resident ProcessWatch::take_exit_snapshot(double now_s) {
   const auto pages = proc::parse_page_totals(text_in(snapshot.smaps_rollup));
   const Resident last = take_resident(*status.memory, pages, now_s);
   // Its share of the shared pages has already passed to those that live on.
-  private_at_end_ = pages ? std::max<Bytes>(1, pages->unshared - last.own) : last.pss;
+  private_at_end_ = pages ? std::max<Bytes>(1, std::min(pages->unshared - last.own, last.pss)) : last.pss;
   return {.spike = private_at_end_ + last.spike};
 }
 

@@ -23,14 +23,15 @@ class ProcessWatch {
   // Reads /proc, for the next `read`.
   void look() { status_ = probe_.status(); }
 
-  // Notices the process's end, and then takes its last figures.
-  Resident read(double now_s, bool with_pss);
+  // Notices the process's end, and then takes its last figures. `pages` is a true reading, if there is one.
+  // Faults are followed only while the rank has forks that share much.
+  Resident read(double now_s, const std::optional<proc::PageTotals>& pages, bool follows_faults);
 
   // Its successor has the pid now, so /proc no longer speaks of it.
   void record_exec(double at_s);
 
-  // Slow: see ProcessProbe::page_totals. `others` is the PSS of the rank's other processes. Returns its own, or 0.
-  Bytes read_breakdown(double now_s, Bytes others);
+  // Takes all that its ledger has now.
+  void settle_ledger(double now_s) { intake_.read(now_s, LedgerIntake::Reading::settled); }
   // The next reading takes its stacks, whatever that costs.
   void hurry() { intake_.hurry(); }
   void mark(const std::string& name, double now_s) { intake_.mark(name, now_s); }
@@ -52,12 +53,18 @@ class ProcessWatch {
   // Zero but at the reading that took its last figures.
   [[nodiscard]] Bytes private_at_end() const { return private_at_end_; }
   [[nodiscard]] ProcessFacts& facts() const { return record_.facts; }
+  [[nodiscard]] ProcessRecord& record() const { return record_; }
+  [[nodiscard]] const proc::ProcessStatus& status() const { return status_; }
+  // Its record's table also has what was carried forward from these.
+  std::vector<Residency>& measured_residency() { return measured_residency_; }
+  ResidentGauge& gauge() { return gauge_; }
   [[nodiscard]] const proc::ProcessProbe& probe() const { return probe_; }
   [[nodiscard]] const layout::Header* header() const { return intake_.header(); }
   [[nodiscard]] bool is_same_process(const layout::Header& other, std::optional<std::int64_t> outer_pid) const;
 
  private:
   Resident take_resident(const proc::MemoryStatus& status, const std::optional<proc::PageTotals>& pages, double now_s);
+  Bytes count_faults(const proc::MemoryStatus& status, bool is_true_reading);
   Resident take_exit_snapshot(double now_s);
 
   RankRecord& rank_;
@@ -71,6 +78,9 @@ class ProcessWatch {
   Bytes peak_need_ = 0;
   Bytes private_at_end_ = 0;
   Bytes earlier_virtual_peak_ = 0;
+  std::optional<std::pair<Bytes, Bytes>> faults_and_rss_;  // at the last reading
+  Bytes faulted_ = 0;
+  std::vector<Residency> measured_residency_;
   bool was_running_ = false;
   bool took_exit_snapshot_ = false;
   struct RuntimeCheck {

@@ -17,6 +17,7 @@ namespace memtrace::agent {
 namespace {
 
 constexpr int kMaxRounds = 4;
+constexpr Bytes kNotablyShared = 4 << 20;
 
 End end_from(int wait_status) {
   return WIFSIGNALED(wait_status) ? End{EndKind::signal, WTERMSIG(wait_status)}
@@ -48,7 +49,8 @@ RankWatch::RankWatch(const wire::Launch& launch, fs::path folder)
       folder_(std::move(folder)),
       record_(protocol::history_budget(launch.job().size(), launch.settings().data_limit())),
       missing_(launch, folder_),
-      switches_(launch, folder_, record_, watches_) {
+      switches_(launch, folder_, record_, watches_),
+      ram_files_(folder_.parent_path() / "files-in-ram", launch.rank()) {
   record_.is_bounded = launch.settings().sampling() != static_cast<std::uint32_t>(layout::Sampling::exact);
   record_.facts.start_s = launch.started_s();
   record_.facts.own_is_apart = true;
@@ -75,14 +77,32 @@ Resident RankWatch::read(double now_s) {
     if (!adopt_new_ledgers()) break;
   }
 
+  follow_ram_files(age_s);
+
   // All processes have their PSS read together, since a fork moves shares between them.
   const bool with_pss = pss_pace_.is_due(age_s);
   const double began_s = with_pss ? os::thread_cpu_s() : 0;
+  const auto totals_of = [](const ProcessWatch& watch) { return watch.probe().page_totals(); };
+  Resident tree = read_processes(now_s, with_pss ? PagesOf(totals_of) : nullptr);
+  if (with_pss) pss_pace_.record_reading(tree, age_s, os::thread_cpu_s() - began_s);
+  record_.facts.end_s = now_s;
+  record_tree_peak(tree, now_s);
+  record_.tree_pss.observe(age_s, tree.pss + tree.spike);
+  if (owner_pace_.is_due(levels_of(tree), age_s)) read_owners(tree, now_s);
+  pss_pace_.follow(tree, copies_.suspected(tree) + left_by_ended_);
+  switches_.follow(now_s);
+  record_.tree_pss.observe(age_s, tree.pss);
+  retire_ended();
+  return last_ = tree;
+}
+
+Resident RankWatch::read_processes(double now_s, const PagesOf& pages_of) {
   Resident tree;
   std::vector<const ProcessWatch*> ended;
   for (ProcessWatch& watch : watches_) {
     if (watch.facts().end.kind != EndKind::running) continue;
-    tree.add(watch.read(now_s, with_pss));
+    const auto pages = pages_of && watch.status().memory ? pages_of(watch) : std::nullopt;
+    tree.add(watch.read(now_s, pages, last_.shared_anonymous > kNotablyShared));
     follow_container(watch);
     follow_mpi(watch);
     if (watch.id() == record_.facts.main_process) missing_.look_at(watch.facts());
@@ -93,21 +113,63 @@ Resident RankWatch::read(double now_s) {
     if (watch.facts().end.kind != EndKind::running || watch.private_at_end() > 0) ended.push_back(&watch);
   }
   tree.spike = std::max(tree.spike, held_together(ended));
-  if (with_pss) {
+  if (pages_of) {
+    // Shares that an ended process has left are no copies.
+    if (ended.empty() && left_by_ended_ == 0) copies_.record_reading(tree);
     pss_read_s_ = now_s;
-    pss_pace_.record_reading(tree, age_s, os::thread_cpu_s() - began_s);
+    left_by_ended_ = tree.faulted = 0;
   }
-  pss_pace_.follow(tree);
+  if (!ended.empty()) {
+    if (!pages_of) left_by_ended_ += last_.shared_anonymous;
+    for (ProcessWatch& watch : watches_) watch.gauge().let_inherit();
+  }
+  tree.files_in_ram = ram_files_.resident(tree.segment_rss);
+  tree.pss += copies_.estimate(tree) + tree.files_in_ram;
   tree.pss_read_s = pss_read_s_;
-
-  record_.facts.end_s = now_s;
-  record_tree_peak(tree, now_s);
-  if (breakdown_pace_.is_due(tree.pss, age_s)) read_breakdown(tree, now_s);
-  switches_.follow(now_s);
-  record_.tree_pss.observe(age_s, tree.pss + tree.spike);
-  record_.tree_pss.observe(age_s, tree.pss);
-  retire_ended();
   return tree;
+}
+
+std::vector<ProcessWatch*> RankWatch::running() {
+  std::vector<ProcessWatch*> found;
+  for (ProcessWatch& watch : watches_) {
+    if (watch.facts().end.kind == EndKind::running && watch.status().memory) found.push_back(&watch);
+  }
+  return found;
+}
+
+void RankWatch::follow_ram_files(double age_s) {
+  const bool is_due = ram_files_.is_due(age_s, last_.pss);
+  if ((!is_due && !ram_files_.may_have_grown()) || launch_.job().mode() == name_of(Mode::system)) return;
+  RamFiles::Writers writers;
+  for (const ProcessWatch* watch : running()) {
+    writers.processes.push_back(&watch->probe());
+    writers.segment_rss = std::max(writers.segment_rss, watch->status().memory->segments);
+  }
+  for (const auto& [id, process] : record_.processes) {
+    if (process.facts.peaks[index_of(MemoryKind::shared)].bytes == 0) continue;
+    for (const Usage& usage : process.usage)
+      writers.ever_mapped += usage.kind == MemoryKind::shared ? std::min(usage.allocated, Bytes{1} << 50) : 0;
+  }
+  is_due ? ram_files_.scan(writers, age_s) : ram_files_.follow_writes(writers);
+}
+
+OwnerPace::Levels RankWatch::levels_of(const Resident& tree) const {
+  OwnerPace::Levels levels{tree.pss, tree.file_rss};
+  for (const ProcessWatch& watch : watches_) {
+    for (const MemoryKind kind : {MemoryKind::heap, MemoryKind::mapped}) {
+      if (watch.header() != nullptr)
+        levels.requested += std::clamp<Bytes>(watch.header()->totals[index_of(kind)].live, 0, Bytes{1} << 50);
+    }
+  }
+  return levels;
+}
+
+RankNow RankWatch::rank_now(const Resident& tree) const {
+  RankNow now{{}, tree.page_tables, ram_files_.account(tree.segment_rss)};
+  for (const ProcessWatch& watch : watches_) {
+    if (watch.pss() > 0) now.processes.push_back(watch.id());
+  }
+  return now;
 }
 
 void RankWatch::record_tree_peak(const Resident& tree, double now_s) {
@@ -118,17 +180,37 @@ void RankWatch::record_tree_peak(const Resident& tree, double now_s) {
   record_.facts.tree_pss = {highest, now_s};
   for (auto& [id, process] : record_.processes) process.facts.at_tree_peak = 0;
   for (const ProcessWatch& watch : watches_) watch.facts().at_tree_peak = watch.pss();
+  peak_account_.follow_peak([&] { return rank_now(tree); });
 }
 
-void RankWatch::read_breakdown(const Resident& tree, double now_s) {
-  const auto main = std::ranges::find(watches_, record_.facts.main_process, &ProcessWatch::id);
-  if (main == watches_.end() || main->facts().end.kind != EndKind::running) return;
+// It is a true reading of PSS too, which takes the place of `tree`.
+void RankWatch::read_owners(Resident& tree, double now_s) {
   const double began_s = os::thread_cpu_s();
-  const Bytes others = std::max<Bytes>(0, tree.pss - main->pss());
-  const Bytes own = main->read_breakdown(now_s, others);
-  // It is a true reading, where the gauge may lag behind files and shared memory.
-  if (own > main->pss() + main->pss() / 50) pss_pace_.hurry();
-  breakdown_pace_.record_reading(tree.pss, os::thread_cpu_s() - began_s);
+  const double age_s = now_s - record_.facts.start_s;
+  const std::vector<ProcessWatch*> processes = running();
+  OwnerReader::Result owners = owner_reader_.read(processes, ram_files_, now_s);
+  if (!processes.empty() && owners.totals.size() == processes.size()) {
+    const auto totals_of = [&](const ProcessWatch& watch) {
+      const auto found = owners.totals.find(watch.id());
+      return found == owners.totals.end() ? std::nullopt : std::optional(found->second);
+    };
+    const Bytes highest = tree.spike > 0 ? tree.pss + tree.spike : 0;
+    for (ProcessWatch* watch : processes) watch->gauge().correct_own(owners.own[watch->id()]);
+    tree = read_processes(now_s, totals_of);
+    tree.spike = std::max(tree.spike, highest - tree.pss);
+    pss_pace_.record_reading(tree, age_s, std::nullopt);
+    Bytes whole = tree.page_tables + tree.files_in_ram;
+    for (ProcessWatch* watch : processes) {
+      Account& account = owners.reading.processes[watch->id()].account;
+      take_off(account, watch->gauge().inherited(), [](const OwnerKey& key) {
+        return key.owner == OwnerKind::code || key.owner == OwnerKind::shared || key.is_shared;
+      });
+      whole += need_of(account);
+    }
+    peak_account_.take_reading(std::move(owners.reading), whole, rank_now(tree));
+    record_tree_peak(tree, now_s);
+  }
+  owner_pace_.record_reading(levels_of(tree), age_s, os::thread_cpu_s() - began_s);
 }
 
 void RankWatch::set_paused(bool paused) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "agent/watch/missing_runtime.h"
+#include "agent/watch/owner_reading.h"
 #include "agent/watch/rank_switches.h"
 #include "agent/watch/reading_pace.h"
 
@@ -14,7 +15,7 @@ class RankWatch {
  public:
   RankWatch(const wire::Launch& launch, fs::path folder);
 
-  // Returns the PSS of the whole tree.
+  // Returns what the whole tree needs.
   Resident read(double now_s);
 
   // Of the process that the launcher started.
@@ -55,8 +56,15 @@ class RankWatch {
   void follow_container(const ProcessWatch& watch);
   void retire_ended();
 
+  // `pages_of` gives a true reading of each process, or none of any.
+  using PagesOf = std::function<std::optional<proc::PageTotals>(const ProcessWatch&)>;
+  Resident read_processes(double now_s, const PagesOf& pages_of);
+  void follow_ram_files(double age_s);
   void record_tree_peak(const Resident& tree, double now_s);
-  void read_breakdown(const Resident& tree, double now_s);
+  void read_owners(Resident& tree, double now_s);
+  [[nodiscard]] RankNow rank_now(const Resident& tree) const;
+  [[nodiscard]] OwnerPace::Levels levels_of(const Resident& tree) const;
+  [[nodiscard]] std::vector<ProcessWatch*> running();
   ProcessWatch& add_watch(std::int64_t pid, bool visible, double start_s);
 
   const wire::Launch& launch_;
@@ -73,7 +81,13 @@ class RankWatch {
   MissingRuntime missing_;
   RankSwitches switches_;
   PssPace pss_pace_;
-  BreakdownPace breakdown_pace_;
+  CopyGauge copies_;
+  OwnerPace owner_pace_;
+  OwnerReader owner_reader_;
+  RamFiles ram_files_;
+  PeakAccount peak_account_{record_};
+  Resident last_;
+  Bytes left_by_ended_ = 0;  // shared pages of processes that have ended since PSS was read
   double pss_read_s_ = 0;
   double next_child_search_s_ = 0;
 };

@@ -1,4 +1,4 @@
-// Decides when the readings that cost most are taken: PSS, and the breakdown by parts. It has no clock of its own.
+// Decides when the readings that cost most are taken: PSS, and that of the owners. It has no clock of its own.
 // Each waits by its own measured cost, so as to take at most 0.1% of a core once the run is no longer young.
 #pragma once
 
@@ -10,31 +10,56 @@ namespace memtrace::agent {
 // How many times its own CPU time a reading waits.
 double pacing_at(double age_s);
 
-class PssPace {
+// A page that is copied after a fork adds to no process's RSS, so only PSS shows it. Between two readings of that, the
+// page faults that added nothing to RSS stand for copies, at the rate that the last reading found.
+class CopyGauge {
  public:
-  // Files and shared memory show only in PSS, so it is due sooner once they have moved.
-  [[nodiscard]] bool is_due(double age_s) const { return age_s >= (shared_has_moved_ ? soonest_s_ : next_s_); }
-  void record_reading(const Resident& tree, double age_s, double cost_s);
-  void follow(const Resident& tree);
-  void hurry() { next_s_ = soonest_s_ = 0; }
+  void record_reading(const Resident& tree);
+  [[nodiscard]] Bytes estimate(const Resident& tree) const;
+  // How much may have been copied, for all that is known. It is less each time that nothing was.
+  [[nodiscard]] Bytes suspected(const Resident& tree) const;
 
  private:
+  double rate_ = 0;
+  double doubt_ = 1;
+};
+
+class PssPace {
+ public:
+  // Files, shared memory and copies show only in PSS, so it is due sooner once they have moved.
+  [[nodiscard]] bool is_due(double age_s) const { return age_s >= (has_moved_ ? soonest_s_ : next_s_); }
+  // The wait stays that of the last reading if `cost_s` is null.
+  void record_reading(const Resident& tree, double age_s, std::optional<double> cost_s);
+  // `unseen` is how much PSS may have risen by since.
+  void follow(const Resident& tree, Bytes unseen);
+
+ private:
+  double cost_s_ = 0;
   double next_s_ = 0;
   double soonest_s_ = 0;
   Bytes shared_at_reading_ = 0;
-  bool shared_has_moved_ = false;
+  bool has_moved_ = false;
 };
 
-class BreakdownPace {
+class OwnerPace {
  public:
-  // Ask at every reading. It is due at a new high, once that has stopped rising or has risen far.
-  bool is_due(Bytes pss, double age_s);
-  void record_reading(Bytes pss, double cost_s);
+  struct Levels {
+    Bytes need = 0;
+    Bytes files = 0;      // mapped and resident
+    Bytes requested = 0;  // touched or not
+  };
+  // Ask at every reading.
+  bool is_due(const Levels& levels, double age_s);
+  void record_reading(const Levels& levels, double age_s, double cost_s);
 
  private:
-  Bytes last_pss_ = 0;
-  Bytes pss_at_reading_ = 0;
+  Levels last_;
+  Levels high_;  // of those at readings
+  Bytes need_at_reading_ = 0;
+  double read_s_ = 0;
   double cost_s_ = 0;
+  double cost_below_high_s_ = 0;
+  bool is_below_high_ = false;
 };
 
 }  // namespace memtrace::agent

@@ -17,18 +17,28 @@ std::string change_phrase(const analysis::Site& site, const analysis::Estimate& 
   return change == 0 ? "0" : (change > 0 ? "+" : "-") + amount_phrase(site, {std::abs(change), 0});
 }
 
+// Empty if nearly all was touched. `both` is a Change or the whole Diff.
+template <typename Both>
+std::string resident_phrase(const Both& both) {
+  const Bytes untouched = std::max(both.before.value - both.resident_before, both.after.value - both.resident_after);
+  if (untouched <= std::max<Bytes>(1 << 20, std::max(both.before.value, both.after.value) / 20)) return "";
+  return fmt::format("(resident: {}, then {})", text::format_size(both.resident_before),
+                     text::format_size(both.resident_after));
+}
+
 }  // namespace
 
 std::string diff_text(const Comparison& comparison) {
   const analysis::Diff& diff = comparison.diff;
-  std::string text = fmt::format("{} {}: {}, then {}{}\n",
+  const std::string resident = resident_phrase(diff);
+  std::string text = fmt::format("{} {}: {}, then {}{}{}\n",
                                  diff.regression           ? "Regression"
                                  : comparison.gaps.empty() ? "No regression"
                                                            : "Incomplete, as a gap could hide a regression",
                                  comparison.title, size_phrase(diff.before), size_phrase(diff.after),
-                                 comparison.of_moments ? "" : " at the peak");
+                                 comparison.of_moments ? "" : " at the peak", resident.empty() ? "" : " " + resident);
   text += gap_lines(comparison.gaps);
-  TextTable table("rrrrlllll");
+  TextTable table("rrrrllllll");
   table.add({"before", "after", "change", comparison.of_moments ? "" : "at the end", "kind", "site"});
   std::size_t left_out = 0;
   for (const analysis::Change& change : diff.changes) {
@@ -42,7 +52,7 @@ std::string diff_text(const Comparison& comparison) {
                change_phrase(site, change.before, change.after),
                comparison.of_moments ? "" : change_phrase(site, change.live_before, change.live_after),
                kMemoryKindNames[index_of(site.kind)], function_phrase(site.at), place_phrase(site.at),
-               origin_phrase(site), change.regression ? "<- regression" : ""});
+               origin_phrase(site), resident_phrase(change), change.regression ? "<- regression" : ""});
   }
   if (table.rows() > 1) text += "\nSites that changed (bytes requested, summed over ranks)\n" + table.render(2);
   if (left_out > 0) text += fmt::format("  --all shows {} more, smaller or MPI's own.\n", left_out);

@@ -19,7 +19,52 @@ Json of_process(const Report& report, const analysis::ProcessAtPeak& each) {
           {"sites", of_shares(report, each.sites, "bytes")}};
 }
 
-Json peak_of_rank(int number, const Rank& rank) {
+Json of_owner(const analysis::OwnerShare& share) {
+  const analysis::NamedOwner& owner = share.owner;
+  Json object{{"owner", name_of(owner.kind)}, {"site", or_null(owner.site)}};
+  object.update(of_place(owner));
+  object.update(
+      {{"resident", share.bytes}, {"reclaimable", owner.kind == OwnerKind::file}, {"count", or_null(owner.count)}});
+  return object;
+}
+
+Json of_owners(const std::vector<analysis::OwnerShare>& shares) {
+  Json list = Json::array();
+  for (const analysis::OwnerShare& share : shares) list.push_back(of_owner(share));
+  return list;
+}
+
+// The sites, and among them the places that hold much though nothing was allocated there.
+Json places_at_peak(const Report& report, const analysis::PeakStory& story) {
+  constexpr Bytes kLeastPlace = 4 << 20;
+  const std::size_t limit = report.all ? SIZE_MAX : kAnalysisSites;
+  std::multimap<Bytes, Json, std::greater<>> places;
+  for (const auto& [id, bytes] : analysis::sites_at_peak(report.sites, report.resident, limit)) {
+    Json& site = places.emplace(report.resident[id], of_site(report, id))->second;
+    site.update({{"resident", or_null(story.resident_at(id, bytes))}, {"reclaimable", false}});
+  }
+  for (const auto& [owner, bytes, ranks] : story.owners) {
+    const bool is_place = owner.kind == OwnerKind::static_data || owner.kind == OwnerKind::thread_stacks ||
+                          owner.kind == OwnerKind::files_in_ram || owner.kind == OwnerKind::file;
+    if (!is_place || bytes < kLeastPlace) continue;
+    Json& place = places.emplace(bytes, Json{{"id", nullptr}})->second;
+    place.update(of_place(owner));
+    const analysis::NamedStack stack =
+        analysis::name_stack(report.job, owner.place ? owner.place->heaviest_stack : kRootFrame);
+    place.update({{"stack", of_frames(stack.frames)}, {"stack_cut", stack.cut}, {"ranks", ranks}});
+    for (const char* name : {"allocations", "allocated", "live"}) set(place, name, {}, false);
+    set(place, "at_peak", {bytes});
+    set(place, "count", {owner.count}, owner.count > 0);
+    place.update({{"note", nullptr}, {"resident", bytes}, {"reclaimable", owner.kind == OwnerKind::file}});
+  }
+  Json list = Json::array();
+  for (auto& [bytes, place] : places) {
+    if (list.size() < limit) list.push_back(std::move(place));
+  }
+  return list;
+}
+
+Json peak_of_rank(const Report& report, int number, const Rank& rank, bool lists_owners) {
   Json object{{"rank", number},
               {"host", rank.host},
               {"peak", or_null(rank.facts.tree_pss.bytes)},
@@ -37,9 +82,13 @@ Json peak_of_rank(int number, const Rank& rank) {
                  {"parts_total", if_known(analysis::total_of(parts))},
                  {"parts_at_s", if_known(parts.time_s)},
                  {"parts_below_peak", if_known(analysis::below_peak(rank, parts))},
+                 {"parts_carried", if_known(parts.carried)},
+                 {"reclaimable", if_known(parts.reclaimable)},
                  {"swap", if_known(parts.swap)},
                  {"huge_pages", if_known(parts.huge_pages)},
                  {"page_cache", or_null(rank.limits().page_cache)}});
+  lists_owners = lists_owners && !rank.tables.owners.empty();
+  object["owners"] = lists_owners ? of_owners(analysis::owners_at_peak(report.job, {number}, report.sites)) : Json();
   return object;
 }
 
@@ -63,12 +112,10 @@ Json of_failure(const Report& report, const analysis::FailedAllocation& failed) 
 
 std::string peak_json(const Report& report, const analysis::PeakStory& story) {
   Json ranks = Json::array();
-  for (const auto& [number, rank] : report.job.ranks) ranks.push_back(peak_of_rank(number, rank));
+  const bool lists_all = report.all || report.job.ranks.size() <= kAnalysisSites;
+  for (const auto& [number, rank] : report.job.ranks)
+    ranks.push_back(peak_of_rank(report, number, rank, lists_all || number == story.rank));
 
-  Json sites = Json::array();
-  for (const auto& [id, bytes] : analysis::sites_at_peak(report.sites, report.all ? SIZE_MAX : kAnalysisSites)) {
-    sites.emplace_back(of_site(report, id))["resident"] = or_null(story.resident_at(id, bytes));
-  }
   Json tree = Json::array();
   for (const analysis::ProcessAtPeak& each : story.tree) tree.push_back(of_process(report, each));
   const analysis::OtherTools& tools = story.other_tools;
@@ -78,7 +125,7 @@ std::string peak_json(const Report& report, const analysis::PeakStory& story) {
                    {"ranks", std::move(ranks)},
                    {"largest_process", story.process ? of_process(report, *story.process) : Json()},
                    {"processes_at_peak", std::move(tree)},
-                   {"sites", std::move(sites)},
+                   {"sites", places_at_peak(report, story)},
                    {"other_tools",
                     {{"time", or_null(tools.time)},
                      {"massif", or_null(tools.massif)},
@@ -114,7 +161,7 @@ std::string oom_json(const Report& report) {
                    {"rank", or_null(oom.rank)},
                    {"ended_by_launcher", oom.ended_by_launcher},
                    {"limit", or_null(oom.limit)},
-                   {"limit_source", or_null(name_of(oom.limit_source))},
+                   {"limit_source", or_null(oom.limit_name())},
                    {"used", or_null(oom.used)},
                    {"requested", oom.fatal ? size_of(*oom.fatal->failure) : Json()},
                    {"failure", oom.fatal ? of_failure(report, *oom.fatal) : Json()},
@@ -122,6 +169,7 @@ std::string oom_json(const Report& report) {
                    {"device", std::move(device)},
                    {"components", std::move(components)},
                    {"sites", of_shares(report, oom.sites, "bytes")},
+                   {"owners", of_owners(oom.owners)},
                    {"recent_growth", of_shares(report, oom.recent_growth, "grown")},
                    {"overhead", oom.rank ? Json(oom.own) : Json()},
                    {"other_processes", std::move(outsiders)},
@@ -136,6 +184,7 @@ std::string diff_json(const Comparison& comparison) {
     Json& site = sites.emplace_back(of_place(*change.site));
     set(site, "before", change.before);
     set(site, "after", change.after);
+    site.update({{"resident_before", change.resident_before}, {"resident_after", change.resident_after}});
     set(site, "live_before", change.live_before);
     set(site, "live_after", change.live_after);
     site["regression"] = change.regression;
@@ -146,6 +195,7 @@ std::string diff_json(const Comparison& comparison) {
               {"regression", diff.regression}};
   set(fields, "before", diff.before);
   set(fields, "after", diff.after);
+  fields.update({{"resident_before", diff.resident_before}, {"resident_after", diff.resident_after}});
   fields["sites"] = std::move(sites);
   fields["gaps"] = of_gaps(comparison.gaps);
   return document(fields);

@@ -53,13 +53,43 @@ std::string device_sentence(const Report& report) {
                      oom.device == nullptr ? "the driver" : text::printable(oom.device->label()), state, failure.error);
 }
 
+std::string overflow_sentence(const Report& report) {
+  const analysis::Oom& oom = report.oom;
+  const Failure& failure = *oom.fatal->failure;
+  const bool is_main = failure.call == layout::kMainStack;
+  const std::string start = fmt::format("{} overflowed the stack of {} after {}", who(report),
+                                        is_main ? "its main thread" : "a thread", text::format_time(failure.time_s));
+  if (!oom.limit) return fmt::format("{}, at a depth of {}.", start, size_phrase(oom.used));
+  return fmt::format("{}. It needed {}, and {} is {}.", start,
+                     oom.used > *oom.limit + *oom.limit / 10 ? "at least " + size_phrase(oom.used) : "more",
+                     is_main ? "its ulimit -s" : "that thread's stack", text::format_size(*oom.limit));
+}
+
+std::string remedy_for_overflow(const Report& report) {
+  const Failure& failure = *report.oom.fatal->failure;
+  const analysis::NamedStack stack = analysis::name_stack(report.job, failure.stack);
+  const char* raise = failure.call == layout::kMainStack
+                          ? "ulimit -s (and OMP_STACKSIZE, for OpenMP's other threads)"
+                          : "OMP_STACKSIZE for OpenMP's threads, and ulimit -s or pthread_attr_setstacksize for others";
+  if (stack.cut)
+    return fmt::format("The calls nest very deep: look for recursion that does not end, or raise {}.", raise);
+  return fmt::format(
+      "Raise {}, or move large local arrays to the heap: in Fortran, make them allocatable, or build with "
+      "-fno-stack-arrays or -heap-arrays.",
+      raise);
+}
+
 std::string cause_sentence(const Report& report) {
   const analysis::Oom& oom = report.oom;
+  if (oom.evidence == Evidence::overflow) return overflow_sentence(report);
   if (oom.evidence == Evidence::refused) {
     const Failure& failure = *oom.fatal->failure;
     if (is_on_device(failure.kind) && !oom.fatal->is_absurd) return device_sentence(report);
-    const std::string start = fmt::format("{} asked {} for {} after {}", who(report), text::printable(failure.call),
-                                          requested_phrase(failure), text::format_time(failure.time_s));
+    const char* what = failure.call == "pthread_create" ? "for a stack of"
+                       : failure.call == "mprotect"     ? "to change"
+                                                        : "for";
+    const std::string start = fmt::format("{} asked {} {} {} after {}", who(report), text::printable(failure.call),
+                                          what, requested_phrase(failure), text::format_time(failure.time_s));
     return start + (oom.fatal->is_absurd ? ", which no machine has."
                                          : fmt::format(", and was refused under {}.", limit_of(oom)));
   }
@@ -97,6 +127,11 @@ std::string doubt_sentence(const Report& report) {
 
 std::string next_step(const Report& report) {
   const analysis::Oom& oom = report.oom;
+  if (oom.verdict == Verdict::stack) return remedy_for_overflow(report);
+  if (oom.fatal && oom.fatal->failure->call == "pthread_create") {
+    return "Each thread keeps its whole stack mapped until it is joined. Join or detach those that have ended, start "
+           "fewer, or make their stacks smaller (ulimit -s, OMP_STACKSIZE).";
+  }
   if (oom.fatal && oom.fatal->is_absurd) {
     return "That size is a bug: a negative number, an overflow, or a value that was never set. Build with "
            "-fsanitize=address,undefined (AddressSanitizer) to find where it comes from.";
@@ -146,6 +181,10 @@ std::string account_section(const Report& report) {
       fmt::format("\nWhat {} had asked for, by component\n{}",
                   report.job.facts.size == 1 ? "it" : text::ranks_phrase(oom.ranks_counted), components.render(2));
   if (!oom.sites.empty()) text += "\nBy site\n" + share_lines(report.sites, few(oom.sites), 2);
+  if (!oom.owners.empty()) {
+    const std::size_t rows = report.all ? oom.owners.size() : std::min(oom.owners.size(), kOomRows);
+    text += "\nWhat was resident at the peak\n" + owner_lines(std::span(oom.owners).first(rows), 2);
+  }
   if (!oom.recent_growth.empty())
     text += fmt::format("\nWhat grew in the last {}\n{}", text::format_time(oom.recent_s),
                         share_lines(report.sites, few(oom.recent_growth), 2, "+"));
@@ -191,11 +230,10 @@ std::string survived_section(const Report& report) {
 
 std::string verdict_lines(const Report& report, std::size_t frames) {
   const analysis::Oom& oom = report.oom;
-  static const std::map<Verdict, const char*> kWhat{{Verdict::host_heap, "host heap"},
-                                                    {Verdict::host_pinned, "pinned host memory"},
-                                                    {Verdict::host_mapped, "host mappings"},
-                                                    {Verdict::device, "device memory"},
-                                                    {Verdict::other_process, "taken by another process"}};
+  static const std::map<Verdict, const char*> kWhat{
+      {Verdict::host_heap, "host heap"},       {Verdict::host_pinned, "pinned host memory"},
+      {Verdict::host_mapped, "host mappings"}, {Verdict::stack, "stack"},
+      {Verdict::device, "device memory"},      {Verdict::other_process, "taken by another process"}};
   const char* what = kWhat.at(oom.verdict);
   std::string text = wrapped(fmt::format("Out of memory ({}): {}", what, cause_sentence(report)), 2);
   if (oom.verdict == Verdict::other_process && oom.outsiders.empty())
@@ -206,6 +244,7 @@ std::string verdict_lines(const Report& report, std::size_t frames) {
     return text + fmt::format("    {} (pid {}), which is not part of the job, held {}.\n",
                               text::printable(taker.command), taker.pid, text::format_size(taker.anonymous));
   }
+  if (!oom.fatal && !oom.owners.empty()) return text + owner_lines(std::span(oom.owners).first(1), 4);
   if (!oom.fatal)
     return text + share_lines(report.sites, {oom.sites.begin(), oom.sites.begin() + (oom.sites.empty() ? 0 : 1)}, 4);
   TextTable table("ll");
@@ -224,7 +263,8 @@ std::string oom_text(const Report& report) {
   if (oom.ran_out()) text.erase(0, 2);
   if (!oom.ended_by_launcher.empty())
     text += fmt::format("  The launcher then ended {}.\n", text::ranks_phrase(oom.ended_by_launcher));
-  if (oom.rank && oom.verdict != Verdict::none) text += account_section(report) + cann_section(report);
+  if (oom.rank && oom.verdict != Verdict::none && oom.verdict != Verdict::stack)
+    text += account_section(report) + cann_section(report);
   text += survived_section(report);
   if (oom.ran_out()) text += "\n" + wrapped("Next: " + next_step(report), 0);
   return text + warning_lines(report.overview.warnings);

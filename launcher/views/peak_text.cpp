@@ -77,25 +77,43 @@ std::string parts_section(const Report& report, int number) {
   const Bytes total = analysis::total_of(parts) - (own_is_apart ? parts.own : 0);
   TextTable table("rll");
   for (const analysis::PartOfPeak& part : analysis::kPartsOfPeak) {
-    if (part.bytes != &Breakdown::own || !own_is_apart)
+    if (parts.*part.bytes > 0 && (part.bytes != &Breakdown::own || !own_is_apart))
       table.add({text::format_size(parts.*part.bytes), part.label, part.is_derived ? "(derived)" : ""});
   }
   table.add({text::format_size(total), "in all"});
   if (own_is_apart) table.add({text::format_size(parts.own), "memtrace itself", "(no part of the need)"});
+  if (parts.reclaimable > 0) table.add({text::format_size(parts.reclaimable), "mapped data files", "(reclaimable)"});
   const Bytes below = analysis::below_peak(rank, parts);
-  std::string text = fmt::format("\nWhat {} was made of at {}, {}\n{}", who, text::format_time(parts.time_s),
-                                 below > total / 100 ? fmt::format("{} below its peak of {}", text::format_size(below),
-                                                                   text::format_size(rank.facts.tree_pss.bytes))
-                                                     : "within 1% of its peak",
-                                 table.render(2));
+  const std::string when = below > total / 100
+                               ? fmt::format("{}, {} below its peak of {}", text::format_time(parts.time_s),
+                                             text::format_size(below), text::format_size(rank.facts.tree_pss.bytes))
+                               : "its peak";
+  std::string text = fmt::format("\nWhat {} was made of at {}\n{}", who, when, table.render(2));
   text += fmt::format(
       "  Beside these: {} in swap, {} in huge pages, and {} of page cache that the kernel can reclaim.\n",
       text::format_size(parts.swap), text::format_size(parts.huge_pages), size_phrase(rank.limits().page_cache));
+  if (parts.carried > total / 50) {
+    text += fmt::format("  No reading met the peak, so {} of it is shared out by what was allocated or growing then.\n",
+                        text::format_size(std::min(parts.carried, total)));
+  }
   const Bytes baseline = rank.main().facts.baseline;
-  if (baseline > 0)
+  if (baseline > 0 && rank.tables.owners.empty())
     text += fmt::format("  Of the {} from before the attach, heap and mappings show as held by the allocator.\n",
                         text::format_size(baseline));
   return text;
+}
+
+std::string owners_section(const Report& report, int number) {
+  std::vector<analysis::OwnerShare> needed;
+  std::vector<analysis::OwnerShare> reclaimable;
+  const Bytes least = report.all ? 0 : report.job.ranks.at(number).facts.tree_pss.bytes / 200;
+  for (const analysis::OwnerShare& share : analysis::owners_at_peak(report.job, {number}, report.sites)) {
+    auto& list = share.owner.kind == OwnerKind::file ? reclaimable : needed;
+    if (share.owner.kind != OwnerKind::memtrace && share.bytes >= least && (report.all || list.size() < kPeakSites))
+      list.push_back(share);
+  }
+  return (needed.empty() ? "" : "\nIts largest owners\n" + owner_lines(needed, 2)) +
+         (reclaimable.empty() ? "" : "\nReclaimable, and so no part of the need\n" + owner_lines(reclaimable, 2));
 }
 
 std::string processes_section(const Report& report, const analysis::PeakStory& story) {
@@ -124,7 +142,8 @@ std::string sites_section(const Report& report, const analysis::PeakStory& story
   TextTable table("rrlllll");
   table.add({"requested", "resident", "kind", "ranks", "site"});
   std::vector<analysis::Site> shown;
-  for (const auto& [id, bytes] : analysis::sites_at_peak(report.sites, report.all ? SIZE_MAX : kPeakSites)) {
+  for (const auto& [id, bytes] :
+       analysis::sites_at_peak(report.sites, report.resident, report.all ? SIZE_MAX : kPeakSites)) {
     if (!report.all && report.sites[id].component == analysis::kMpiComponent && bytes < 1 << 20) continue;
     const analysis::Site& site = shown.emplace_back(report.sites[id]);
     const auto resident = story.resident_at(id, bytes);
@@ -133,7 +152,8 @@ std::string sites_section(const Report& report, const analysis::PeakStory& story
                function_phrase(site.at), place_phrase(site.at), origin_phrase(site)});
   }
   if (shown.empty()) return "";
-  return "\nSites at each process's peak, summed over ranks (resident bytes are known for large blocks)\n" +
+  return "\nSites at each process's peak, summed over ranks, the most resident first (which is known for large "
+         "blocks)\n" +
          table.render(2) + warning_lines(analysis::naming_warnings(report.job, shown));
 }
 
@@ -155,8 +175,8 @@ std::string peak_text(const Report& report, const analysis::PeakStory& story) {
   if (!story.recommended_mem || story.rank < 0)
     return "The peak is unknown: no rank's memory was read.\n" + warning_lines(report.overview.warnings);
   return lead(report, story) + nodes_and_ranks(report) + parts_section(report, story.rank) +
-         processes_section(report, story) + devices_text(report) + sites_section(report, story) +
-         tools_section(story.other_tools);
+         owners_section(report, story.rank) + processes_section(report, story) + devices_text(report) +
+         sites_section(report, story) + tools_section(story.other_tools);
 }
 
 }  // namespace memtrace::cli

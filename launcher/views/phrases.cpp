@@ -199,6 +199,25 @@ std::string share_lines(const analysis::Sites& sites, const std::vector<analysis
   return table.render(indent);
 }
 
+std::string owner_lines(std::span<const analysis::OwnerShare> shares, std::size_t indent) {
+  TextTable table("rllll");
+  for (const auto& [owner, bytes, ranks] : shares) {
+    table.add({text::format_size(bytes), owner_phrase(owner)});
+    if (!owner.place) continue;
+    const char* how = owner.kind == OwnerKind::allocator ? "pinned by " : "";
+    for (std::string cell :
+         {how + function_phrase(owner.place->at), place_phrase(owner.place->at), origin_phrase(*owner.place)})
+      table.extend(table.rows() - 1, std::move(cell));
+  }
+  return table.render(indent);
+}
+
+std::string untouched_phrase(const Report& report, std::size_t site) {
+  const Bytes requested = report.sites[site].usage.at_peak().value;
+  const bool is_touched = requested - report.resident[site] <= std::max<Bytes>(requested / 4, 1 << 20);
+  return is_touched ? "" : fmt::format("only {} resident", text::format_size(report.resident[site]));
+}
+
 std::string wrapped(std::string_view text, std::size_t indent) {
   constexpr std::size_t kWidth = 100;
   std::string lines;

@@ -37,6 +37,10 @@ void add_call_path(TextTable& table, const analysis::NamedStack& stack, const an
 // One line for each: its size, then its site.
 std::string share_lines(const analysis::Sites& sites, const std::vector<analysis::Share>& shares, std::size_t indent,
                         const char* sign = "");
+// One line for each: its size, what it is, and its line.
+std::string owner_lines(std::span<const analysis::OwnerShare> shares, std::size_t indent);
+// "only 2.1 MiB resident", or empty if nearly all of the site's bytes at the peak were.
+std::string untouched_phrase(const Report& report, std::size_t site);
 
 // Breaks a sentence into lines that fit a terminal.
 std::string wrapped(std::string_view text, std::size_t indent);

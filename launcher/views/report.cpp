@@ -40,6 +40,7 @@ Report::Report(Job whole, const ReportOptions& options)
     : job(std::move(whole)),
       overview(narrow(job, left_out, options)),
       sites(job, options.rules),
+      resident(analysis::resident_at_peak(job, sites)),
       leaks(analysis::find_leaks(job, overview, sites, options.criteria)),
       oom(analysis::explain_oom(job, overview, sites)),
       device_calls(analysis::device_calls_of(job, sites)),
@@ -47,12 +48,23 @@ Report::Report(Job whole, const ReportOptions& options)
       least_growth(options.criteria.threshold.value_or(analysis::LeakCriteria::kDefaultThreshold)),
       all(options.all) {}
 
+std::vector<std::size_t> Report::top_site_ids(std::size_t limit) const {
+  std::vector<std::size_t> ids;
+  for (std::size_t id = 0; id < sites.all().size(); ++id) {
+    if (all || (sites[id].component != analysis::kMpiComponent && sites[id].is_in_bytes())) ids.push_back(id);
+  }
+  // A site may hold more at the end than at the peak.
+  std::ranges::stable_sort(ids, std::greater(), [this](std::size_t id) {
+    const analysis::UsageSum& usage = sites[id].usage;
+    return resident[id] + std::max<Bytes>(0, usage.live().value - usage.at_peak().value);
+  });
+  ids.resize(std::min(ids.size(), limit));
+  return ids;
+}
+
 std::vector<analysis::Site> Report::top_sites(std::size_t limit) const {
   std::vector<analysis::Site> top;
-  for (const analysis::Site& site : sites.all()) {
-    if (top.size() == limit) break;
-    if (all || (site.component != analysis::kMpiComponent && site.is_in_bytes())) top.push_back(site);
-  }
+  for (const std::size_t id : top_site_ids(limit)) top.push_back(sites[id]);
   return top;
 }
 

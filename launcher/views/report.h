@@ -30,13 +30,15 @@ class Report {
   Report(const Report&) = delete;
   Report& operator=(const Report&) = delete;
 
-  // The first `limit` that hold memory and are not MPI's.
+  // The ids of the first `limit` that hold memory and are not MPI's, the most resident first.
+  [[nodiscard]] std::vector<std::size_t> top_site_ids(std::size_t limit) const;
   [[nodiscard]] std::vector<analysis::Site> top_sites(std::size_t limit) const;
 
   Job job;
   std::map<int, Rank> left_out;  // which the overview may still refer to
   analysis::Overview overview;
   analysis::Sites sites;
+  std::vector<Bytes> resident;  // of each site, at the peak
   analysis::Leaks leaks;
   analysis::Oom oom;
   analysis::DeviceCalls device_calls;

@@ -33,25 +33,52 @@ std::string request_line(const Report& report) {
                      text::format_size(asked));
 }
 
+// Sites, and among them the owners that were never allocated, if they hold a tenth of the job.
+std::string largest_lines(const Report& report) {
+  constexpr std::size_t kRows = 3;
+  constexpr Bytes kLeastOwner = 8 << 20;
+  const auto on = [&](const std::vector<int>& ranks) {
+    return report.job.facts.size > 1 ? " on " + text::ranks_phrase(ranks) : "";
+  };
+  std::multimap<Bytes, std::vector<std::string>, std::greater<>> rows;
+  for (const std::size_t id : report.top_site_ids(kRows)) {
+    const analysis::Site& site = report.sites[id];
+    if (site.usage.at_peak().value == 0) continue;
+    const std::string untouched = untouched_phrase(report, id);
+    rows.insert({report.resident[id],
+                 {function_phrase(site.at), place_phrase(site.at), size_phrase(site.usage.at_peak()),
+                  name_of(site.kind) + on(site.ranks) + (untouched.empty() ? "" : ", " + untouched)}});
+  }
+  std::vector<int> ranks;
+  Bytes whole = 0;
+  for (const auto& [number, rank] : report.job.ranks) {
+    ranks.push_back(number);
+    whole += rank.facts.tree_pss.bytes;
+  }
+  for (const auto& [owner, bytes, its_ranks] : analysis::owners_at_peak(report.job, ranks, report.sites)) {
+    const bool is_users = owner.kind != OwnerKind::site && owner.kind != OwnerKind::code && is_needed(owner.kind);
+    if (!is_users || bytes < std::max(kLeastOwner, whole / 10)) continue;
+    rows.insert({bytes,
+                 {owner_phrase(owner), owner.place ? place_phrase(owner.place->at) : "", text::format_size(bytes),
+                  "resident" + on(its_ranks)}});
+  }
+  TextTable table("llrl");
+  for (auto& [bytes, row] : rows) {
+    if (table.rows() < kRows) table.add(std::move(row));
+  }
+  return rows.empty() ? "" : "\n  Largest at the peak:\n" + table.render(4);
+}
+
 }  // namespace
 
 std::string summary_text(const Report& report, const std::string& path, Bytes file_size) {
-  constexpr std::size_t kSummarySites = 3;
   std::string text = fmt::format("memtrace: {}\n", headline(report)) + request_line(report);
   const std::string death = oom_verdict_lines(report);
   const std::string leak = worst_leak_lines(report) + young_rise_lines(report);
   const std::string faults = device_fault_lines(report, 1, 2);
   text += (death.empty() ? failure_line(report.job) : "\n" + death) + faults + (leak.empty() ? "" : "\n" + leak);
 
-  TextTable table("llrl");
-  for (const analysis::Site& site :
-       report.top_sites(leak.empty() && death.empty() && faults.empty() ? kSummarySites : 0)) {
-    if (site.usage.at_peak().value == 0) continue;
-    table.add({function_phrase(site.at), place_phrase(site.at), size_phrase(site.usage.at_peak()),
-               fmt::format("{}{}", kMemoryKindNames[index_of(site.kind)],
-                           report.job.facts.size > 1 ? " on " + text::ranks_phrase(site.ranks) : "")});
-  }
-  if (const std::string sites = table.render(4); !sites.empty()) text += "\n  Largest at the peak:\n" + sites;
+  if (leak.empty() && death.empty() && faults.empty()) text += largest_lines(report);
   std::vector<std::string> warnings = report.overview.warnings;
   if (analysis::first_failure(report.job)) {
     std::ranges::replace(warnings, analysis::unfinished_warning(report.overview),

@@ -126,17 +126,19 @@ std::string mpi_line(const Report& report) {
 }
 
 std::string sites_section(const Report& report, const std::vector<analysis::Site>& sites) {
-  TextTable table("rrrrlllll");
+  const std::vector<std::size_t> ids = report.top_site_ids(sites.size());
+  TextTable table("rrrrllllll");
   table.add({"#", "at peak", "at end", "allocations", "kind", "ranks", "site"});
   for (std::size_t index = 0; index < sites.size(); ++index) {
     const analysis::Site& site = sites[index];
     table.add({std::to_string(index + 1), amount_phrase(site, site.usage.at_peak()),
                amount_phrase(site, site.usage.live()), count_phrase(site.usage.allocations()),
                kMemoryKindNames[index_of(site.kind)], text::printable(text::format_rank_list(site.ranks), 16),
-               function_phrase(site.at), place_phrase(site.at), origin_phrase(site)});
+               function_phrase(site.at), place_phrase(site.at), origin_phrase(site),
+               untouched_phrase(report, ids[index])});
   }
-  return "\nSites (bytes requested, summed over ranks)\n" + table.render(2) + mpi_line(report) +
-         warning_lines(analysis::naming_warnings(report.job, sites));
+  return "\nSites (bytes requested, summed over ranks; the most resident first)\n" + table.render(2) +
+         mpi_line(report) + warning_lines(analysis::naming_warnings(report.job, sites));
 }
 
 std::string stack_section(const Report& report, const analysis::Site& site, std::size_t number) {

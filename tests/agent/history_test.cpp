@@ -204,7 +204,12 @@ TEST(NodeSharedState, CountsASharedWindowOnceWhileSomeRanksSharesAreStale) {
   NodeSharedState first(folder.path());
   NodeSharedState second(folder.path());
   const auto holding = [](Bytes share, Bytes mapped, double read_s) {
-    return Resident{.pss = 100 + share, .shared_pss = share, .shared_rss = mapped, .pss_read_s = read_s};
+    return Resident{.pss = 100 + share,
+                    .shared_pss = share,
+                    .shared_rss = mapped,
+                    .pss_read_s = read_s,
+                    .segment_pss = share,
+                    .segment_rss = mapped};
   };
   first.post(holding(kWindow, kWindow, 1), 1, 100);
   EXPECT_EQ(second.post(holding(kWindow / 2, kWindow, 2), 2, 100), 200 + kWindow);

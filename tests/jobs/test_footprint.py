@@ -75,6 +75,20 @@ def test_what_memtrace_holds_is_its_own_and_no_part_of_the_need():
 
 @pytest.mark.full
 @pytest.mark.parametrize("name", footprint.CODES)
+def test_nearly_all_of_a_real_codes_peak_has_an_owner(name):
+    footprint.profiled(footprint.CODES[name]())
+    result = ask("peak")
+    for rank in result["ranks"]:
+        parts = rank["parts"] | {"carried": rank["parts_carried"]}
+        shares = ", ".join(f"{part} {size / rank['peak']:.1%}" for part, size in parts.items() if size > 0)
+        print(f"{name}, rank {rank['rank']}, {rank['peak'] / MIB:.1f} MiB: {shares}")
+        assert parts["unknown"] < 0.03 * rank["peak"]
+    first = result["sites"][0]
+    assert first["resident"] is None or first["resident"] > first["at_peak"] / 100 or first["resident"] > 4 * MIB
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", footprint.CODES)
 def test_a_real_code_has_the_memory_and_the_answer_that_it_has_alone(name):
     code = footprint.CODES[name]()
     alone = footprint.measure(code)

@@ -54,7 +54,7 @@ def hold_until_read(*arguments, output=OUTPUT, waiters=1, at_least=0):
 
 def test_each_part_is_right_and_they_add_up():
     Path("input").write_bytes(bytes(64 * MIB))
-    hold_until_read(RESIDENT, "parts", waiters=2, at_least=450 * MIB)
+    hold_until_read(RESIDENT, "parts", waiters=2, at_least=390 * MIB)
     result = ask("peak")
     (rank,) = result["ranks"]
     known = {
@@ -63,17 +63,17 @@ def test_each_part_is_right_and_they_add_up():
         "mapped": 80,
         "stacks": 24,
         "static": 48,
-        "files": 64,
         "shared": 36,
         "children": 56,
     }
     assert {name: rank["parts"][name] for name in known} == {name: mebibytes(size) for name, size in known.items()}
+    assert rank["reclaimable"] == mebibytes(64)
     assert 0 < rank["parts"]["memtrace"] < 8 * MIB and sum(rank["parts"].values()) == rank["parts_total"]
     assert [rank["peak"], result["nodes"][0]["peak"]] == [mebibytes(sum(known.values()))] * 2
     assert rank["peak"] * 1.1 < result["recommended_mem"] < rank["peak"] * 1.4 and rank["swap"] == 0
     reserved = next(site for site in result["sites"] if site["function"] == "reserve_untouched")
     assert (reserved["at_peak"], reserved["resident"]) == (1024 * MIB, pytest.approx(16 * MIB, abs=2 * MIB))
-    assert re.match(r"The job needs 4\d\d MiB on its node, at .* Ask Slurm for --mem=\d+M\.", show("peak"))
+    assert re.match(r"The job needs [34]\d\d MiB on its node, at .* Ask Slurm for --mem=\d+M\.", show("peak"))
     assert "held by the allocator (derived)" in show("peak")
 
 

@@ -7,18 +7,24 @@
 #include <set>
 
 #include "aggregator/analysis/leaks/process_growth.h"
+#include "aggregator/analysis/peak/resident_sites.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/user_error.h"
 
 namespace memtrace::analysis {
 namespace {
 
-void add(Side& side, const Sites& sites, const Usage& usage, double peak_bias = 0) {
+// Without a `process`, all of it counts as touched.
+void add(Side& side, const Sites& sites, const Usage& usage, const Process* process = nullptr, double peak_bias = 0) {
   const auto id = sites.id_of(usage.stack, usage.kind);
   if (!id) return;
   Holding& holding = side[name_of(sites[*id])];
   if (holding.site == nullptr || &sites[*id] < holding.site) holding.site = &sites[*id];  // the largest
   holding.usage.add(usage, peak_bias);
+  if (process == nullptr) return;
+  holding.untouched.at_peak += usage.at_peak - resident_of(*process, usage, usage.at_peak);
+  holding.untouched.live += usage.live - resident_of(*process, usage, usage.live);
+  for (const Residency& blocks : process->tables.residency) holding.was_looked_up |= key_of(blocks) == key_of(usage);
 }
 
 // Each of a process's marks by the name that a user gives it, with its index.
@@ -69,12 +75,34 @@ bool counts_in_total(const Site& site) {
   return site.is_in_bytes() && !site.is_inside_other && site.component != kMpiComponent;
 }
 
-UsageSum total_of(const Side& side, bool (*counts)(const Site&)) {
-  UsageSum total;
+Holding total_of(const Side& side, bool (*counts)(const Site&)) {
+  Holding total;
   for (const auto& [name, holding] : side) {
-    if (counts(*holding.site)) total.add(holding.usage);
+    if (!counts(*holding.site)) continue;
+    total.usage.add(holding.usage);
+    total.untouched.at_peak += holding.untouched.at_peak;
+    total.untouched.live += holding.untouched.live;
   }
   return total;
+}
+
+Estimate less(Estimate estimate, Bytes untouched) {
+  estimate.value = std::max<Bytes>(0, estimate.value - untouched);
+  return estimate;
+}
+Estimate touched_at_peak(const Holding& holding) { return less(holding.usage.at_peak(), holding.untouched.at_peak); }
+Estimate touched_live(const Holding& holding) { return less(holding.usage.live(), holding.untouched.live); }
+
+// A brief block may be met by a reading in one run and missed in the other, which is no change in the program.
+Side with_readings_of(Side side, const Side& other) {
+  for (auto& [name, holding] : side) {
+    const auto read = other.find(name);
+    if (holding.was_looked_up || read == other.end() || !read->second.was_looked_up) continue;
+    const Untouched& seen = read->second.untouched;
+    holding.untouched = {std::max(holding.untouched.at_peak, std::min(seen.at_peak, holding.usage.at_peak().value)),
+                         std::max(holding.untouched.live, std::min(seen.live, holding.usage.live().value))};
+  }
+  return side;
 }
 
 }  // namespace
@@ -85,7 +113,7 @@ Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& r
     if (!ranks.empty() && !std::ranges::binary_search(ranks, number)) continue;
     for (const auto& [id, process] : rank.processes) {
       const PeakBias bias(process);
-      for (const Usage& usage : process.usage) add(side, sites, usage, bias.most_of(usage));
+      for (const Usage& usage : process.usage) add(side, sites, usage, &process, bias.most_of(usage));
     }
   }
   std::map<std::string_view, std::string_view> builds;
@@ -138,41 +166,54 @@ MarkedSides sides_at_marks(const Job& job, const Sites& sites, std::string_view 
   return sides;
 }
 
-Diff compare(const Side& before, const Side& after, Bytes threshold) {
-  const UsageSum total_before = total_of(before, counts_in_total);
-  const UsageSum total_after = total_of(after, counts_in_total);
-  const auto total_rises = [&](Estimate (UsageSum::*figure)() const) {
-    const Estimate a = (total_before.*figure)();
-    const Estimate b = (total_after.*figure)();
+Diff compare(const Side& first, const Side& second, Bytes threshold) {
+  const Side before = with_readings_of(first, second);
+  const Side after = with_readings_of(second, first);
+  const Holding total_before = total_of(before, counts_in_total);
+  const Holding total_after = total_of(after, counts_in_total);
+  const auto total_rises = [&](Estimate (*figure)(const Holding&)) {
+    const Estimate a = figure(total_before);
+    const Estimate b = figure(total_after);
     return b.value - a.value > threshold + std::max(a.error, b.error);
   };
   const auto is_object = [](const Site& site) { return !site.is_in_bytes(); };
   const auto least_objects = static_cast<Bytes>(LeakCriteria::kLeastObjects);
   const bool more_objects =
-      has_risen(total_of(before, is_object).live(), total_of(after, is_object).live(), least_objects);
+      has_risen(total_of(before, is_object).usage.live(), total_of(after, is_object).usage.live(), least_objects);
 
   Side both = after;
   both.insert(before.begin(), before.end());
-  Diff diff{.before = total_before.at_peak(), .after = total_after.at_peak(), .changes = {}};
+  Diff diff{.before = total_before.usage.at_peak(),
+            .after = total_after.usage.at_peak(),
+            .resident_before = touched_at_peak(total_before).value,
+            .resident_after = touched_at_peak(total_after).value,
+            .changes = {}};
   for (const auto& [name, holding] : both) {
-    const UsageSum a = before.contains(name) ? before.at(name).usage : UsageSum();
-    const UsageSum b = after.contains(name) ? after.at(name).usage : UsageSum();
-    Change change{holding.site, after.contains(name), a.at_peak(), b.at_peak(), a.live(), b.live()};
-    if (change.before.value == change.after.value && change.live_before.value == change.live_after.value) continue;
+    const Holding a = before.contains(name) ? before.at(name) : Holding();
+    const Holding b = after.contains(name) ? after.at(name) : Holding();
+    Change change{holding.site,   after.contains(name), a.usage.at_peak(),        b.usage.at_peak(),
+                  a.usage.live(), b.usage.live(),       touched_at_peak(a).value, touched_at_peak(b).value};
+    if (change.before.value == change.after.value && change.live_before.value == change.live_after.value &&
+        std::abs(change.resident_after - change.resident_before) <= threshold)
+      continue;
     if (is_object(*holding.site)) {
       change.regression = more_objects && has_risen(change.live_before, change.live_after, least_objects);
     } else if (counts_in_total(*holding.site)) {
-      change.regression = (total_rises(&UsageSum::at_peak) && has_risen(change.before, change.after, threshold)) ||
-                          (total_rises(&UsageSum::live) && has_risen(change.live_before, change.live_after, threshold));
+      for (const auto figure : {touched_at_peak, touched_live})
+        change.regression |= total_rises(figure) && has_risen(figure(a), figure(b), threshold);
     }
     diff.regression |= change.regression;
     diff.changes.push_back(change);
   }
   // Many small rises add up too.
-  diff.regression |= has_risen(diff.before, diff.after, threshold);
+  diff.regression |= has_risen(touched_at_peak(total_before), touched_at_peak(total_after), threshold);
   std::ranges::stable_sort(diff.changes, std::greater(), [](const Change& change) {
-    return std::pair(change.regression, std::max(std::abs(change.after.value - change.before.value),
-                                                 std::abs(change.live_after.value - change.live_before.value)));
+    // At the end as large a part is taken to be untouched as at the peak.
+    const double touched = static_cast<double>(std::max(change.resident_before, change.resident_after) + 1) /
+                           static_cast<double>(std::max(change.before.value, change.after.value) + 1);
+    const auto at_end = static_cast<double>(std::abs(change.live_after.value - change.live_before.value));
+    return std::pair(change.regression, std::max(std::abs(change.resident_after - change.resident_before),
+                                                 static_cast<Bytes>(at_end * touched)));
   });
   return diff;
 }

@@ -6,10 +6,18 @@
 
 namespace memtrace::analysis {
 
+// What was asked for and never touched.
+struct Untouched {
+  Bytes at_peak = 0;
+  Bytes live = 0;
+};
+
 struct Holding {
   const Site* site = nullptr;
   UsageSum usage;
   std::string build;  // of its module
+  Untouched untouched;
+  bool was_looked_up = false;  // its pages, by a reading
 };
 using Side = std::map<SiteName, Holding>;
 
@@ -32,6 +40,8 @@ struct Change {
   Estimate after;
   Estimate live_before;
   Estimate live_after;
+  Bytes resident_before = 0;  // at the peak
+  Bytes resident_after = 0;
   bool regression = false;
 };
 
@@ -39,11 +49,13 @@ struct Diff {
   bool regression = false;
   Estimate before;  // over all sites that hold memory of their own
   Estimate after;
+  Bytes resident_before = 0;
+  Bytes resident_after = 0;
   std::vector<Change> changes;  // largest first, and regressions before the rest
 };
 
-// A regression is a rise beyond the threshold, 5% and the sampling error, at a site and in the total too:
-// a function that was renamed is none.
-Diff compare(const Side& before, const Side& after, Bytes threshold);
+// A regression is a rise of resident bytes beyond the threshold, 5% and the sampling error, at a site and in the total
+// too: a function that was renamed is none.
+Diff compare(const Side& first, const Side& second, Bytes threshold);
 
 }  // namespace memtrace::analysis

@@ -14,6 +14,7 @@ constexpr double kLeastMeasured = 4 << 20;
 // For what is left once the recorded blocks are taken off.
 constexpr double kLeastLeftOver = 8 << 20;
 constexpr double kUnreadOverAsked = 4;  // tiny blocks take several times their size
+constexpr std::ptrdiff_t kLongestFall = kCells / 16;
 constexpr int kLeastRises = 3;
 constexpr double kLargestRise = 0.8;  // of them all
 
@@ -36,6 +37,16 @@ void add_asked(const Process& process, MemoryKind kind, const Timeline& timeline
 Curve highest_so_far(Curve curve) {
   for (std::size_t cell = 1; cell < curve.size(); ++cell) curve[cell] = std::max(curve[cell], curve[cell - 1]);
   return curve;
+}
+
+// The kernel takes a while to give pages back, so a last fall that one call began may span several readings.
+void make_last_fall_one_step(Curve& curve) {
+  const auto highest = std::max_element(curve.rbegin(), curve.rend()).base();
+  const double top = highest[-1];
+  const double end = curve.back();
+  const auto falls = std::find_if(highest, curve.end(), [&](double level) { return top - level > (top - end) / 50; });
+  const auto ends = std::find_if(falls, curve.end(), [&](double level) { return level - end <= (top - end) / 50; });
+  if (ends - falls <= kLongestFall) std::fill(falls, ends, end);
 }
 
 class RankGrowth {
@@ -65,6 +76,7 @@ class RankGrowth {
     const OwnerKind kind = owner.owner.kind;
     const bool is_left_over = kind == OwnerKind::allocator || kind == OwnerKind::unknown;
     Curve curve = timeline_.curve_of(owner.along(rank_.tree_pss));
+    make_last_fall_one_step(curve);
     Curve heap(kCells);
     double error = 0;
     for (const auto& [id, process] : rank_.processes) {

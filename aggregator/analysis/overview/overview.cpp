@@ -19,12 +19,17 @@ bool may_be_launchers_signal(const End& end) {
 std::vector<NodeOverview> nodes_of(const Job& job) {
   std::vector<NodeOverview> nodes;
   std::map<std::string_view, std::size_t> index;
+  std::map<std::size_t, Bytes> sums;
   for (const auto& [number, rank] : job.ranks) {
     const auto [entry, is_new] = index.try_emplace(rank.host, nodes.size());
     if (is_new) nodes.push_back({rank.host, {}, job.nodes.at(rank.host), {}, rank.limits()});
     nodes[entry->second].ranks.push_back(number);
     nodes[entry->second].peak.raise(rank.facts.node_pss.bytes, rank.facts.node_pss.at_s);
+    sums[entry->second] += rank.facts.tree_pss.bytes;
   }
+  // Each agent reads at its own time, so their sum may have a page twice that changed hands meanwhile.
+  for (std::size_t node = 0; node < nodes.size() && std::ssize(job.ranks) == job.facts.size; ++node)
+    nodes[node].peak.bytes = std::min(nodes[node].peak.bytes, sums[node]);
   return nodes;
 }
 

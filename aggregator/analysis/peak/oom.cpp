@@ -26,6 +26,13 @@ Verdict verdict_for(MemoryKind kind) {
                                       : Verdict::host_mapped;
 }
 
+Verdict verdict_for(const NamedOwner& owner) {
+  if (owner.place && owner.kind != OwnerKind::thread_stacks) return verdict_for(owner.place->kind);
+  const bool is_mapped = owner.kind == OwnerKind::static_data || owner.kind == OwnerKind::thread_stacks ||
+                         owner.kind == OwnerKind::shared || owner.kind == OwnerKind::files_in_ram;
+  return is_mapped ? Verdict::host_mapped : Verdict::host_heap;
+}
+
 class Inquest {
  public:
   Inquest(const Job& job, const Overview& overview, const Sites& sites)
@@ -34,7 +41,9 @@ class Inquest {
   Oom hold() {
     oom_.rank = first_failure(job_);
     sort_failures();
-    if (oom_.fatal) {
+    if (oom_.fatal && oom_.fatal->failure->is_stack_overflow()) {
+      judge_overflow();
+    } else if (oom_.fatal) {
       judge_refusal();
     } else if (!find_oom_kill()) {
       judge_other_end();
@@ -79,7 +88,8 @@ class Inquest {
           const FailedAllocation failed{number, &process, &failure, sites_.site_of(failure.stack, failure.kind),
                                         failure.size >= kAbsurdBytes};
           if (!is_fatal(number, process, failure)) {
-            oom_.survived.push_back(failed);
+            // A runtime that lives through an overflow, as Java's does, has told the program of it.
+            failure.is_stack_overflow() ? static_cast<void>(--oom_.failures) : oom_.survived.push_back(failed);
           } else if (!oom_.fatal || failure.time_s < oom_.fatal->failure->time_s) {
             oom_.fatal = failed;
           }
@@ -100,6 +110,16 @@ class Inquest {
   }
 
   void take_node_limit() { set_limit(rank().limits().limit, rank().limits().source, node().peak.bytes); }
+
+  void judge_overflow() {
+    const Failure& failure = *oom_.fatal->failure;
+    oom_.rank = oom_.fatal->rank;
+    oom_.process = oom_.fatal->process;
+    oom_.evidence = Evidence::overflow;
+    oom_.verdict = Verdict::stack;
+    oom_.limit = failure.stack_limit;
+    oom_.used = static_cast<Bytes>(std::min(failure.size, 0x1p62));
+  }
 
   void judge_refusal() {
     const Failure& failure = *oom_.fatal->failure;
@@ -176,7 +196,8 @@ class Inquest {
   }
 
   void account() {
-    const bool is_per_process = oom_.is_at_rlimit() || oom_.limit_source == LimitSource::max_map_count;
+    const bool is_per_process =
+        oom_.is_at_rlimit() || oom_.limit_source == LimitSource::max_map_count || oom_.verdict == Verdict::stack;
     std::map<std::size_t, Bytes> held;
     std::map<std::size_t, Bytes> grown;
     std::set<std::int64_t> own_pids;
@@ -200,6 +221,9 @@ class Inquest {
     if (oom_.limit_source == LimitSource::dev_shm)
       std::erase_if(held, [this](const auto& entry) { return sites_[entry.first].kind != MemoryKind::shared; });
     oom_.sites = largest_shares(held, SIZE_MAX);
+    oom_.owners = owners_at_peak(job_, oom_.ranks_counted, sites_);
+    std::erase_if(oom_.owners, [](const OwnerShare& share) { return !is_needed(share.owner.kind); });
+    oom_.owners.resize(std::min(oom_.owners.size(), kSites));
     oom_.recent_growth = largest_shares(grown, kSites);
     for (const Neighbour& neighbour : rank().tables.neighbours) {
       if (!own_pids.contains(neighbour.pid) && !is_per_process) oom_.outsiders.push_back(neighbour);
@@ -224,7 +248,12 @@ class Inquest {
     Bytes outside = 0;
     for (const Neighbour& outsider : oom_.outsiders) outside += outsider.anonymous;
     std::map<Verdict, Bytes> held{{Verdict::host_heap, 0}};
-    for (const auto& [site, bytes] : oom_.sites) held[verdict_for(sites_[site].kind)] += bytes;
+    for (const auto& [site, bytes] : oom_.sites) {
+      if (oom_.owners.empty() || sites_[site].kind == MemoryKind::pinned) held[verdict_for(sites_[site].kind)] += bytes;
+    }
+    for (const auto& [owner, bytes, ranks] : oom_.owners) {
+      if (owner.kind != OwnerKind::code) held[verdict_for(owner)] += bytes;
+    }
     // With only some ranks recorded, an outsider may be the job's own.
     const bool has_every_rank = std::ssize(job_.ranks) == job_.facts.size;
     const bool is_foreign =

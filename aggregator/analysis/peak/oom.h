@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregator/analysis/overview/overview.h"
+#include "aggregator/analysis/peak/resident_sites.h"
 
 namespace memtrace::analysis {
 
@@ -14,15 +15,16 @@ struct FailedAllocation {
 };
 
 struct Oom {
-  enum class Verdict { none, host_heap, host_pinned, host_mapped, device, other_process, unknown };
+  enum class Verdict { none, host_heap, host_pinned, host_mapped, device, other_process, unknown, stack };
   static constexpr std::array kVerdictNames{"none",   "host_heap",     "host_pinned", "host_mapped",
-                                            "device", "other_process", "unknown"};
+                                            "device", "other_process", "unknown",     "stack"};
   enum class Evidence {
     no_failure,
     unfinished,
     ranks_missing,     // the data stops while the job runs
     other_failure,     // a rank failed in a way that says nothing of memory
     refused,           // an allocation failed, and the rank with it
+    overflow,          // a stack did, and the rank failed of it
     oom_kill,          // the kernel counted one
     bus_error,         // with /dev/shm full
     kill_not_counted,  // a SIGKILL, which the kernel did not count
@@ -46,6 +48,7 @@ struct Oom {
   std::vector<int> ranks_counted;
   std::vector<std::pair<std::string_view, Bytes>> components;
   std::vector<Share> sites;
+  std::vector<OwnerShare> owners;  // of what was resident
   std::vector<Share> recent_growth;
   double recent_s = 0;
   Bytes own = 0;
@@ -57,6 +60,11 @@ struct Oom {
 
   [[nodiscard]] bool is_at_rlimit() const {
     return limit_source == LimitSource::rlimit_as || limit_source == LimitSource::rlimit_data;
+  }
+  // A stack's limit is none of those that bound a job.
+  [[nodiscard]] const char* limit_name() const {
+    if (verdict != Verdict::stack || !limit) return name_of(limit_source);
+    return fatal->failure->call == layout::kMainStack ? "rlimit_stack" : "thread_stack";
   }
   [[nodiscard]] bool ran_out() const { return verdict != Verdict::none && verdict != Verdict::unknown; }
 };

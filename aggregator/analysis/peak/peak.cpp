@@ -9,11 +9,16 @@ constexpr std::size_t kSitesOfProcess = 3;
 
 ProcessAtPeak at_peak(int rank, const Process& process, const Sites& sites) {
   std::map<std::size_t, Bytes> bytes;
-  add_shares(process, &Usage::at_peak, sites, bytes);
+  for (const Usage& usage : process.usage) {
+    const auto id =
+        usage.at_peak == 0 || is_on_device(usage.kind) ? std::nullopt : sites.id_of(usage.stack, usage.kind);
+    if (id && sites[*id].is_in_bytes() && !sites[*id].is_inside_other)
+      bytes[*id] += resident_of(process, usage, usage.at_peak);
+  }
   return {rank, &process, largest_shares(bytes, kSitesOfProcess)};
 }
 
-// A tenth to spare, and room for page tables and the launcher's daemon, in steps that a person would type.
+// A tenth to spare, and room for the kernel's own records and the launcher's daemon, in steps that a person would type.
 Bytes with_margin(Bytes needed) {
   const Bytes wanted = needed + needed / 10 + (64 << 20);
   const Bytes step = wanted > Bytes{16} << 30 ? 1 << 30 : wanted > 1 << 30 ? 100 << 20 : 10 << 20;
@@ -35,15 +40,18 @@ Bytes below_peak(const Rank& rank, const Breakdown& parts) {
 std::optional<Bytes> PeakStory::resident_at(std::size_t site, Bytes requested) const {
   const auto blocks = residency.find(site);
   if (blocks == residency.end() || blocks->second.requested < requested / 10 * 9) return std::nullopt;
-  return blocks->second.resident;
+  return std::min(blocks->second.resident, requested);
 }
 
-std::vector<Share> sites_at_peak(const Sites& sites, std::size_t limit) {
-  std::map<std::size_t, Bytes> bytes;
+std::vector<Share> sites_at_peak(const Sites& sites, const std::vector<Bytes>& resident, std::size_t limit) {
+  std::vector<Share> shares;
   for (std::size_t id = 0; id < sites.all().size(); ++id) {
-    if (sites[id].is_in_bytes()) bytes[id] = sites[id].usage.at_peak().value;
+    if (const Bytes bytes = sites[id].usage.at_peak().value; bytes > 0 && sites[id].is_in_bytes())
+      shares.push_back({id, bytes});
   }
-  return largest_shares(bytes, limit);
+  std::ranges::stable_sort(shares, std::greater(), [&](const Share& share) { return resident[share.site]; });
+  shares.resize(std::min(shares.size(), limit));
+  return shares;
 }
 
 PeakStory explain_peak(const Job& job, const Overview& overview, const Sites& sites) {
@@ -61,6 +69,7 @@ PeakStory explain_peak(const Job& job, const Overview& overview, const Sites& si
   }
 
   OtherTools& tools = story.other_tools;
+  std::vector<int> ranks;
   for (const auto& [number, rank] : job.ranks) {
     if (story.rank < 0 || rank.facts.tree_pss.bytes > job.ranks.at(story.rank).facts.tree_pss.bytes)
       story.rank = number;
@@ -73,13 +82,17 @@ PeakStory explain_peak(const Job& job, const Overview& overview, const Sites& si
       tools.time = process.facts.peak_rss;
       story.process = ProcessAtPeak{number, &process, {}};
     }
-    for (const Residency& blocks : main.tables.residency) {
-      const auto site = sites.id_of(blocks.stack, blocks.kind);
-      if (!site) continue;
-      story.residency[*site].requested += blocks.requested;
-      story.residency[*site].resident += blocks.resident;
+    for (const auto& [id, process] : rank.processes) {
+      for (const Residency& blocks : process.tables.residency) {
+        const auto site = sites.id_of(blocks.stack, blocks.kind);
+        if (!site) continue;
+        story.residency[*site].requested += blocks.requested;
+        story.residency[*site].resident += blocks.resident;
+      }
     }
+    ranks.push_back(number);
   }
+  story.owners = owners_at_peak(job, ranks, sites);
   if (story.process) story.process = at_peak(story.process->rank, *story.process->process, sites);
   if (story.rank < 0) return story;
   for (const auto& [id, process] : job.ranks.at(story.rank).processes) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregator/analysis/overview/overview.h"
+#include "aggregator/analysis/peak/resident_sites.h"
 
 namespace memtrace::analysis {
 
@@ -11,19 +12,24 @@ struct PartOfPeak {
   Bytes Breakdown::*bytes;
   bool is_derived;  // from the ledger, rather than read from the kernel
 };
-inline constexpr std::array<PartOfPeak, 9> kPartsOfPeak{{
+inline constexpr std::array<PartOfPeak, 14> kPartsOfPeak{{
     {"heap", "live heap", &Breakdown::heap, true},
     {"allocator", "held by the allocator", &Breakdown::allocator, true},
     {"mapped", "anonymous mappings", &Breakdown::mapped, true},
     {"stacks", "stacks", &Breakdown::stacks, false},
     {"static", "static data", &Breakdown::static_data, false},
-    {"files", "files and code", &Breakdown::files, false},
+    {"files", "code", &Breakdown::files, false},
     {"shared", "shared memory, its share", &Breakdown::shared, false},
     {"children", "children and other processes", &Breakdown::others, false},
+    {"copy_on_write", "copied since a fork", &Breakdown::copied, false},
+    {"files_in_ram", "files in RAM", &Breakdown::files_in_ram, false},
+    {"page_tables", "page tables", &Breakdown::page_tables, false},
+    {"before_attach", "from before the attach", &Breakdown::before_attach, true},
+    {"unknown", "of no known owner", &Breakdown::unknown, true},
     {"memtrace", "memtrace itself", &Breakdown::own, false},
 }};
 Bytes total_of(const Breakdown& parts);
-// How far the job was below the rank's peak when its parts were read.
+// How far the parts fall short of the rank's peak, as they do in a file that has no owners.
 Bytes below_peak(const Rank& rank, const Breakdown& parts);
 
 struct ProcessAtPeak {
@@ -47,13 +53,14 @@ struct PeakStory {
   std::optional<Bytes> recommended_mem;
   OtherTools other_tools;
   std::map<std::size_t, Residency> residency;  // by site, summed over ranks
+  std::vector<OwnerShare> owners;              // of all ranks
 
   // Null unless the site's large blocks, as they were read, make up nearly all that it had `requested`.
   [[nodiscard]] std::optional<Bytes> resident_at(std::size_t site, Bytes requested) const;
 };
 
-// The sites that hold memory at their processes' peaks, largest first.
-std::vector<Share> sites_at_peak(const Sites& sites, std::size_t limit);
+// The sites that hold memory at their processes' peaks, with what each asked for. The most `resident` first.
+std::vector<Share> sites_at_peak(const Sites& sites, const std::vector<Bytes>& resident, std::size_t limit);
 
 // Refers to all three.
 PeakStory explain_peak(const Job& job, const Overview& overview, const Sites& sites);

@@ -39,7 +39,7 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
   };
   return ProcessStat{
       std::string(text.substr(open + 1, close - open - 1)),       ticks(14), ticks(16), field(22), field(23),
-      std::min(field(24), std::int64_t{1} << 40) * getpagesize(), field(39)};
+      std::min(field(24), std::int64_t{1} << 40) * getpagesize(), field(39), field(10)};
 }
 
 std::optional<std::int64_t> parse_field(std::string_view text, std::string_view name) {

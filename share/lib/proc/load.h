@@ -17,6 +17,7 @@ struct ProcessStat {
   std::int64_t virtual_size = 0;
   std::int64_t resident = 0;
   std::int64_t core = 0;  // that it last ran on
+  std::int64_t minor_faults = 0;
 };
 // Of /proc/PID/stat. Null if the process has gone.
 std::optional<ProcessStat> parse_stat(std::string_view text);

@@ -34,13 +34,16 @@ constexpr std::array<SizeField<PageTotals>, 5> kPageFields{{{"Pss", &PageTotals:
                                                             {"Private_Dirty", &PageTotals::unshared}}};
 
 // RssAnon follows VmRSS, and replaces it on kernels that have it.
-constexpr std::array<SizeField<MemoryStatus>, 7> kSizeFields{{{"VmRSS", &MemoryStatus::rss},
-                                                              {"VmRSS", &MemoryStatus::anonymous},
-                                                              {"RssAnon", &MemoryStatus::anonymous},
-                                                              {"VmHWM", &MemoryStatus::high_water},
-                                                              {"VmSwap", &MemoryStatus::swap},
-                                                              {"VmSize", &MemoryStatus::virtual_size},
-                                                              {"VmPeak", &MemoryStatus::virtual_peak}}};
+constexpr std::array<SizeField<MemoryStatus>, 10> kSizeFields{{{"VmRSS", &MemoryStatus::rss},
+                                                               {"VmRSS", &MemoryStatus::anonymous},
+                                                               {"RssAnon", &MemoryStatus::anonymous},
+                                                               {"RssFile", &MemoryStatus::files},
+                                                               {"RssShmem", &MemoryStatus::segments},
+                                                               {"VmPTE", &MemoryStatus::page_tables},
+                                                               {"VmHWM", &MemoryStatus::high_water},
+                                                               {"VmSwap", &MemoryStatus::swap},
+                                                               {"VmSize", &MemoryStatus::virtual_size},
+                                                               {"VmPeak", &MemoryStatus::virtual_peak}}};
 
 }  // namespace
 
@@ -51,7 +54,8 @@ ProcessStatus parse_status(std::string_view text) {
     if (name == "PPid") status.parent = text::to_integer(value).value_or(0);
     if (name == "State")
       status.alive = !text::trimmed(value).starts_with('Z') && !text::trimmed(value).starts_with('X');
-    if (name == "Threads" && text::to_integer(value) > 1) status.alive = true;
+    if (name == "Threads") status.threads = text::to_integer(value).value_or(1);
+    status.alive = status.alive || status.threads > 1;
     for (const auto& field : kSizeFields) {
       if (name != field.name) continue;
       if (!status.memory) status.memory.emplace();
@@ -64,6 +68,8 @@ ProcessStatus parse_status(std::string_view text) {
 std::optional<PageTotals> parse_page_totals(std::string_view text) {
   std::optional<PageTotals> totals;
   for_each_field(text, [&](std::string_view name, std::string_view value) {
+    if (totals && name == "Pss_File") totals->file_pss = kibibytes_in(value) * 1024;
+    if (totals && name == "Pss_Shmem") totals->segment_pss = kibibytes_in(value) * 1024;
     for (const auto& field : kPageFields) {
       if (name != field.name) continue;
       if (!totals) totals.emplace();

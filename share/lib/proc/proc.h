@@ -29,6 +29,9 @@ struct MemoryStatus {
   std::int64_t swap = 0;
   std::int64_t virtual_size = 0;
   std::int64_t virtual_peak = 0;
+  std::int64_t files = 0;  // these two are parts of RSS
+  std::int64_t segments = 0;
+  std::int64_t page_tables = 0;
 };
 
 struct ProcessStatus {
@@ -36,6 +39,7 @@ struct ProcessStatus {
   std::int64_t parent = 0;
   bool alive = false;
   std::optional<MemoryStatus> memory;  // absent while it exits, or once its first thread has
+  std::int64_t threads = 1;
 };
 
 ProcessStatus parse_status(std::string_view text);
@@ -46,6 +50,9 @@ struct PageTotals {
   std::int64_t rss = 0;
   std::int64_t anonymous = 0;
   std::int64_t unshared = 0;  // that no other process maps
+  std::optional<std::int64_t> file_pss{};
+  std::optional<std::int64_t> segment_pss{};
+  std::optional<std::int64_t> droppable_pss{};  // of files without code. Only `smaps` tells
 };
 
 // From `smaps_rollup`, or from `smaps` where the kernel has none.

@@ -1,0 +1,71 @@
+#include "agent/account/static_data.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "agent/symbols/demangle.h"
+#include "share/lib/os/descriptor.h"
+
+namespace memtrace::agent {
+namespace {
+
+constexpr std::uint64_t kLeastVariable = 256 << 10;
+constexpr std::size_t kMostVariables = 256;
+constexpr std::size_t kLongestName = 200;
+
+// The full table, or else that of the exported symbols.
+Elf_Scn* symbol_table(Elf* elf, GElf_Shdr& header) {
+  Elf_Scn* best = nullptr;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr each;
+    if (gelf_getshdr(section, &each) == nullptr) continue;
+    if (each.sh_type == SHT_SYMTAB || (each.sh_type == SHT_DYNSYM && best == nullptr))
+      std::tie(best, header) = std::tie(section, each);
+  }
+  return best;
+}
+
+StaticData read_static_data(const fs::path& path) {
+  const auto file = os::Descriptor::open(path, O_RDONLY | O_NONBLOCK);
+  elf_version(EV_CURRENT);
+  const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(file.get(), ELF_C_READ_MMAP, nullptr), elf_end);
+  StaticData data;
+  std::uint64_t base = UINT64_MAX;
+  std::uint64_t writable = 0;
+  GElf_Phdr segment;
+  for (int index = 0; gelf_getphdr(elf.get(), index, &segment) != nullptr; ++index) {
+    if (segment.p_type != PT_LOAD) continue;
+    base = std::min<std::uint64_t>(base, segment.p_vaddr / getpagesize() * getpagesize());
+    data.end = segment.p_vaddr + segment.p_memsz - base;
+    writable += (segment.p_flags & PF_W) != 0 ? segment.p_memsz : 0;
+  }
+  GElf_Shdr header{};
+  Elf_Data* symbols = writable < kLeastVariable ? nullptr : elf_getdata(symbol_table(elf.get(), header), nullptr);
+  GElf_Sym symbol;
+  for (int index = 1; gelf_getsym(symbols, index, &symbol) != nullptr; ++index) {
+    if (symbol.st_size < kLeastVariable || GELF_ST_TYPE(symbol.st_info) != STT_OBJECT) continue;
+    const char* name = elf_strptr(elf.get(), header.sh_link, symbol.st_name);
+    if (name == nullptr || symbol.st_shndx == SHN_UNDEF) continue;
+    data.variables.push_back({symbol.st_value - base, symbol.st_value - base + symbol.st_size,
+                              demangle(name, true).substr(0, kLongestName)});
+  }
+  const auto size = [](const StaticData::Variable& each) { return std::pair(each.end - each.start, each.start); };
+  std::ranges::stable_sort(data.variables, std::greater(), size);
+  data.variables.erase(std::ranges::unique(data.variables, {}, size).begin(), data.variables.end());  // aliases
+  data.variables.resize(std::min(data.variables.size(), kMostVariables));
+  return data;
+}
+
+}  // namespace
+
+const StaticData& StaticDataCache::of(const fs::path& root, const std::string& path, std::uint64_t inode) {
+  const auto [entry, is_new] = known_.try_emplace({path, inode});
+  if (is_new) entry->second = read_static_data(root / fs::path(path).relative_path());
+  return entry->second;
+}
+
+}  // namespace memtrace::agent
