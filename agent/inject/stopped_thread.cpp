@@ -141,7 +141,7 @@ machine::Registers StoppedThread::get_registers() const {
 std::vector<std::uint64_t> StoppedThread::register_words() const {
   constexpr std::size_t kMostWords = 2048;
   std::vector<std::uint64_t> words;
-  for (const int set : {NT_PRSTATUS, NT_PRFPREG, NT_X86_XSTATE}) {
+  for (const int set : {NT_PRSTATUS, NT_FPREGSET, NT_X86_XSTATE}) {
     std::array<std::uint64_t, kMostWords> part{};
     iovec span{part.data(), sizeof part};
     if (trace(PTRACE_GETREGSET, thread_, set, &span) == 0)
