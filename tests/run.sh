@@ -1,6 +1,7 @@
 #!/bin/bash
 # Usage: tests/run.sh [--full [PART...]]
-# Installs what is missing, builds, and runs the tests. --full adds the slow parts, or runs only those named:
+# Installs what is missing, builds, and runs the tests. --full adds the slow parts, or runs only those named.
+# Without root, or off Debian, it installs from conda-forge and runs the tests that need nothing else. The parts are:
 #   programs    CPython's test suite, a parallel make and HPCC, with and without memtrace
 #   codes       the memory of PyTorch, Quantum ESPRESSO, OpenFOAM and LAMMPS, with and without memtrace, and its verdicts
 #   limits      the peak and the advice against a real control group, in an emulated machine
@@ -13,12 +14,16 @@
 #   mpis        the same jobs under each MPI and torchrun, from conda-forge too
 #   cross       the runtime for AArch64, under qemu
 #   large       50 million blocks, 2 million stacks and 10,000 simulated ranks
-#   viewing     the packages, a build from a clone, the bundle, pprof and other readers
+#   viewing     the packages, a build from a clone, pprof and other readers
+#   bundle      the bundle in Debian 11 and 13 and on glibc 2.17, as a user without rights
+#   containers  Apptainer, in an emulated machine
+#   recipe      the conda package
 #   sanitizers  the tests under ASan and UBSan, and the ledger's under TSan
 #   fuzz        each libFuzzer target for FUZZ_SECONDS (default 60)
 #   bench       the benchmarks
 set -euo pipefail
 cd "$(dirname "$0")/.."
+source share/packaging/provide.sh
 python=/usr/bin/python3
 
 build() {
@@ -45,12 +50,28 @@ fetch_nvml_header() {
     micromamba create -q -y --no-deps -p "$PWD/build/nvml" -c conda-forge cuda-nvml-dev || true
 }
 
+# For the one test on glibc 2.17 that is quick. Without it, that skips.
+fetch_old_glibc() {
+  [ -d build/sysroot ] || ! command -v micromamba >/dev/null ||
+    micromamba create -q -y -p "$PWD/build/sysroot" -c conda-forge sysroot_linux-64=2.17 || true
+}
+
 routine() {
   fetch_nvml_header
+  fetch_old_glibc
   build release
   unpack_sshd
   unpack_slurm
   ctest --test-dir build --verbose
+}
+
+# The other job tests need Debian's tools, or root.
+portable() {
+  cmake --preset conda --log-level=WARNING -DMEMTRACE_TESTS=ON
+  cmake --build --preset conda --parallel "$(nproc)"
+  ctest --test-dir build-conda/build --output-on-failure -E jobs
+  MEMTRACE_BUILD=$PWD/build-conda/build python3 -B -m pytest -n 2 -m "not full" \
+    tests/jobs/test_{attach,bad_input,leaks,processes,rules,totals,transparency}.py
 }
 
 programs() {
@@ -137,6 +158,31 @@ viewing() {
   "$python" -B -m pytest -m full tests/jobs/test_{export,packages,html}.py
 }
 
+other_debians() {
+  for suite in "$@"; do tests/cluster/debian-root.sh "$suite" "build/roots/$suite"; done
+}
+
+bundle() {
+  build release
+  other_debians bullseye trixie
+  share/packaging/bundle.sh build/bundle.tar.gz
+  "$python" -B -m pytest -m full tests/jobs/test_bundle.py
+}
+
+containers() {
+  build release
+  other_debians bullseye
+  [ -d build/apptainer ] || micromamba create -q -y -p "$PWD/build/apptainer" -c conda-forge apptainer=1.4
+  share/packaging/bundle.sh build/bundle.tar.gz
+  "$python" -B -m pytest -m full tests/jobs/test_{apptainer,obstacles}.py
+}
+
+recipe() {
+  [ -d build/rattler ] || micromamba create -q -y -p "$PWD/build/rattler" -c conda-forge rattler-build
+  micromamba run -p "$PWD/build/rattler" rattler-build build -c conda-forge --output-dir build/conda \
+    --recipe share/packaging/conda-recipe
+}
+
 sanitizers() {
   build sanitizers
   ctest --test-dir build-sanitizers --output-on-failure -E jobs
@@ -165,7 +211,7 @@ bench() {
   "$python" -B tests/bench/bench.py build
 }
 
-all=(routine programs codes limits soak slurm predict generated suite pythons mpis cross large viewing sanitizers fuzz bench)
+all=(routine programs codes limits soak slurm predict generated suite pythons mpis cross large viewing bundle containers recipe sanitizers fuzz bench)
 parts=(routine)
 packages=(build test)
 if [ "${1:-}" = --full ]; then
@@ -179,5 +225,10 @@ fi
 for part in "${parts[@]}"; do
   [[ " ${all[*]} " == *" $part "* ]] || { sed -n '2,/^set /s/^# //p' tests/run.sh >&2 && exit 2; }
 done
-share/packaging/debian-packages.sh "${packages[@]}"
+if [ ${#packages[@]} = 2 ]; then
+  provide "${packages[*]}" --tests tests/run.sh
+  ! in_conda || parts=(portable)
+else
+  share/packaging/debian-packages.sh "${packages[@]}"
+fi
 for part in "${parts[@]}"; do "$part"; done

@@ -8,12 +8,12 @@ if [ $# != 1 ] || [[ $1 != *.tar.gz ]]; then
 fi
 out=$(realpath -m "$1")
 touch "$out.part" && rm "$out.part"  # before the long build
-cd "$(dirname "$0")/../.."
+cd -P "$(dirname "$0")/../.."
 tools=$PWD/build-conda/tools
 [ "${CONDA_PREFIX:-}" = "$tools" ] || exec share/packaging/conda.sh share/packaging/bundle.sh "$out"
 
-build=$PWD/build-conda/bundle
-cmake -S . -B "$build" --log-level=WARNING -DMEMTRACE_EXAMPLES=OFF -DMEMTRACE_CUDA_HOME=/usr/local/cuda
+build=$PWD/build-conda/build
+cmake --preset conda --log-level=WARNING -DMEMTRACE_TESTS=OFF
 cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
 name=memtrace-$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build/CMakeCache.txt")
 top=$build/staged/$name
@@ -52,7 +52,7 @@ patchelf --remove-rpath "$top"/lib/*.so
 for package in cli11 cppzmq nlohmann_json xxhash gcc_impl_linux-64; do
   add_licence "$tools/conda-meta/$package"-[0-9]*.json
 done
-cp build-conda/d3/LICENSE "$licences/d3"
+cp "$D3_HOME/LICENSE" "$licences/d3"
 
 chmod -R a+rX "$top"
 tar -C "$build/staged" --owner=0 --group=0 --sort=name -czf "$out" "$name"

@@ -142,7 +142,7 @@ def paired_ratios(commands, cores, lives=5, turns=60, warm_rounds=0):
         for name, worker in workers.items():
             if warm_rounds:
                 worker.turn(warm_rounds)
-            worker.work_for(2 if name == "memtrace" else 0.1)  # long enough to spend memtrace's starting credit
+            worker.work_for(2 if name.startswith("memtrace") else 0.1)  # long enough to spend its starting credit
         rounds = next(iter(workers.values())).work_for(0.1)
         times = [[worker.turn(rounds) for worker in workers.values()] for _ in range(turns)]
         for column, name in enumerate(workers):

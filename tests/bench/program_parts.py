@@ -56,6 +56,22 @@ def resting():
         say(f"Against the pass-through, {kind}", result, "at most 1.03x")
 
 
+def bundle():
+    archive = BUILD / "bundle.tar.gz"
+    if not archive.exists():
+        return say("The bundle", f"not measured: run share/packaging/bundle.sh {archive}")
+    os.makedirs("bundle", exist_ok=True)
+    subprocess.run(["tar", "-xf", archive, "-C", "bundle", "--strip-components=1"], check=True)
+    ours, its = MEMTRACE, [os.path.abspath("bundle/bin/memtrace"), *MEMTRACE[1:]]
+    for kind, options in (("tight", []), ("pool", []), ("tight", ["--exact"])):
+        ways = {"memtrace": ours, "memtrace again": ours, "memtrace's bundle": its}
+        commands = {name: [*way, *options, LOOP, kind, 1, 0] for name, way in ways.items()}
+        _, control, ratio = measure.paired_ratios(commands, "0")[0].values()
+        say(" ".join(["The bundle,", kind, *options]), f"{ratio:.3f}x this build (control {control:.3f}x)", "1x")
+    ratio, seconds = measure.alternate([[*ours, "/bin/true"], [*its, "/bin/true"]], pairs=21)
+    say("The bundle, a whole job of /bin/true", f"{ratio:.2f}x of {seconds * 1e3:.0f} ms", "1x")
+
+
 def attach_pause():
     def longest_pause_ms(attach):
         program = measure.Worker([BUILD / "tests/bench/gap"], "0,1")
@@ -140,4 +156,4 @@ def dormant_start(turns=2000):
         say(f"Start-up of {command[0]}, dormant", f"{ratio['memtrace']:.2f}x ({others})", target)
 
 
-PARTS = [loops, python, exact, attached, resting, dormant_start, attach_pause, ping_pong, large_process]
+PARTS = [loops, python, exact, attached, resting, bundle, dormant_start, attach_pause, ping_pong, large_process]

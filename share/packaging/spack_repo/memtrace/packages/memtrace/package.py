@@ -24,9 +24,10 @@ class Memtrace(CMakePackage):
 
     for tool in ("c", "cxx", "cmake@3.22:", "pkgconfig", "cli11@2.1:", "nlohmann-json", "cppzmq", "xxhash"):
         depends_on(tool, type="build")
-    for library in ("mpi", "pmix", "hdf5", "fmt@9:", "spdlog", "protobuf@:3.21", "libzmq+libsodium", "elfutils"):
+    # The releases that memtrace is built with elsewhere. The helpers must link no MPI.
+    for library in ("hdf5@1.10:1.14~mpi", "fmt@9", "spdlog@1.10:1.12", "protobuf@21"):
         depends_on(library)
-    for library in ("libiberty+pic", "zlib-api", "ncurses"):
+    for library in ("mpi", "pmix", "libzmq+libsodium", "elfutils", "libiberty+pic", "zlib-api", "ncurses"):
         depends_on(library)
 
     depends_on("opencl-c-headers", type="build")
