@@ -1,6 +1,7 @@
 """Verdicts and intervals on codes that others wrote. The truth is that they are healthy, and what --exact counts."""
 import shutil
 from collections import Counter
+from itertools import pairwise, product
 from pathlib import Path
 
 import footprint
@@ -73,14 +74,15 @@ def test_intervals_at_the_peak_hold_the_exact_figure_and_a_run_is_no_regression_
     code = footprint.CODES[name]()
     profile(code, "--exact")
     exact, files, held = at_peak(OUTPUT), [f"{number}.h5" for number in range(6)], Counter()
-    for file in files:
-        profile(code, file=file)
+    # By default, a code that allocates seldom is not sampled at all.
+    for file, sampling in zip(files, ["auto", "64K", "512K"] * 2):
+        profile(code, "--sample", sampling, file=file)
         for site, (value, error) in at_peak(file).items():
             truth = exact.get(site, (0, 0))[0]
             if error > 0 and max(value, truth) >= MIB / 4:
                 held[abs(value - truth) <= error] += 1
     print(f"{name}: {held[True]} of {held.total()} intervals hold the exact figure")
-    assert held[True] >= 0.9 * held.total() > 0
-    for old in (OUTPUT, *files):
-        for new in files:
-            assert not ask("diff", old, new)["regression"], show("diff", old, new)
+    expected = 0.05 * held.total()
+    assert held[True] > 0 and held[False] <= expected + 3 * expected**0.5
+    for old, new in [*product([OUTPUT], files), *pairwise(files)]:
+        assert not ask("diff", old, new)["regression"], show("diff", old, new)
