@@ -27,7 +27,8 @@ def in_machine(script, with_memtrace=False):
     system.build(*(SOURCE / f"tests/programs/{name}.c" for name in ("resident", "attached", "mpi_c")))
     for folder in ("bin", "etc", "opt", "lib64", "lib/x86_64-linux-gnu", "../work"):
         os.makedirs(f"image/{folder}")
-    for pattern in ("bin/sh", "lib/x86_64-linux-gnu/lib[cm].so.6", "lib/x86_64-linux-gnu/lib[dpr][lt]*.so.?"):
+    glibc = (f"lib/x86_64-linux-gnu/lib{name}.so.?" for name in ("c", "m", "dl", "pthread", "rt", "resolv", "util"))
+    for pattern in ("bin/sh", *glibc):
         for file in DEBIAN.glob(pattern):
             shutil.copy(file, "image" / file.relative_to(DEBIAN))
     shutil.copy(DEBIAN / "lib/x86_64-linux-gnu/ld-linux-x86-64.so.2", "image/lib64")
@@ -91,15 +92,16 @@ def test_memtrace_inside_the_image():
 def test_an_attach_from_outside():
     in_machine(
         """attach() {
-          name=$1; shift; rm -f ready.0 go
+          name=$1 by=$2; shift 2; rm -f ready.0 go
           mpirun -n 1 apptainer exec "$@" --bind $PWD --cwd $PWD app.sif /opt/attached leak &
           until [ -e ready.0 ]; do sleep 1; done
-          memtrace attach --mpirun $! --duration 3 -o $name.h5
+          [ $by = --name ] && target=attached || target=$!
+          memtrace attach $by $target --duration 3 -o $name.h5
           touch go; wait $!
         }
-        attach plain
-        attach contained --cleanenv --contain
-        attach all --containall"""
+        attach plain --mpirun
+        attach contained --mpirun --contain
+        attach all --name --containall"""
     )
     for name in ("plain", "contained", "all"):
         site = Report(file=f"{name}.h5").site("keep_a_block")

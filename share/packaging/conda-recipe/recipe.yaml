@@ -13,6 +13,8 @@ build:
     file: build.sh
     env:
       D3_HOME: ${{ env.get("D3_HOME", default="") }}
+      # The script fetches headers, which behind a site's proxy needs that site's certificates.
+      MAMBA_SSL_VERIFY: ${{ env.get("SSL_CERT_FILE", default="true") }}
   dynamic_linking:
     # What goes into the user's program must not lead it to this environment's libraries.
     binary_relocation: [bin/*, libexec/**]
@@ -24,7 +26,7 @@ requirements:
     - cppzmq
     - elfutils
     - fmt 9.1.*
-    - hdf5 1.14.3 nompi*
+    - hdf5 ==1.14.3 nompi*
     - liblzma-devel
     - libprotobuf 3.21.*
     - ncurses
