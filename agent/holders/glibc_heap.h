@@ -47,7 +47,8 @@ class GlibcHeap {
   Address main_top_ = 0;
   std::vector<Address> arenas_;  // of the other threads
   std::vector<Span> large_blocks_;
-  std::deque<std::pair<Address, Address>> hidden_links_;  // from 2.32, a free list's pointers are disguised
+  // From 2.32, a free list's pointers are disguised.
+  std::pmr::deque<std::pair<Address, Address>> hidden_links_{arena()};
 };
 
 }  // namespace memtrace::agent::holders

@@ -37,7 +37,7 @@ class Claims {
   void finish() {
     const auto is_lower = [](const Node& a, const Node& b) { return a.start < b.start; };
     std::ranges::sort(nodes_, is_lower);
-    std::deque<Node>& all = snapshot_.nodes;
+    std::pmr::deque<Node>& all = snapshot_.nodes;
     const auto added = all.insert(all.end(), nodes_.begin(), nodes_.end());
     std::inplace_merge(all.begin(), added, all.end(), is_lower);
     snapshot_.index_nodes();

@@ -112,7 +112,7 @@ class Search {
   }
 
   const Snapshot& snapshot_;
-  std::deque<Node>& nodes_;
+  std::pmr::deque<Node>& nodes_;
   const std::optional<Python>& python_;
   bool is_sure_ = true;  // of what is in the queue
   std::deque<NodeId> queue_;

@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "agent/holders/arena.h"
 #include "agent/inject/refusal.h"
 
 namespace memtrace::agent::holders {
@@ -21,15 +23,25 @@ bool is_touched(std::uint64_t page) {
   return (page & kPresentOrSwapped) != 0 && (page & kGuard) == 0;
 }
 
+bool is_its_alone(std::uint64_t page) { return (page >> 56 & 1) != 0; }
+
+// Twice as fast as /proc/PID/mem. But it pins the pages, and so would copy those that a forked process shares.
+bool read_pinning(int pid, Span span, void* into) {
+  const iovec local{into, span.size()};
+  const iovec remote{reinterpret_cast<void*>(span.start), span.size()};
+  return process_vm_readv(pid, &local, 1, &remote, 1, 0) == static_cast<ssize_t>(span.size());
+}
+
 // Parts are aligned to their size, so that none cuts through a smaller aligned structure.
 Span part_from(Address start, Address end, Address size) { return {start, std::min(end, (start / size + 1) * size)}; }
 
 }  // namespace
 
 RemoteMemory::RemoteMemory(int pid)
-    : memory_(os::Descriptor::open(fmt::format("/proc/{}/mem", pid), O_RDONLY)),
+    : pid_(pid),
+      memory_(os::Descriptor::open(fmt::format("/proc/{}/mem", pid), O_RDONLY)),
       page_map_(os::Descriptor::open(fmt::format("/proc/{}/pagemap", pid), O_RDONLY)),
-      buffer_(kWindowBytes / kWord) {
+      buffer_(static_cast<Address*>(arena()->allocate(kWindowBytes, getpagesize()))) {
   if (!memory_ || !page_map_) throw why_not_traceable(pid);
 }
 
@@ -51,12 +63,14 @@ bool RemoteMemory::fill(const Window& window, std::span<const std::uint64_t> pag
     const bool touched = is_touched(pages[first]);
     while (end < pages.size() && is_touched(pages[end]) == touched) ++end;
     const Span run{window.start + first * page, window.start + end * page};
-    if (touched && read(run.start, &window.at(run.start), run.size())) {
+    void* into = &window.at(run.start);
+    const bool may_pin = std::ranges::all_of(pages.subspan(first, end - first), is_its_alone);
+    if (touched && ((may_pin && read_pinning(pid_, run, into)) || read(run.start, into, run.size()))) {
       bytes_read_ += static_cast<std::int64_t>(run.size());
       continue;
     }
     is_whole = is_whole && !touched;
-    std::memset(&window.at(run.start), 0, run.size());
+    std::memset(into, 0, run.size());
   }
   return is_whole;
 }
@@ -73,7 +87,7 @@ bool RemoteMemory::read_touched(Span span, const std::function<void(const Window
         map_bytes)
       return false;
     for (Window window{{0, part.start}, nullptr}; window.end < part.end;) {
-      window = {part_from(window.end, part.end, kWindowBytes), buffer_.data()};
+      window = {part_from(window.end, part.end, kWindowBytes), buffer_};
       const auto pages = std::span(map).subspan((window.start - part.start) / page, window.size() / page);
       if (std::ranges::none_of(pages, is_touched)) continue;
       is_whole &= fill(window, pages);

@@ -1,5 +1,4 @@
-// Reads another process's memory. Through /proc/PID/mem, since process_vm_readv pins the pages that it reads, and so
-// copies those that a forked process shares.
+// Reads another process's memory, and leaves its pages as they are.
 #pragma once
 
 #include <functional>
@@ -51,9 +50,10 @@ class RemoteMemory {
  private:
   bool fill(const Window& window, std::span<const std::uint64_t> pages);
 
+  int pid_;
   os::Descriptor memory_;
   os::Descriptor page_map_;
-  std::vector<Address> buffer_;
+  Address* buffer_;  // aligned as the pages are, or some processors copy several times slower
   std::int64_t bytes_read_ = 0;
 };
 

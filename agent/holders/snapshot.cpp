@@ -11,21 +11,25 @@ Snapshot::Snapshot(const std::vector<proc::Area>& areas) {
 
 // Most of the pause is spent here, so the loop has no branch.
 void Snapshot::add_pointers(const Window& window) {
-  std::array<std::uint64_t, kSectionBytes / kWord + 1> found;
+  std::array<std::uint16_t, kSectionBytes / kWord + 1> places;
   for (Address start = window.start, end = 0; start < window.end; start = end) {
     const Address section = start - start % kSectionBytes;
     end = std::min(window.end, section + kSectionBytes);
     std::size_t count = 0;
-    std::uint64_t place = (start - section) / kWord << kPlaceShift;
+    auto place = static_cast<std::uint16_t>((start - section) / kWord);
     for (const Address word : std::span(&window.at(start), (end - start) / kWord)) {
-      found[count] = place | (word >= kAddressEnd ? kAddressEnd : 0) | word % kAddressEnd;
+      places[count] = place++;
       count += static_cast<std::size_t>(may_be_mapped(word));
-      place += std::uint64_t{1} << kPlaceShift;
     }
     if (count == 0) continue;
-    if (sections_.empty() || sections_.back().start != section) sections_.push_back({section, {}});
-    std::vector<std::uint64_t>& words = sections_.back().words;
-    words.insert(words.end(), found.begin(), found.begin() + count);
+    if (sections_.empty() || sections_.back().start != section) sections_.push_back({section});
+    std::pmr::vector<std::uint64_t>& words = sections_.back().words;
+    words.resize(words.size() + count);
+    std::transform(places.begin(), places.begin() + count, words.end() - static_cast<std::ptrdiff_t>(count),
+                   [&](std::uint64_t at) {
+                     const Address word = window.at(section + at * kWord);
+                     return at << kPlaceShift | (word >= kAddressEnd ? kAddressEnd : 0) | word % kAddressEnd;
+                   });
   }
 }
 

@@ -6,6 +6,7 @@
 #include <bitset>
 #include <deque>
 
+#include "agent/holders/arena.h"
 #include "agent/holders/remote_memory.h"
 #include "share/lib/proc/areas.h"
 
@@ -87,7 +88,7 @@ class Snapshot {
   [[nodiscard]] Address pointer_at(Address address) const;
 
   // They must be in order, and apart, by the time of `index_nodes`. The lookups need that call.
-  std::deque<Node> nodes;
+  std::pmr::deque<Node> nodes{arena()};
   void index_nodes();
   // The last that starts at or before the address.
   [[nodiscard]] NodeId node_before(Address address) const;
@@ -104,7 +105,7 @@ class Snapshot {
   // Each word has its place in the section, then a bit for a tag, then the address.
   struct Section {
     Address start;
-    std::vector<std::uint64_t> words;
+    std::pmr::vector<std::uint64_t> words{arena()};
   };
 
   // Finer for low addresses, which many integers look like.
@@ -116,7 +117,7 @@ class Snapshot {
   [[nodiscard]] std::vector<Section>::const_iterator first_section(Address address) const {
     return std::ranges::lower_bound(sections_, address - address % kSectionBytes, {}, &Section::start);
   }
-  static std::vector<std::uint64_t>::const_iterator first_word(const Section& section, Address address) {
+  static std::pmr::vector<std::uint64_t>::const_iterator first_word(const Section& section, Address address) {
     if (address <= section.start) return section.words.begin();
     return std::ranges::lower_bound(section.words, (address - section.start) / kWord << kPlaceShift);
   }

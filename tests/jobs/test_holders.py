@@ -11,6 +11,7 @@ import pytest
 from harness import (
     EXAMPLES,
     MEMTRACE,
+    MIB,
     OUTPUT,
     PROGRAMS,
     SOURCE,
@@ -248,6 +249,22 @@ def test_only_the_ranks_that_grow_are_scanned_and_before_mpi_is_finalized():
     assert (leak["state"], leak["ranks"], leak["scan"]["ranks"], leak["scan"]["at_end"]) == ("lost", [2], [2], True)
     tables = read_whole()
     assert {tables["processes"][scan["process"]]["rank"] for scan in tables["scans"] if scan["at_end"]} == {2}
+
+
+def test_pages_that_a_forked_child_shares_stay_shared():
+    script = (
+        "import os, time; block = b'x' * (64 << 20); child = os.fork()\n"
+        "if child: print(os.getpid(), flush=True)\n"
+        "while not os.path.exists('go'): time.sleep(0.02)"
+    )
+    job = Running(*memtrace(sys.executable, "-c", script))
+    report_when(lambda report: job.stdout and report.sites)
+    show("ctl", "holders", "--ranks", "0", OUTPUT)
+    assert read_whole()["scans"]["read"].max() > 64 * MIB
+    rss, pss = footprint.rss_and_pss([int(job.stdout)])
+    assert rss - pss > 32 * MIB
+    go()
+    job.wait()
 
 
 def test_a_job_without_a_leak_is_left_alone_and_a_traced_one_says_why_it_cannot_be_scanned():
