@@ -95,7 +95,11 @@ class LongRun {
 };
 
 double heap_in_use() {
+#if __GLIBC_PREREQ(2, 33)
   const auto heap = mallinfo2();
+#else
+  const auto heap = mallinfo();
+#endif
   return static_cast<double>(heap.uordblks + heap.hblkhd);
 }
 

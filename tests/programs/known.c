@@ -12,6 +12,11 @@
 
 #define PAGE 4096L
 
+#if !__GLIBC_PREREQ(2, 26)
+#define reallocarray(block, count, size) \
+  ((count) > SIZE_MAX / (size) ? (errno = ENOMEM, NULL) : realloc(block, (size_t)(count) * (size)))
+#endif
+
 KEEP void keep_ten(void) {
   for (int i = 0; i < 10; ++i) escape(malloc(1000));  // line: keep_ten
 }

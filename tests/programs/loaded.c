@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -66,7 +67,7 @@ static int was_cleaned_up;
 static void clean_up(void* unused) { was_cleaned_up = unused == NULL; }
 
 static void* waits_for_lock(void* unused) {
-  waiter = gettid();
+  waiter = (pid_t)syscall(SYS_gettid);
   pthread_mutex_lock(&mutex);
   pthread_cleanup_push(clean_up, NULL);
   for (;;) pthread_cond_wait(&never, &mutex);

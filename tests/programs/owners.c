@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -67,7 +68,7 @@ static void files(char** arguments) {
 
 static void nameless_file(char** arguments) {
   (void)arguments;
-  const int file = memfd_create("journal", 0);
+  const int file = (int)syscall(SYS_memfd_create, "journal", 0);
   for (int step = 0; step < kSteps; end_step(step++)) write_batch(file);
   usleep(300000);
 }
