@@ -20,6 +20,13 @@ PATH="/opt/my tools/bin:$PATH:{APPTAINER}/bin" HOME=/nonexistent \\
   setpriv --reuid=65534 --regid=65534 --clear-groups bash -exc "$1" || status=$?
 cp *.h5 *.txt $CLUSTER_DIR 2>/dev/null || true; exit $status"""
 
+# The machine is slow enough to run out memtrace's own timeouts, so most programs stay until the file has their site.
+UNTIL_NAMED = """until_named() {
+  until memtrace report $1.h5 2>/dev/null | grep "$2"; do sleep 5; done
+  jobs=$(jobs -p); touch go; for job in $jobs; do wait $job; done; rm go ready.*
+}
+"""
+
 
 def in_machine(script, with_memtrace=False):
     """The script starts beside app.sif, which has a shell, libc, and our programs in /opt."""
@@ -42,7 +49,7 @@ def in_machine(script, with_memtrace=False):
         shutil.copytree("tools", "image/opt/memtrace")
     path = {"PATH": f"{os.environ['PATH']}:{made(APPTAINER)}/bin"}
     run("apptainer", "build", "--mksquashfs-args", "-noD -noF", "work/app.sif", "image", env=path)
-    return on_own_kernel(HOST, script, show=[APPTAINER, DEBIAN], modules="fuse overlay", timeout=1500)
+    return on_own_kernel(HOST, UNTIL_NAMED + script, show=[APPTAINER, DEBIAN], modules="fuse overlay", timeout=1500)
 
 
 def assert_sites_of_the_image(name, ranks):
@@ -57,8 +64,11 @@ def assert_sites_of_the_image(name, ranks):
 def test_memtrace_before_the_engine_gives_lines_from_inside_the_image():
     said = in_machine(
         """memtrace -o plain.h5 apptainer exec app.sif /opt/resident hold 20
-        mpirun -n 2 memtrace -o contained.h5 apptainer exec --cleanenv --contain app.sif /opt/resident hold 20
-        memtrace -o all.h5 apptainer exec --containall app.sif /opt/resident hold 20
+        program="--bind $PWD --cwd $PWD app.sif /opt/resident hold_and_wait 20"
+        mpirun -n 2 memtrace -o contained.h5 apptainer exec --cleanenv --contain $program &
+        until_named contained '0-1 *hold_heap'
+        memtrace -o all.h5 apptainer exec --containall $program &
+        until_named all hold_heap
         memtrace -o status.h5 apptainer exec app.sif sh -c 'exit 7' || [ $? = 7 ]
         memtrace -o musl.h5 apptainer exec app.sif /opt/on_musl hold 20"""
     )
@@ -77,10 +87,13 @@ def test_the_images_own_mpi_under_the_hosts_mpirun():
 
 def test_memtrace_inside_the_image():
     said = in_machine(
-        """inside="app.sif /opt/memtrace/bin/memtrace"
-        mpirun -n 2 apptainer exec $inside -o plain.h5 /opt/resident hold 20
-        mpirun -n 2 apptainer exec --contain --bind $PWD $inside -o $PWD/contained.h5 /opt/resident hold 20
-        mpirun -n 1 apptainer exec --cleanenv $inside -o clean.h5 /opt/resident hold 20""",
+        """inside="--bind $PWD --cwd $PWD app.sif /opt/memtrace/bin/memtrace" program="/opt/resident hold_and_wait 20"
+        mpirun -n 2 apptainer exec --contain $inside -o contained.h5 $program &
+        until_named contained '0-1 *hold_heap'
+        mpirun -n 2 apptainer exec $inside -o plain.h5 $program &
+        until_named plain '0-1 *hold_heap'
+        mpirun -n 1 apptainer exec --cleanenv $inside -o clean.h5 $program &
+        until_named clean hold_heap""",
         with_memtrace=True,
     )
     assert_sites_of_the_image("plain", [0, 1])
@@ -92,12 +105,12 @@ def test_memtrace_inside_the_image():
 def test_an_attach_from_outside():
     in_machine(
         """attach() {
-          name=$1 by=$2; shift 2; rm -f ready.0 go
+          name=$1 by=$2; shift 2
           mpirun -n 1 apptainer exec "$@" --bind $PWD --cwd $PWD app.sif /opt/attached leak &
           until [ -e ready.0 ]; do sleep 1; done
           [ $by = --name ] && target=attached || target=$!
-          memtrace attach $by $target --duration 3 -o $name.h5
-          touch go; wait $!
+          memtrace attach $by $target -o $name.h5 &
+          until_named $name keep_a_block
         }
         attach plain --mpirun
         attach contained --mpirun --contain
