@@ -1,6 +1,7 @@
 """memtrace does not change the memory that it measures. The truth is the kernel's, from a run without it."""
 import os
 import re
+from collections import Counter
 from pathlib import Path
 
 import footprint
@@ -79,12 +80,13 @@ def test_nearly_all_of_a_real_codes_peak_has_an_owner(name):
     footprint.profiled(footprint.CODES[name]())
     result = ask("peak")
     for rank in result["ranks"]:
-        parts = rank["parts"] | {"carried": rank["parts_carried"]}
-        shares = ", ".join(f"{part} {size / rank['peak']:.1%}" for part, size in parts.items() if size > 0)
-        print(f"{name}, rank {rank['rank']}, {rank['peak'] / MIB:.1f} MiB: {shares}")
-        assert parts["unknown"] < 0.03 * rank["peak"]
-    first = result["sites"][0]
-    assert first["resident"] is None or first["resident"] > first["at_peak"] / 100 or first["resident"] > 4 * MIB
+        shares = Counter(carried=rank["parts_carried"] / rank["peak"])
+        for owner in rank["owners"]:
+            shares[owner["owner"]] += owner["resident"] / rank["peak"]
+        print(f"{name}, {rank['peak'] / MIB:.1f} MiB:", ", ".join(f"{key} {part:.1%}" for key, part in shares.items()))
+        assert shares["unknown"] < 0.03
+    # OpenBLAS reserves more than the whole job touches.
+    assert result["sites"][0]["at_peak"] < sum(rank["peak"] for rank in result["ranks"])
 
 
 @pytest.mark.full
