@@ -91,6 +91,19 @@ void follow_ledger(const ProcessRecord& process, const std::vector<Bytes>& then,
   }
 }
 
+// What has been loaded since the reading goes to the process that had most.
+void claim_code(std::map<ProcessId, Account>& accounts, Bytes code, Claims& claims) {
+  Account* largest = nullptr;
+  Bytes most = -1;
+  for (auto& [id, account] : accounts) {
+    Bytes own = 0;
+    for (const auto& [key, held] : account) own += key.owner == OwnerKind::code ? held.resident : 0;
+    code -= own;
+    if (own > most) std::tie(most, largest) = std::pair(own, &account);
+  }
+  if (largest != nullptr && code > 0) claims.emplace_back(&(*largest)[{OwnerKind::code}], code);
+}
+
 Account sum_of(const std::map<ProcessId, Account>& accounts) {
   Account sum;
   for (const auto& [id, account] : accounts) {
@@ -131,6 +144,7 @@ PeakAccount::Accounts PeakAccount::carry(Bytes wanted, const RankNow& now) const
 
   Bytes gap = wanted;
   for (const auto& [id, account] : accounts) gap -= need_of(account);
+  claim_code(accounts, now.code, asked);
   grant(asked, gap);
   share_out(rising, gap);
   Claims untouched;

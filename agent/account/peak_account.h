@@ -25,6 +25,7 @@ struct RankNow {
   std::vector<ProcessId> processes;
   Bytes page_tables = 0;
   Account files_in_ram;
+  Bytes code = 0;
 };
 
 // Keeps, for each of a process's largest stacks, the reading at which most was resident.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "agent/account/area_roles.h"
 #include "runtime/layout/engines.h"
 #include "runtime/layout/rank_folder.h"
 #include "share/lib/os/clock.h"
@@ -82,7 +83,7 @@ Resident RankWatch::read(double now_s) {
   // All processes have their PSS read together, since a fork moves shares between them.
   const bool with_pss = pss_pace_.is_due(age_s);
   const double began_s = with_pss ? os::thread_cpu_s() : 0;
-  const auto totals_of = [](const ProcessWatch& watch) { return watch.probe().page_totals(); };
+  const auto totals_of = [this](ProcessWatch& watch) { return read_pss(watch); };
   Resident tree = read_processes(now_s, with_pss ? PagesOf(totals_of) : nullptr);
   if (with_pss) pss_pace_.record_reading(tree, age_s, os::thread_cpu_s() - began_s);
   record_.facts.end_s = now_s;
@@ -129,6 +130,22 @@ Resident RankWatch::read_processes(double now_s, const PagesOf& pages_of) {
   return tree;
 }
 
+std::optional<proc::PageTotals> RankWatch::read_pss(ProcessWatch& watch) {
+  const auto totals = watch.probe().page_totals();
+  const auto& status = watch.status().memory;
+  if (!totals || !status || !watch.gauge().wants_data_bound(*status)) return totals;
+  const std::vector<proc::Area> areas = proc::parse_areas(watch.probe().read("maps"));
+  const std::vector<AreaRole> roles = roles_of(areas, ram_files_.devices(watch.probe()));
+  Bytes data = 0;
+  for (std::size_t index = 0; index < areas.size(); ++index)
+    data += roles[index] == AreaRole::data_file ? static_cast<Bytes>(areas[index].end - areas[index].start) : 0;
+  // It may have let go of a file between the two readings.
+  const auto after = watch.probe().status().memory;
+  if (!areas.empty() && after)
+    watch.gauge().bound_data(*status, data + std::max<Bytes>(0, status->files - after->files));
+  return totals;
+}
+
 std::vector<ProcessWatch*> RankWatch::running() {
   std::vector<ProcessWatch*> found;
   for (ProcessWatch& watch : watches_) {
@@ -165,7 +182,7 @@ OwnerPace::Levels RankWatch::levels_of(const Resident& tree) const {
 }
 
 RankNow RankWatch::rank_now(const Resident& tree) const {
-  RankNow now{{}, tree.page_tables, ram_files_.account(tree.segment_rss)};
+  RankNow now{{}, tree.page_tables, ram_files_.account(tree.segment_rss), tree.shared_pss - tree.segment_pss};
   for (const ProcessWatch& watch : watches_) {
     if (watch.pss() > 0) now.processes.push_back(watch.id());
   }

@@ -57,8 +57,9 @@ class RankWatch {
   void retire_ended();
 
   // `pages_of` gives a true reading of each process, or none of any.
-  using PagesOf = std::function<std::optional<proc::PageTotals>(const ProcessWatch&)>;
+  using PagesOf = std::function<std::optional<proc::PageTotals>(ProcessWatch&)>;
   Resident read_processes(double now_s, const PagesOf& pages_of);
+  std::optional<proc::PageTotals> read_pss(ProcessWatch& watch);
   void follow_ram_files(double age_s);
   void record_tree_peak(const Resident& tree, double now_s);
   void read_owners(Resident& tree, double now_s);

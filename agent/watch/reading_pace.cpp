@@ -1,5 +1,6 @@
 #include "agent/watch/reading_pace.h"
 
+#include <tuple>
 #include <utility>
 
 namespace memtrace::agent {
@@ -61,6 +62,11 @@ bool OwnerPace::is_due(const Levels& levels, double age_s) {
       std::max<Bytes>(256 << 10, static_cast<Bytes>(static_cast<double>(high_.need) * (0.02 + spent * spent / 4)));
   const Bytes rise = levels.need - high_.need;
   is_below_high_ = false;
+  if (levels.need > plateau_ + plateau_ / 50) std::tie(plateau_, plateau_since_s_) = std::tie(levels.need, age_s);
+  // The readings on the way up must not leave a lasting high unread. Such highs are far apart, so they are few.
+  if (age_s - plateau_since_s_ >= std::max(kLeastWaitS, age_s / 12) &&
+      rise > std::max(kLeastMove, high_.need / (spent <= 2 ? 16 : 4)))
+    return true;
   if (rise > step && spent <= 1) {
     if (has_waited ||
         (has_settled(&Levels::need) && (rise > std::max(high_.need / 8, kLeastMove) || waited_s >= age_s / 8)))
@@ -68,7 +74,8 @@ bool OwnerPace::is_due(const Levels& levels, double age_s) {
     if (rise > std::max<Bytes>(high_.need, 32 << 20) && spent <= 0.5) return true;
   }
   for (const auto level : {&Levels::files, &Levels::requested}) {
-    const Bytes least = std::max({step, high_.*level / 8, level == &Levels::files ? kLeastMove / 4 : 4 * kLeastMove});
+    const Bytes least = std::max({has_waited ? 0 : step, high_.*level / (has_waited ? 128 : 8),
+                                  level == &Levels::files ? kLeastMove / 4 : 4 * kLeastMove});
     if (levels.*level - high_.*level > least && has_settled(level) && has_settled(&Levels::need) && spent <= 0.5 &&
         (waited_s >= age_s / 8 || levels.*level - high_.*level > 4 * least))
       return true;
@@ -80,8 +87,9 @@ bool OwnerPace::is_due(const Levels& levels, double age_s) {
 }
 
 void OwnerPace::record_reading(const Levels& levels, double age_s, double cost_s) {
-  high_ = {std::max(high_.need, levels.need), std::max(high_.files, levels.files),
-           std::max(high_.requested, levels.requested)};
+  // What came while the areas were being read may not be in them.
+  high_ = {std::max(high_.need, std::min(levels.need, last_.need)), std::max(high_.files, last_.files),
+           std::max(high_.requested, last_.requested)};
   need_at_reading_ = levels.need;
   read_s_ = age_s;
   (is_below_high_ ? cost_below_high_s_ : cost_s_) += cost_s;

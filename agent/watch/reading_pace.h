@@ -56,6 +56,8 @@ class OwnerPace {
   Levels last_;
   Levels high_;  // of those at readings
   Bytes need_at_reading_ = 0;
+  Bytes plateau_ = 0;
+  double plateau_since_s_ = 0;
   double read_s_ = 0;
   double cost_s_ = 0;
   double cost_below_high_s_ = 0;

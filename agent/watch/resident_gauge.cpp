@@ -13,6 +13,10 @@ constexpr std::int64_t kMostMoreOwn = 4 << 20;
 
 }  // namespace
 
+bool ResidentGauge::wants_data_bound(const proc::MemoryStatus& status) const {
+  return status.files - files_at_bound_ > (code_pss_ ? kUnsortedFiles : kFirstUnsortedFiles);
+}
+
 // A share rises when another process unmaps the same pages, as at the end of every job. It counts only as far as this
 // process has mapped more, or the last rank to end would have a higher peak than the others.
 void ResidentGauge::take_shares(const proc::MemoryStatus& status, const proc::PageTotals& pages) {
@@ -23,6 +27,8 @@ void ResidentGauge::take_shares(const proc::MemoryStatus& status, const proc::Pa
   segment_pss_ = pages.segment_pss.value_or(static_cast<std::int64_t>(static_cast<double>(shared) * part_of_segments));
   file_pss_ = pages.file_pss.value_or(std::max<std::int64_t>(0, shared - segment_pss_));
 
+  const std::int64_t least_code = file_pss_ - std::exchange(most_data_, std::nullopt).value_or(file_pss_);
+  if (least_code > code_pss_.value_or(kFirstUnsortedFiles)) code_pss_ = least_code;
   const std::int64_t known = code_pss_.value_or(0);
   std::int64_t code = std::clamp(file_pss_ - data_pss_, std::min(known, file_pss_),
                                  known + (code_pss_ ? kUnsortedFiles : kFirstUnsortedFiles));
@@ -34,6 +40,7 @@ void ResidentGauge::take_shares(const proc::MemoryStatus& status, const proc::Pa
     most += std::max<std::int64_t>(0, std::min(*code_pss_ - code, unsorted_rss_));
     code = *code_pss_;
     unsorted_rss_ = 0;
+    files_at_bound_ = status.files;
   } else {
     unsorted_rss_ += most - counted_;
   }

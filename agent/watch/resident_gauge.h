@@ -42,6 +42,13 @@ class ResidentGauge {
   // A reading of its owners has found so much to be memtrace's.
   void correct_own(std::int64_t found) { found_own_ = found; }
 
+  // A process maps only so much of data files, so the rest of the files at its next true reading are code.
+  [[nodiscard]] bool wants_data_bound(const proc::MemoryStatus& status) const;
+  void bound_data(const proc::MemoryStatus& status, std::int64_t mapped) {
+    most_data_ = mapped;
+    files_at_bound_ = status.files;
+  }
+
  private:
   void take_shares(const proc::MemoryStatus& status, const proc::PageTotals& pages);
 
@@ -65,6 +72,8 @@ class ResidentGauge {
   std::optional<std::int64_t> code_pss_;
   std::int64_t data_pss_ = 0;
   std::int64_t unsorted_rss_ = 0;  // mapped since
+  std::optional<std::int64_t> most_data_;
+  std::int64_t files_at_bound_ = 0;
 };
 
 }  // namespace memtrace::agent
