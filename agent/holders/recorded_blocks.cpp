@@ -47,7 +47,8 @@ std::vector<Recorded> read_recorded(const RemoteMemory& memory, const LedgerRead
 void sort_recorded(std::vector<Recorded>& recorded) {
   const auto key = [](const Recorded& block) { return std::pair(block.start, block.is_mapping); };
   std::ranges::sort(recorded, {}, key);
-  recorded.erase(std::ranges::unique(recorded, {}, key).begin(), recorded.end());
+  const auto is_same = [&](const Recorded& a, const Recorded& b) { return key(a) == key(b); };
+  recorded.erase(std::unique(recorded.begin(), recorded.end(), is_same), recorded.end());
 }
 
 const Recorded* recorded_at(const std::vector<Recorded>& recorded, Address start) {
