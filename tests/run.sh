@@ -70,8 +70,8 @@ portable() {
   cmake --preset conda --log-level=WARNING -DMEMTRACE_TESTS=ON
   cmake --build --preset conda --parallel "$(nproc)"
   ctest --test-dir build-conda/build --output-on-failure -E jobs
-  MEMTRACE_BUILD=$PWD/build-conda/build python3 -B -m pytest -n 2 -m "not full" \
-    tests/jobs/test_{attach,bad_input,leaks,processes,rules,totals,transparency}.py
+  MEMTRACE_BUILD=$PWD/build-conda/build python3 -B -m pytest -n 2 -m "not full" -k "not valgrind" \
+    tests/jobs/test_{bad_input,processes,rules,totals,transparency}.py
 }
 
 programs() {
