@@ -20,6 +20,12 @@ namespace {
 constexpr int kMaxRounds = 4;
 constexpr Bytes kNotablyShared = 4 << 20;
 
+// Of the node's threads and processes.
+std::string newest_pid() {
+  const std::string load = os::Descriptor::open("/proc/loadavg", O_RDONLY).read_all(256).value_or("");
+  return load.substr(load.rfind(' ') + 1);
+}
+
 End end_from(int wait_status) {
   return WIFSIGNALED(wait_status) ? End{EndKind::signal, WTERMSIG(wait_status)}
                                   : End{EndKind::exit, WEXITSTATUS(wait_status)};
@@ -67,10 +73,11 @@ ProcessWatch& RankWatch::add_watch(std::int64_t pid, bool visible, double start_
 Resident RankWatch::read(double now_s) {
   const double age_s = now_s - record_.facts.start_s;
 
-  if (now_s >= next_child_search_s_) {
+  if (child_pace_.is_due(age_s, newest_pid)) {
     const double began_s = os::thread_cpu_s();
+    const std::set<std::int64_t> before = unknown_children_;
     find_children_without_ledgers(now_s);
-    next_child_search_s_ = now_s + std::max(0.1, pacing_at(age_s) * (os::thread_cpu_s() - began_s));
+    child_pace_.record_search(age_s, os::thread_cpu_s() - began_s, !std::ranges::includes(before, unknown_children_));
   }
   // A process may make a ledger just before it ends, so ledgers are looked for after each look at the processes.
   for (int round = 0; round < kMaxRounds; ++round) {

@@ -90,7 +90,7 @@ class RankWatch {
   Resident last_;
   Bytes left_by_ended_ = 0;  // shared pages of processes that have ended since PSS was read
   double pss_read_s_ = 0;
-  double next_child_search_s_ = 0;
+  ChildPace child_pace_;
 };
 
 }  // namespace memtrace::agent

@@ -50,6 +50,23 @@ void PssPace::follow(const Resident& tree, Bytes unseen) {
   has_moved_ = std::abs(tree.shared_rss - shared_at_reading_) + unseen > std::max(kLeastMove, tree.pss / 50);
 }
 
+bool ChildPace::is_due(double age_s, std::string (*newest_pid)()) {
+  if (age_s >= next_s_) return true;
+  if (age_s < next_look_s_) return false;
+  next_look_s_ = age_s + kLeastWaitS;
+  const std::string newest = newest_pid();
+  const bool is_new = std::exchange(newest_pid_, newest) != newest;
+  pacing_ = std::clamp(is_new ? pacing_ * 2 : pacing_ / 2, kPacingOfMoves, kPacing);
+  return is_new;
+}
+
+void ChildPace::record_search(double age_s, double cost_s, bool found_new) {
+  if (found_new) pacing_ = kPacingOfMoves / 2;
+  // A child counts from its second sight.
+  next_s_ = age_s + std::max(0.1, (found_new ? kPacingOfMoves : pacing_at(age_s)) * cost_s);
+  next_look_s_ = age_s + std::max(kLeastWaitS, pacing_ * cost_s);
+}
+
 // A new high is read once it has stopped rising, and now and then while it rises. The less credit is left, the higher
 // it must be. Below the high, a few readings are enough to show what grows there.
 bool OwnerPace::is_due(const Levels& levels, double age_s) {

@@ -1,4 +1,4 @@
-// Decides when the readings that cost most are taken: PSS, and that of the owners. It has no clock of its own.
+// Decides when the readings that cost most are taken: PSS, owners and children. It has no clock of its own.
 // Each waits by its own measured cost, so as to take at most 0.1% of a core once the run is no longer young.
 #pragma once
 
@@ -39,6 +39,20 @@ class PssPace {
   double soonest_s_ = 0;
   Bytes shared_at_reading_ = 0;
   bool has_moved_ = false;
+};
+
+// A child that never allocates is found only by a search, which is slow among many threads. So where the next is far
+// off, a new pid on the node brings it forward: less far each time that the pid was not a child's.
+class ChildPace {
+ public:
+  bool is_due(double age_s, std::string (*newest_pid)());
+  void record_search(double age_s, double cost_s, bool found_new);
+
+ private:
+  double next_s_ = 0;
+  double next_look_s_ = 0;
+  double pacing_ = 0;  // of searches that are brought forward
+  std::string newest_pid_;
 };
 
 class OwnerPace {

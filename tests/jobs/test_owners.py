@@ -223,8 +223,11 @@ def test_the_peak_and_the_advice_hold_under_a_real_control_group():
           shift 2
         done
     """
-    on_own_kernel(script, MEMTRACE, OWNERS, *(word for pair in scenarios.items() for word in pair), timeout=1200)
+    words = [word for pair in scenarios.items() for word in pair]
+    # Huge pages come by the luck of the addresses, and the kernel does without them under a limit.
+    on_own_kernel(script, MEMTRACE, OWNERS, *words, boot="transparent_hugepage=never", timeout=1200)
     for name in scenarios:
         truth, peak = int(Path(f"{name}.truth").read_text()), account(f"{name}.h5")["peak"]
         print(f"{name}: {peak / MIB:.1f} MiB, where the kernel counted {truth / MIB:.1f}")
-        assert truth <= peak <= truth * 1.1
+        # The kernel also counts its own records, such as a stack for each thread.
+        assert truth * 0.98 - 2 * MIB <= peak <= truth * 1.1
