@@ -6,9 +6,9 @@
 #include <fstream>
 #include <random>
 
+#include "agent/account/division.h"
 #include "agent/history/usage_digest.h"
 #include "agent/inject/refusal.h"
-#include "agent/watch/breakdown.h"
 #include "share/lib/proc/proc.h"
 #include "share/lib/text/node_list.h"
 
@@ -109,7 +109,7 @@ TEST_F(Machine, ARefusalNamesYamaOrTheTracer) {
   EXPECT_STREQ(why_not_traceable(7, root).what(), "it is already traced by pid 55");
 }
 
-TEST(Breakdown, AddsUpToThePssWhateverTheLedgerClaims) {
+TEST(Division, AddsUpToThePssWhateverTheLedgerClaims) {
   std::mt19937 random(5);
   for (int trial = 0; trial < 500; ++trial) {
     std::vector<proc::Area> areas;
@@ -121,19 +121,28 @@ TEST(Breakdown, AddsUpToThePssWhateverTheLedgerClaims) {
       area.rss = static_cast<Bytes>(random() % (area.end - area.start));
       pss += area.pss = area.rss / static_cast<Bytes>(1 + random() % 3);
     }
-    LedgerView ledger{{}, static_cast<Bytes>(random() % 9'000'000), static_cast<Bytes>(random() % 9'000'000), 5000};
+    std::vector<Usage> usage;
+    for (const MemoryKind kind : {MemoryKind::heap, MemoryKind::mapped})
+      usage.push_back({.stack = FrameId{1}, .kind = kind, .live = static_cast<Bytes>(random() % 9'000'000)});
+    ProcessView view{areas, roles_of(areas, {})};
+    view.usage = usage;
+    view.own = 5000;
     for (int block = 0; block < 5; ++block) {
       const std::uint64_t start = random() % areas.back().end;
-      ledger.large.push_back(
+      view.large.push_back(
           {start, start + random() % 4'000'000, FrameId{1}, block % 2 == 0 ? MemoryKind::heap : MemoryKind::mapped});
     }
-    const Breakdown parts = divide(areas, ledger, [](std::uint64_t start, std::uint64_t end) {
-                              return static_cast<Bytes>(end - start) / 2;
-                            }).breakdown;
-    ASSERT_EQ(parts.heap + parts.allocator + parts.mapped + parts.stacks + parts.static_data + parts.files +
-                  parts.shared + parts.own,
-              pss);
-    ASSERT_GE(std::min({parts.heap, parts.allocator, parts.mapped, parts.files}), 0);
+    const StaticData none;
+    view.pages_in = [](std::uint64_t start, std::uint64_t end, proc::Pages) {
+      return static_cast<Bytes>(end - start) / 2;
+    };
+    view.static_data_of = [&](const proc::Area&) -> const StaticData& { return none; };
+    Bytes sum = 0;
+    for (const auto& [key, held] : divide(view).account) {
+      ASSERT_GE(held.resident, 0);
+      sum += held.resident;
+    }
+    ASSERT_EQ(sum, pss);
   }
 }
 

@@ -1,9 +1,9 @@
 #include "targets.h"
 
+#include "agent/account/division.h"
 #include "agent/history/stack_history.h"
 #include "agent/ledger/device_reading.h"
 #include "agent/ledger/os_call_reading.h"
-#include "agent/watch/breakdown.h"
 #include "agent/watch/resident_gauge.h"
 #include "aggregator/ingest/ingest.h"
 #include "aggregator/ingest/names.h"
@@ -81,7 +81,12 @@ bool proc(std::string_view bytes) {
   for (const proc::Interface& interface : proc::parse_interfaces(bytes))
     require(interface.received >= 0 && interface.sent >= 0);
   const proc::ProcessStatus status = proc::parse_status(bytes);
-  require(divide(proc::parse_areas(bytes), {}, {}).breakdown.heap == 0);
+  ProcessView view{proc::parse_areas(bytes), {}};
+  view.roles = roles_of(view.areas, {});
+  const StaticData none;
+  view.pages_in = [](std::uint64_t, std::uint64_t, proc::Pages) { return Bytes{0}; };
+  view.static_data_of = [&](const proc::Area&) -> const StaticData& { return none; };
+  for (const auto& [key, held] : divide(view).account) require(key.owner != OwnerKind::site);
   if (!status.memory) return false;
   const auto reading = ResidentGauge().take(*status.memory, proc::parse_page_totals(bytes));
   require(reading.pss >= 0 && reading.pss <= reading.highest_rss);
