@@ -152,7 +152,7 @@ Holders find_holders(const Job& job, const Sites& sites, const Leak& leak) {
       if (!scan.problem.empty()) holders.problem = scan.problem;
     }
   }
-  if (all.total() <= 0) return holders;
+  if (all.scan == nullptr || all.total() <= 0) return holders;
   holders.has_blocks = true;
   holders.time_s = all.scan->time_s;
   holders.at_end = all.scan->at_end;
