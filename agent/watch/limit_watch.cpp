@@ -42,6 +42,7 @@ std::optional<std::string> LimitWatch::read(const Use& use) {
   const double step_s = std::clamp((use.time_s - record_.facts.start_s) / 20, 0.5, 30.0);
   if (use.rank == 0 || (!uses_.empty() && use.time_s < uses_.back().time_s + step_s)) return std::nullopt;
   uses_.push_back(use);
+  uses_.back().addresses = record_.processes.at(record_.facts.main_process).facts.peak_virtual.value_or(0);
   if (uses_.size() > kUses) uses_.pop_front();
   RankFacts& facts = record_.facts;
   if (facts.warned_s) {
@@ -60,7 +61,6 @@ std::optional<std::string> LimitWatch::foresee() const {
   const Use& then = uses_.front();
   const Use& now = uses_.back();
   const Limits& limits = record_.tables.limits.front();
-  const ProcessFacts& main = record_.processes.at(record_.facts.main_process).facts;
   const double own_rate = static_cast<double>(now.rank - then.rank) / (now.time_s - then.time_s);
   const double node_rate = static_cast<double>(now.node - then.node) / (now.time_s - then.time_s);
 
@@ -77,7 +77,8 @@ std::optional<std::string> LimitWatch::foresee() const {
                       ? warn(limits.limit, std::max(now.node, limits.used.value_or(0)), node_rate, "its node's limit")
                       : std::nullopt;
   if (for_node || !limits.address_limit) return for_node;
-  return warn(*limits.address_limit, main.peak_virtual.value_or(0), own_rate, "its ulimit -v");
+  const double address_rate = static_cast<double>(now.addresses - then.addresses) / (now.time_s - then.time_s);
+  return warn(*limits.address_limit, now.addresses, address_rate, "its ulimit -v");
 }
 
 void LimitWatch::explain_end(const std::function<bool(std::int64_t, std::int64_t)>& claim) {
