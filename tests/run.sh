@@ -8,7 +8,7 @@
 #   soak        500 attaches to one job
 #   slurm       a job that reaches its time limit
 #   predict     LAMMPS with a growing box
-#   generated   the score of the leak verdict, on 4,000 generated programs
+#   generated   the score of the leak verdict, on 10,000 generated programs
 #   suite       the scored suite of leaks, with heaptrack and valgrind beside memtrace
 #   pythons     other versions of CPython, from conda-forge through micromamba
 #   mpis        the same jobs under each MPI and torchrun, from conda-forge too
@@ -107,7 +107,7 @@ predict() {
 
 generated() {
   build release --target score_generated
-  build/tests/generated/score_generated 1000000 4000
+  build/tests/generated/score_generated 2000000 10000
 }
 
 suite() {

@@ -17,7 +17,7 @@ class LimitWatch {
   struct Use {
     double time_s;
     Bytes rank;
-    Bytes node;  // of all of the job's ranks there
+    Bytes node;           // of all of the job's ranks there
     Bytes addresses = 0;  // the main process's, which the watch fills in
   };
   // Returns a warning, once, when this rank's growth will reach a limit soon.

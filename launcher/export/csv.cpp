@@ -112,7 +112,8 @@ void csv_leaks(const Export& from, Sink& sink) {
   CsvTable table(sink, "leak,rank,site,function,file,line,pattern,confidence,bytes_per_s,to_limit_s");
   int number = 0;
   for (const analysis::Leak& leak : from.report.leaks.found) {
-    const auto site = leak.site ? from.report.sites[*leak.site] : leak.owner ? leak.owner->place : std::nullopt;
+    const analysis::Site* site = leak.site ? &from.report.sites[*leak.site] : nullptr;
+    if (leak.owner && leak.owner->place) site = &*leak.owner->place;
     const analysis::NamedFrame at = site ? site->at : analysis::NamedFrame();
     ++number;
     for (std::size_t index = 0; index < leak.ranks.size(); ++index) {
