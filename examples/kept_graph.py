@@ -9,11 +9,11 @@ import torch
 
 
 class Trainer:
-    def __init__(self):
+    def __init__(self) -> None:
         self.model = torch.nn.Sequential(torch.nn.Linear(256, 256), torch.nn.ReLU(), torch.nn.Linear(256, 1))
-        self.total_loss = 0
+        self.total_loss = torch.zeros(())
 
-    def validate(self, batch):
+    def validate(self, batch: torch.Tensor) -> None:
         loss = self.model(batch).square().mean()
         self.total_loss += loss
 

@@ -55,7 +55,8 @@ StaticData read_static_data(const fs::path& path) {
   }
   const auto size = [](const StaticData::Variable& each) { return std::pair(each.end - each.start, each.start); };
   std::ranges::stable_sort(data.variables, std::greater(), size);
-  data.variables.erase(std::ranges::unique(data.variables, {}, size).begin(), data.variables.end());  // aliases
+  const auto is_alias = [&](const auto& a, const auto& b) { return size(a) == size(b); };
+  data.variables.erase(std::unique(data.variables.begin(), data.variables.end(), is_alias), data.variables.end());
   data.variables.resize(std::min(data.variables.size(), kMostVariables));
   return data;
 }

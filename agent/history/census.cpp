@@ -83,19 +83,20 @@ bool Census::may_be_growing() const {
 Census take_census(const layout::Ages& ages, const Usage& usage, double origin_s, double now_s) {
   // A block may have been made since the reading began.
   const double now = std::max((now_s - origin_s) / kTickS, ages.as_of + 0.5);
-  const std::vector<Aged> cohorts = cohorts_of(ages, now);
+  std::vector<Aged> cohorts = cohorts_of(ages, now);
   const double lifetime = lifetime_of(ages, cohorts);
   Census census{.counted_s = now_s, .lifetime_s = lifetime * kTickS};
   const double shortest_s = std::min((now_s - origin_s) / kPeriodsInLife, kLongestJoinedS);
-  for (auto cohort = cohorts.rbegin(); cohort != cohorts.rend(); ++cohort) {
-    census.held += cohort->bytes;
-    if (cohort->least < lifetime) continue;
-    census.surviving += cohort->bytes;
-    const double from_s = origin_s + (now - cohort->most) * kTickS;
+  std::ranges::reverse(cohorts);
+  for (const Aged& cohort : cohorts) {
+    census.held += cohort.bytes;
+    if (cohort.least < lifetime) continue;
+    census.surviving += cohort.bytes;
+    const double from_s = origin_s + (now - cohort.most) * kTickS;
     if (census.rows.empty() || from_s - census.rows.back().from_s >= shortest_s)
       census.rows.push_back({usage.stack, usage.kind, now_s, census.lifetime_s, false, from_s});
-    census.rows.back().to_s = origin_s + (now - cohort->least) * kTickS;
-    census.rows.back().live += cohort->bytes;
+    census.rows.back().to_s = origin_s + (now - cohort.least) * kTickS;
+    census.rows.back().live += cohort.bytes;
   }
   for (Survivors& row : census.rows) {
     const double part = static_cast<double>(row.live) / static_cast<double>(std::max(usage.live, census.held));

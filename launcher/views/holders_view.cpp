@@ -16,9 +16,9 @@ std::string in_backquotes(std::string_view name) { return "`" + text::printable(
 
 std::string block_phrase(const analysis::Holder& holder) {
   const HolderLink& link = holder.link;
-  const std::string what = !holder.type.empty()            ? in_backquotes(holder.type)
-                           : link.kind == MemoryKind::heap ? "a block of " + text::format_size(link.size)
-                                                           : "a mapping of " + text::format_size(link.size);
+  std::string what = !holder.type.empty()            ? in_backquotes(holder.type)
+                     : link.kind == MemoryKind::heap ? "a block of " + text::format_size(link.size)
+                                                     : "a mapping of " + text::format_size(link.size);
   if (!holder.made_at) return what;
   const analysis::NamedFrame& at = holder.made_at->at;
   return at.line != 0 ? what + " made at " + place_phrase(at) : what + " made in " + function_phrase(at);
@@ -123,9 +123,9 @@ std::string holders_advice(const Report& report) {
     const bool is_newer_than_scan = !report.job.finished && !leak.holders.has_blocks && leak.holders.problem.empty();
     would_help |= (leak.holders.ranks.empty() || is_newer_than_scan) && analysis::can_have_holders(leak, report.sites);
   }
-  const std::string pause = pause_s > 0 ? fmt::format("\n  The longest scan for holders paused its rank for {}.\n",
-                                                      text::format_time(pause_s))
-                                        : "";
+  std::string pause = pause_s > 0 ? fmt::format("\n  The longest scan for holders paused its rank for {}.\n",
+                                                text::format_time(pause_s))
+                                  : "";
   if (!would_help) return pause;
   return pause + fmt::format("\n  To see whether the blocks are lost, or what holds them: {}\n",
                              report.job.finished ? "run again with --holders" : "memtrace ctl holders FILE");

@@ -24,7 +24,7 @@ static void allocating_recursion(void) { descend(0, 1); }
 KEEP void large_frame(void) {
   volatile char frame[24 * MIB];
   for (long at = 0; at < 24 * MIB; at += 4096) frame[at] = 1;
-  never = frame[0];
+  never = (unsigned char)frame[0];
 }
 
 KEEP void null_pointer(void) { *nowhere = 1; }

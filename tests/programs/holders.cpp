@@ -47,8 +47,10 @@ void** kept_from_forks;
 std::atomic<int> step;
 
 // Each site's block has a size of its own, or the compiler would make one function of several.
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
 #define SITE(name) \
   KEEP void* name() { return escape(calloc(1, kBytes + 16 * __LINE__)); }
+// NOLINTEND(bugprone-macro-parentheses)
 
 SITE(held_by_vector)
 SITE(held_by_map)

@@ -28,7 +28,10 @@ std::vector<NodeOverview> nodes_of(const Job& job) {
     sums[entry->second] += rank.facts.tree_pss.bytes;
   }
   // Each agent reads at its own time, so their sum may have a page twice that changed hands meanwhile.
-  for (std::size_t node = 0; node < nodes.size() && std::ssize(job.ranks) == job.facts.size; ++node)
+  // A file of version 1 counts memtrace's memory otherwise, and keeps its figures.
+  const bool has_sums = std::ssize(job.ranks) == job.facts.size &&
+                        std::ranges::all_of(job.ranks, [](const auto& rank) { return rank.second.facts.own_is_apart; });
+  for (std::size_t node = 0; node < nodes.size() && has_sums; ++node)
     nodes[node].peak.bytes = std::min(nodes[node].peak.bytes, sums[node]);
   return nodes;
 }
