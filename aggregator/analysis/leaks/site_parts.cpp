@@ -162,8 +162,13 @@ bool SiteParts::is_new_memory(const Parts& parts, const Grounds& grounds, double
   // The last cell may have met a teardown.
   const std::size_t first = timeline_.cell_at(grounds.since_s);
   const std::size_t last = timeline_.cell_at(grounds.until_s - timeline_.cell_s());
-  if (static_cast<double>(last) >= static_cast<double>(first) + kThresholds.least_length)
-    return is_new_memory(parts, Growth{first, last, rise, 0, false});
+  if (static_cast<double>(last) >= static_cast<double>(first) + kThresholds.least_length) {
+    // Ages reach back into the start-up, where a curve may have no reading yet, or a giver may still be filling.
+    const std::size_t settled = std::min(std::max(first, kThresholds.start_up), (first + last) / 2);
+    const double part = static_cast<double>(last - settled) / static_cast<double>(last - first);
+    return is_new_memory(parts, Growth{first, last, rise, 0, false}) &&
+           is_new_memory(parts, Growth{settled, last, rise * part, 0, false});
+  }
   // It is too brief for the curves, so only the totals can tell.
   const auto has_risen = [&](const SeriesKey& key, double least) {
     const auto history = process_.series.find(key);
