@@ -13,13 +13,11 @@ struct Use {
 };
 using UseByRank = std::map<int, Use>;
 
-bool is_suspect(const SiteGrowth& growth) { return growth.is_leak || growth.doubt != Doubt::none; }
-
 std::map<std::size_t, UseByRank> uses_of(const GrowthBySite& growth, const Job& job, const Sites& sites,
                                          const std::vector<int>& judged) {
   std::map<std::size_t, UseByRank> uses;
   for (const auto& [site, ranks] : growth) {
-    const auto suspects = std::ranges::count_if(ranks, is_suspect, &GrowthByRank::value_type::second);
+    const auto suspects = std::ranges::count_if(ranks, &SiteGrowth::is_suspect, &GrowthByRank::value_type::second);
     if (site && suspects > 0 && 2 * suspects <= std::ssize(judged)) uses[*site];
   }
   if (uses.empty()) return uses;
@@ -56,7 +54,7 @@ void weigh_against_other_ranks(GrowthBySite& growth, const Job& job, const Sites
     double most_held = 0;
     std::vector<double> allocated;
     for (const auto& [number, use] : uses) {
-      if (ranks.contains(number) && is_suspect(ranks.at(number))) continue;
+      if (ranks.contains(number) && ranks.at(number).is_suspect()) continue;
       most_held = std::max(most_held, use.held);
       allocated.push_back(use.allocated);
     }

@@ -50,6 +50,11 @@ std::optional<Growth> find_growth(const Curve& curve, const GrowthRules& rules) 
   return steady || rules.only_steady ? steady : decide(uneven_evidence(curve), curve, rules);
 }
 
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
 bool shrinks_gradually(const Curve& curve, std::size_t first, std::size_t last) {
   const double fall = curve[first] - curve[last];
   int falling_quarters = 0;

@@ -30,6 +30,8 @@ struct Growth {
   [[nodiscard]] double change_in(const Curve& curve) const { return curve[last] - curve[first]; }
 };
 
+double median(std::vector<double> values);
+
 std::optional<Growth> find_growth(const Curve& curve, const GrowthRules& rules);
 
 // Whether it falls little by little over those cells, rather than at one stroke.

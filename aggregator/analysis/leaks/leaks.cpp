@@ -17,11 +17,6 @@ namespace {
 // Ranks that leak this much slower than the fastest at a site are a finding of their own.
 constexpr double kSlower = 10;
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 void add_process(SiteGrowth& sum, SiteGrowth more) {
   if (!sum.is_leak && more.gravity() > sum.gravity()) {
     sum = std::move(more);

@@ -44,7 +44,7 @@ void add_growth(const SiteParts& all, std::vector<SiteGrowth>& found) {
   Parts rest;
   for (const auto& [site, parts] : all.by_site()) {
     std::optional<SiteGrowth> growth = judge_site(all, site);
-    const bool is_explained = growth && (growth->is_leak || growth->doubt != Doubt::none);
+    const bool is_explained = growth && growth->is_suspect();
     if (growth) found.emplace_back(std::move(*growth)).site = site;
     for (const Part& part : parts) {
       if (!is_explained && rises_a_little(part, all.floor())) rest.push_back(&part);
@@ -97,9 +97,8 @@ std::vector<SiteGrowth> growth_in(const Job& job, const Process& process, const 
     if (process.series.contains({Subject::total, kind}))
       add_growth(SiteParts(job, process, kind, timeline, sites, criteria), found);
   }
-  std::erase_if(found, [&](const SiteGrowth& growth) {
-    return (growth.is_leak || growth.doubt != Doubt::none) && comes_from_imports(growth, sites);
-  });
+  std::erase_if(found,
+                [&](const SiteGrowth& growth) { return growth.is_suspect() && comes_from_imports(growth, sites); });
   return found;
 }
 

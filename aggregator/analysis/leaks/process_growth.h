@@ -33,6 +33,7 @@ struct SiteGrowth {
   double to_s = 0;
   Grounds grounds{};
 
+  [[nodiscard]] bool is_suspect() const { return is_leak || doubt != Doubt::none; }
   [[nodiscard]] auto gravity() const {
     return std::tuple(is_leak, doubt == Doubt::too_young, doubt == Doubt::released, rise);
   }

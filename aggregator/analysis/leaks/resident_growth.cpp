@@ -26,8 +26,6 @@ struct OwnerGrowth {
   Grounds grounds;
 };
 
-double rise_over(const Curve& curve, const Growth& growth) { return curve[growth.last] - curve[growth.first]; }
-
 void add_asked(const Process& process, MemoryKind kind, const Timeline& timeline, Curve& sum) {
   const auto total = process.series.find({Subject::total, kind});
   if (total != process.series.end())
@@ -92,10 +90,10 @@ class RankGrowth {
 
     const double floor = std::max(threshold_, is_left_over ? kLeastLeftOver : kLeastMeasured);
     const auto growth = find_growth(curve, {.cell_s = timeline_.cell_s(), .floor = floor, .error = error});
-    if (!growth || !was_read_rising(owner, *growth) || growth->rise < rise_over(highest, *growth) / 2)
+    if (!growth || !was_read_rising(owner, *growth) || growth->rise < growth->change_in(highest) / 2)
       return std::nullopt;
     // Otherwise the pages only changed hands.
-    if (rise_over(timeline_.curve_of(rank_.tree_pss), *growth) < growth->rise / 2) return std::nullopt;
+    if (growth->change_in(timeline_.curve_of(rank_.tree_pss)) < growth->rise / 2) return std::nullopt;
     return OwnerGrowth{owner.owner, growth->per_s, held[growth->last], growth->is_sure,
                        timeline_.grounds_of(*growth, curve)};
   }
@@ -134,11 +132,11 @@ class RankGrowth {
         excess, {.cell_s = timeline.cell_s(),
                  .floor = std::max(kLeastLeftOver, threshold_) + static_cast<double>(process.facts.own_bytes),
                  .error = static_cast<double>(peak_of(process, MemoryKind::heap).error)});
-    if (!growth || growth->rise < kUnreadOverAsked * rise_over(asked, *growth)) return std::nullopt;
+    if (!growth || growth->rise < kUnreadOverAsked * growth->change_in(asked)) return std::nullopt;
 
     OwnerGrowth found{std::nullopt, growth->per_s, excess[growth->last], false, timeline.grounds_of(*growth, excess)};
     for (const OwnerCurve& curve : curves_) {
-      if (rise_over(timeline.curve_of(curve.along(rank_.tree_pss)), *growth) > growth->rise / 2)
+      if (growth->change_in(timeline.curve_of(curve.along(rank_.tree_pss))) > growth->rise / 2)
         found.owner = curve.owner;
     }
     return found;
@@ -180,9 +178,7 @@ Leak join_ranks(const Job& job, const std::map<int, OwnerGrowth>& ranks, const s
   }
   leak.hosts.assign(hosts.begin(), hosts.end());
   leak.pattern = pattern_of(job, leak.ranks, judged);
-  std::vector<double> rates = leak.rates;
-  std::ranges::sort(rates);
-  leak.bytes_per_s = (rates[(rates.size() - 1) / 2] + rates[rates.size() / 2]) / 2;
+  leak.bytes_per_s = median(leak.rates);
   if (leak.owner && leak.owner->place) leak.stack = name_stack(job, leak.owner->place->heaviest_stack);
   return leak;
 }
