@@ -2,6 +2,7 @@
 // and the stream, the job file and `merge` all follow that list. A new table is a row type and a member below.
 #pragma once
 
+#include "share/lib/profile/array_tables.h"
 #include "share/lib/profile/device_tables.h"
 #include "share/lib/profile/gaps.h"
 #include "share/lib/profile/growth_tables.h"
@@ -174,6 +175,8 @@ struct ProcessTables {
   std::vector<MarkedLevel> marked_levels;
   std::vector<Failure> failures;
   std::vector<Residency> residency;
+  std::vector<LargeArray> arrays;
+  std::vector<Survey> survey;        // at most one
   std::vector<Breakdown> breakdown;  // at most one
   std::vector<RecentGrowth> recent_growth;
   std::vector<Lifetime> lifetimes;
@@ -197,6 +200,8 @@ struct ProcessTables {
     table(&ProcessTables::marked_levels);
     table(&ProcessTables::failures);
     table(&ProcessTables::residency);
+    table(&ProcessTables::arrays);
+    table(&ProcessTables::survey);
     table(&ProcessTables::breakdown);
     table(&ProcessTables::recent_growth);
     table(&ProcessTables::lifetimes);
