@@ -131,6 +131,8 @@ struct RankFacts {
   bool own_is_apart = false;                      // its peaks leave out what memtrace holds
   std::optional<Moment> warned_s;                 // when its agent foresaw that it would reach a limit
   bool nears_limit = false;                       // and that still holds
+  std::optional<Moment> history_end_s;            // if its last figures were rescued: where its stacks' series stop
+  std::optional<Bytes> recovered;                 // if its ledgers were read after its agent died: what they added
   std::vector<std::string> warnings;              // a table of their own
 
   void columns(auto column) {
@@ -146,6 +148,8 @@ struct RankFacts {
     column("own_is_apart", own_is_apart, Since{2});
     column("warned_s", warned_s, Since{2});
     column("nears_limit", nears_limit, Since{2});
+    column("history_end_s", history_end_s, Since{2});
+    column("recovered", recovered, kBytes, Since{2});
   }
 
   [[nodiscard]] const std::optional<Moment>& mpi_at(layout::MpiMoment moment) const {

@@ -12,6 +12,7 @@ enum class GapKind : std::uint8_t {
   unfinished,
   rank_lost,
   rank_missing,
+  recovered,
   paused,
   // An agent records these.
   no_ledger,
@@ -46,13 +47,16 @@ struct GapFacts {
 inline constexpr std::array kGapFacts{
     GapFacts{"unfinished", Spoils::everything,
              "the data runs to {to}, when the collection had not ended: the job is still running, or memtrace was "
-             "killed too. Ask again when it has ended. If a spool was left, `memtrace merge` adds the rest"},
+             "killed too. Ask again when it has ended. If it was killed, `memtrace oom` says how to add the rest"},
     GapFacts{"rank_lost", Spoils::everything,
-             "the data of {ranks} stops early, at {from}: an agent was killed or cut off. If a spool was left, "
-             "`memtrace merge` adds the rest"},
+             "the data of {ranks} stops early, at {from}: an agent was killed or cut off. `memtrace recover` on "
+             "its node adds the rest or, from a spool, `memtrace merge`"},
     GapFacts{"rank_missing", Spoils::everything,
              "no data from {ranks}: not run under memtrace, or not heard from. If a spool was left, `memtrace merge` "
              "adds it"},
+    GapFacts{"recovered", Spoils::everything,
+             "{ranks} outlived memtrace's agent or died with it. The allocations are recovered to the last recorded "
+             "block, but their history stops at {from}, and the resident peak may have been higher"},
     GapFacts{"paused", Spoils::sites,
              "{ranks} grew by up to {size} while recording was paused, between {from} and {to}. Record that part of "
              "the run too"},

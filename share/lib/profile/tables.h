@@ -280,6 +280,34 @@ struct Limits {
   }
 };
 
+// The limit with the least room, when a rank's agent last found its node in danger. The row goes once that has passed.
+struct Danger {
+  static constexpr const char* kTable = "dangers";
+  Moment time_s{};
+  Bytes limit = 0;
+  LimitSource source{};
+  Bytes used = 0;          // less what can be reclaimed
+  Bytes room = 0;          // with the swap that is left
+  double bytes_per_s = 0;  // at which the room shrank
+  double stalled = 0;      // the part of the time in which all under that limit waited for memory
+  bool operator==(const Danger&) const = default;
+  void columns(auto column) {
+    column("time_s", time_s);
+    column("limit", limit, kBytes);
+    column("source", source);
+    column("used", used, kBytes);
+    column("room", room, kBytes);
+    column("bytes_per_s", bytes_per_s);
+    column("stalled", stalled);
+  }
+
+  // Whether it is nearly full, thrashes in swap, or would be full within that time.
+  [[nodiscard]] bool is_within(double horizon_s) const {
+    return room < limit / 10 || (used > limit / 10 * 8 && stalled > 0.3) ||
+           (used > limit / 4 && static_cast<double>(room) < bytes_per_s * horizon_s);
+  }
+};
+
 // A large process under the same limit, when the rank failed. It may be one of the job's.
 struct Neighbour {
   static constexpr const char* kTable = "neighbours";
@@ -317,7 +345,8 @@ struct SlurmFacts {
 struct RankTables {
   std::vector<Pause> pauses;
   std::vector<Gap> gaps;
-  std::vector<Limits> limits;  // at most one
+  std::vector<Limits> limits;   // at most one
+  std::vector<Danger> dangers;  // at most one
   std::vector<Neighbour> neighbours;
   std::vector<SlurmFacts> slurm;  // at most one
   std::vector<Gauge> gauges;
@@ -333,6 +362,7 @@ struct RankTables {
   static void tables(auto table) {
     table(&RankTables::pauses);
     table(&RankTables::limits);
+    table(&RankTables::dangers);
     table(&RankTables::neighbours);
     table(&RankTables::slurm);
     table(&RankTables::gauges);
