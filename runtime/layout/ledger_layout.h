@@ -12,11 +12,12 @@
 #include "runtime/layout/device_layout.h"
 #include "runtime/layout/memory_kind.h"
 #include "runtime/layout/os_call_layout.h"
+#include "runtime/layout/region_layout.h"
 
 namespace memtrace::layout {
 
 constexpr std::uint64_t kLedgerMagic = 0x7265'6764'656c'746d;  // "mtledger"
-constexpr std::uint32_t kLedgerVersion = 7;
+constexpr std::uint32_t kLedgerVersion = 8;
 constexpr const char* kLedgerSuffix = ".ledger";
 
 constexpr std::uint32_t kMaxStackDepth = 256;
@@ -171,11 +172,19 @@ struct Switches {
   std::uint32_t pins_asked;  // how often
 };
 
+// The last allocation to raise a peak by a percent or so. What comes after it says little of the peak.
+struct PeakCall {
+  std::int64_t peak;  // 0 if there is none
+  std::int64_t at_ns;
+  std::uint32_t stack;
+};
+
 struct Total {
   std::int64_t live;
   std::int64_t peak;
   std::uint64_t epoch;
   std::int64_t peak_at_ns;
+  PeakCall call;
 };
 
 // An append-only array whose chunks double in size, so that records never move.
@@ -210,6 +219,8 @@ using Sections = std::tuple<SectionOf<Stack, kMaxStacks>,                  //
                             SectionOf<ThreadCalls, kMaxTimedThreads>,      //
                             SectionOf<Ages, kMaxAgedStacks>,               //
                             SectionOf<StartedThread, kMaxStartedThreads>,  //
+                            SectionOf<Region, kMaxNames>,                  //
+                            SectionOf<Cache, kMaxCaches>,                  //
                             SectionOf<HotSum, kMaxHotSites>,               //
                             SectionOf<HotSlot, kMaxHotSlots>>;
 
@@ -237,9 +248,13 @@ enum class Loss : std::uint8_t {
   cupti_failed,
   cupti_taken,
   no_back_end,
-  unknown_mpi
+  unknown_mpi,
+  unmatched_pop,
+  name,
+  unknown_framework,
+  kokkos_taken
 };
-constexpr std::size_t kLosses = 12;
+constexpr std::size_t kLosses = 16;
 
 enum class MpiMoment : std::uint8_t { init_called, init_returned, finalize_called, finalize_returned };
 constexpr std::size_t kMpiMoments = 4;

@@ -23,6 +23,7 @@ struct RecordingSettings {
   std::uint64_t reads_load = 0;    // telemetry wants a process's last CPU times and I/O
   std::uint64_t memory_limit = 0;  // the rank's share of its node's or control group's
   std::uint64_t scans_at_end = 0;
+  std::uint64_t frameworks_off = 0;
 };
 constexpr std::int64_t kLeaseNs = 30'000'000'000;
 

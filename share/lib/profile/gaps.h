@@ -110,6 +110,17 @@ inline constexpr std::array kGapFacts{
     GapFacts{"unknown_mpi", Spoils::detail,
              "{command} has an MPI that is neither Open MPI nor of MPICH's ABI, so MPI objects and MPI_Pcontrol are "
              "not followed. All else is recorded"},
+    GapFacts{"unmatched_pops", Spoils::detail,
+             "{command} ended regions that it had not begun on the same thread. Those calls were counted and ignored"},
+    GapFacts{"too_many_names", Spoils::detail,
+             "{command} has more regions or labels than are kept, or nests its regions over 32 deep. The later ones "
+             "count as the region around them, or have no label"},
+    GapFacts{"unknown_framework", Spoils::detail,
+             "{command} has a PyTorch or a Kokkos that memtrace does not know, or that was built without its tool "
+             "interface. Its memory is recorded, but not by tensor or by View"},
+    GapFacts{"kokkos_taken", Spoils::detail,
+             "{command} names a Kokkos tool on its command line, or one that cannot be loaded, so its Views have no "
+             "labels. Name the tool in KOKKOS_TOOLS_LIBS (before Kokkos 3.7, KOKKOS_PROFILE_LIBRARY), and both run"},
 };
 static_assert(kGapFacts.size() == static_cast<std::size_t>(GapKind::first_loss) + layout::kLosses,
               "each kind and each loss needs its row");

@@ -8,6 +8,7 @@
 #include "share/lib/profile/growth_tables.h"
 #include "share/lib/profile/holder_tables.h"
 #include "share/lib/profile/owner_tables.h"
+#include "share/lib/profile/region_tables.h"
 #include "share/lib/profile/telemetry_tables.h"
 
 namespace memtrace {
@@ -193,6 +194,10 @@ struct ProcessTables {
   std::vector<Scan> scans;
   std::vector<Holding> holdings;
   std::vector<HolderLink> holder_links;
+  std::vector<Region> regions;
+  std::vector<RegionBand> region_bands;
+  std::vector<PeakCall> peak_calls;
+  std::vector<FrameworkCache> framework_caches;
 
   static constexpr const char* kOwner = "process";
   static void tables(auto table) {
@@ -218,6 +223,10 @@ struct ProcessTables {
     table(&ProcessTables::scans);
     table(&ProcessTables::holdings);
     table(&ProcessTables::holder_links);
+    table(&ProcessTables::regions);
+    table(&ProcessTables::region_bands);
+    table(&ProcessTables::peak_calls);
+    table(&ProcessTables::framework_caches);
   }
 };
 
