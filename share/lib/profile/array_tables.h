@@ -5,6 +5,8 @@
 
 namespace memtrace {
 
+constexpr Bytes kLeastArrayBytes = 512 << 10;
+
 // The large blocks of one stack that have one name and size, when that stack held most. Or one static variable.
 // A hash is 0 if all that it covers is zeros.
 struct LargeArray {
