@@ -315,6 +315,8 @@ struct Danger {
     return room < limit / 10 || (used > limit / 10 * 8 && stalled > 0.3) ||
            (used > limit / 4 && static_cast<double>(room) < bytes_per_s * horizon_s);
   }
+  // Data that stops at such a moment has most likely been ended by the limit.
+  [[nodiscard]] bool is_at_limit() const { return is_within(2); }
 };
 
 // A large process under the same limit, when the rank failed. It may be one of the job's.
