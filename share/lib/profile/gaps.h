@@ -47,7 +47,8 @@ struct GapFacts {
 inline constexpr std::array kGapFacts{
     GapFacts{"unfinished", Spoils::everything,
              "the data runs to {to}, when the collection had not ended: the job is still running, or memtrace was "
-             "killed too. Ask again when it has ended. If it was killed, `memtrace oom` says how to add the rest"},
+             "killed too. Ask again when it has ended. `memtrace recover` adds the rest or, from a spool, "
+             "`memtrace merge`"},
     GapFacts{"rank_lost", Spoils::everything,
              "the data of {ranks} stops early, at {from}: an agent was killed or cut off. `memtrace recover` on "
              "its node adds the rest or, from a spool, `memtrace merge`"},
