@@ -5,6 +5,7 @@
 #   programs    CPython's test suite, a parallel make and HPCC, with and without memtrace
 #   codes       the memory of PyTorch, Quantum ESPRESSO, OpenFOAM and LAMMPS, with and without memtrace, and its verdicts
 #   limits      the peak and the advice against a real control group, in an emulated machine
+#   numa        local and remote memory, in an emulated machine with two nodes
 #   soak        500 attaches to one job
 #   slurm       a job that reaches its time limit
 #   predict     LAMMPS with a growing box
@@ -81,12 +82,17 @@ programs() {
 
 codes() {
   build release
-  "$python" -B -m pytest -m full -s tests/jobs/test_{footprint,holders,real_verdicts}.py
+  "$python" -B -m pytest -m full -s tests/jobs/test_{footprint,holders,real_names,real_verdicts}.py
 }
 
 limits() {
   build release
   "$python" -B -m pytest -m full -s tests/jobs/test_owners.py
+}
+
+numa() {
+  build release
+  "$python" -B -m pytest -m full tests/jobs/test_arrays.py
 }
 
 soak() {
@@ -211,7 +217,7 @@ bench() {
   "$python" -B tests/bench/bench.py build
 }
 
-all=(routine programs codes limits soak slurm predict generated suite pythons mpis cross large viewing bundle containers recipe sanitizers fuzz bench)
+all=(routine programs codes limits numa soak slurm predict generated suite pythons mpis cross large viewing bundle containers recipe sanitizers fuzz bench)
 parts=(routine)
 packages=(build test)
 if [ "${1:-}" = --full ]; then

@@ -1,4 +1,4 @@
-// The large variables of a module, from its symbol table.
+// The variables of a module, from its symbol table.
 #pragma once
 
 #include <map>
@@ -29,5 +29,8 @@ class StaticDataCache {
  private:
   std::map<std::pair<std::string, std::uint64_t>, StaticData> known_;
 };
+
+// Gives each of these addresses the name of the variable that covers it, however small that is.
+void name_variables(const fs::path& root, const std::string& path, std::map<std::uint64_t, std::string>& names);
 
 }  // namespace memtrace::agent

@@ -86,7 +86,7 @@ void Agent::watch_until_end() {
       if (stops) break;
     }
     read_telemetry();
-    const double next_scan_s = scans_.work(now);
+    const double next_scan_s = std::min(scans_.work(now), surveyor_.work(os::now_s()));
     if (scan_request_ && scans_.is_idle()) obey(*std::exchange(scan_request_, std::nullopt));
     send_if_due(now);
     spool_if_due(now);
@@ -126,6 +126,7 @@ void Agent::obey(const wire::ControlRequest& request) {
     if (request.verb() == wire::ControlRequest::STOP) schedule_.stop();
     watch_.hurry();
     take_reading(os::now_s());
+    if (request.verb() == wire::ControlRequest::SNAPSHOT) surveyor_.survey_now(os::now_s());
     last_answer_.set_request(request.id());
     last_answer_.set_paused(watch_.is_paused());
     last_answer_.set_pss(tree_pss_);

@@ -5,6 +5,7 @@
 #include "agent/rank/rank_stream.h"
 #include "agent/rank/scans.h"
 #include "agent/rank/schedule.h"
+#include "agent/survey/surveyor.h"
 #include "agent/telemetry/telemetry.h"
 #include "agent/watch/limit_watch.h"
 #include "agent/watch/rank_watch.h"
@@ -50,6 +51,7 @@ class Agent {
   job::SlurmJob slurm_;
   Schedule schedule_;
   Scans scans_;
+  Surveyor surveyor_{launch_, folder_.path(), watch_};
   job::Spool spool_;
   zmq::context_t context_;
   RankStream stream_;

@@ -34,7 +34,7 @@ struct ReadArguments {
 
 int report_command(const ReadArguments& arguments, bool summary, const std::optional<std::string>& html = {});
 int top_command(const ReadArguments& arguments);
-int peak_command(const ReadArguments& arguments);
+int peak_command(const ReadArguments& arguments, bool tree);
 int oom_command(const ReadArguments& arguments);
 
 // Both print to standard error. A failure is only a warning.

@@ -36,6 +36,12 @@ std::vector<int> ranks_with_data(const Job& job, std::string_view list) {
   return ranks;
 }
 
+std::optional<analysis::RankTrends> trends_between(const Report& first, const Report& second) {
+  if (first.job.facts.size == second.job.facts.size) return std::nullopt;
+  return analysis::find_rank_trends({analysis::measure_ranks(first.job, first.overview, first.sites),
+                                     analysis::measure_ranks(second.job, second.overview, second.sites)});
+}
+
 }  // namespace
 
 int diff_command(const DiffArguments& arguments) {
@@ -73,11 +79,12 @@ int diff_command(const DiffArguments& arguments) {
   analysis::Side before = analysis::side_of_ranks(first.job, first.sites, {});
   const analysis::Side after = analysis::side_of_ranks(second.job, second.sites, {});
   analysis::follow_rebuild(before, after);
-  const analysis::Diff diff = analysis::compare(before, after, threshold);
+  const analysis::Diff diff =
+      analysis::compare(before, after, threshold, analysis::explained_by_ranks(first.job, second.job));
   std::vector<FileGap> gaps = gaps_in(first, file, {threshold});
   std::ranges::move(gaps_in(second, arguments.files[1], {threshold}), std::back_inserter(gaps));
   return show({first, second, fmt::format("from {} to {}", text::printable(file), text::printable(arguments.files[1])),
-               false, diff, std::move(gaps)},
+               false, diff, std::move(gaps), trends_between(first, second)},
               arguments);
 }
 

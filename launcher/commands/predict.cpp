@@ -43,12 +43,13 @@ double size_of_run(const Report& report, const std::string& file, analysis::Pred
 }  // namespace
 
 int predict_command(const PredictArguments& arguments) {
-  analysis::PredictionRequest request{
-      std::string(text::trimmed(arguments.parameter)), false, {}, {}, size_option("--limit", arguments.limit)};
+  analysis::PredictionRequest request{std::string(text::trimmed(arguments.parameter)), false,        {}, {},
+                                      size_option("--limit", arguments.limit),         arguments.all};
   if (!arguments.at.empty()) request.at = number_in(arguments.at, "--at");
   if (!arguments.at_ranks.empty()) request.ranks = number_in(arguments.at_ranks, "--at-ranks");
   const ReportOptions options = options_from(arguments);
   std::vector<analysis::Run> runs;
+  std::vector<analysis::RankRun> by_ranks;
   std::vector<FileGap> gaps;
   for (const std::string& file : arguments.files) {
     const Report report(aggregator::read_job(file), options);
@@ -64,8 +65,10 @@ int predict_command(const PredictArguments& arguments) {
       gaps.push_back({file, std::move(gap)});
     runs.push_back(analysis::measure_run(report.job, report.overview, report.sites, size));
     runs.back().file = file;
+    if (request.is_ranks) by_ranks.push_back(analysis::measure_ranks(report.job, report.overview, report.sites));
   }
-  const analysis::Prediction prediction = analysis::predict(std::move(runs), request);
+  analysis::Prediction prediction = analysis::predict(std::move(runs), request);
+  prediction.trends = analysis::find_rank_trends(std::move(by_ranks), request.limit);
   print(arguments.json ? prediction_json(prediction, request, gaps) : prediction_text(prediction, request, gaps));
   return 0;
 }

@@ -86,12 +86,12 @@ int leaks_command(const LeaksArguments& arguments) {
   return report.leaks.verdict == analysis::Leaks::Verdict::none ? 0 : kExitNotJudged;
 }
 
-int peak_command(const ReadArguments& arguments) {
+int peak_command(const ReadArguments& arguments, bool tree) {
   const ReportOptions options = options_from(arguments);
   const auto loaded = load_report(arguments.files.at(0), options);
   const Report& report = *loaded;
   const analysis::PeakStory story = analysis::explain_peak(report.job, report.overview, report.sites);
-  print(arguments.json ? peak_json(report, story) : peak_text(report, story));
+  print(arguments.json ? peak_json(report, story, tree) : tree ? routines_text(report) : peak_text(report, story));
   return 0;
 }
 

@@ -134,7 +134,9 @@ int leaks(CLI::App& app, const Parse& parse) {
 int peak(CLI::App& app, const Parse& parse) {
   ReadArguments read;
   add_reading(app, read);
-  return parse() ? peak_command(read) : 0;
+  bool tree = false;
+  app.add_flag("--tree", tree, "Show what each routine held, with all that it called");
+  return parse() ? peak_command(read, tree) : 0;
 }
 
 int oom(CLI::App& app, const Parse& parse) {

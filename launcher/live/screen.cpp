@@ -184,7 +184,7 @@ std::vector<ScreenLine> TopScreen::site_lines(int number, std::size_t count) con
   for (const auto& [id, bytes] : analysis::largest_shares(live, count)) {
     const analysis::Site& site = report_.sites[id];
     table.add({text::format_size(bytes), growth.contains(id) ? rate_text(growth[id]) : "-",
-               kMemoryKindNames[index_of(site.kind)], text::printable(site.at.label(), 36), place_phrase(site.at),
+               kMemoryKindNames[index_of(site.kind)], name_phrase(site.at.label(), 36), place_phrase(site.at),
                origin_phrase(site)});
   }
   return split(table.render(2), ScreenLine::heading);

@@ -31,18 +31,24 @@ std::string resident_phrase(const Both& both) {
 std::string diff_text(const Comparison& comparison) {
   const analysis::Diff& diff = comparison.diff;
   const std::string resident = resident_phrase(diff);
-  std::string text = fmt::format("{} {}: {}, then {}{}{}\n",
+  const auto& trends = comparison.trends;
+  const std::string totals = trends ? fmt::format("{} on {}, then {} on {}", size_phrase(diff.before),
+                                                  text::counted(comparison.before.job.facts.size, "rank"),
+                                                  size_phrase(diff.after), comparison.after.job.facts.size)
+                                    : fmt::format("{}, then {}", size_phrase(diff.before), size_phrase(diff.after));
+  std::string text = fmt::format("{} {}: {}{}{}\n",
                                  diff.regression           ? "Regression"
                                  : comparison.gaps.empty() ? "No regression"
                                                            : "Incomplete, as a gap could hide a regression",
-                                 comparison.title, size_phrase(diff.before), size_phrase(diff.after),
-                                 comparison.of_moments ? "" : " at the peak", resident.empty() ? "" : " " + resident);
+                                 comparison.title, totals, comparison.of_moments ? "" : " at the peak",
+                                 resident.empty() ? "" : " " + resident);
   text += gap_lines(comparison.gaps);
   TextTable table("rrrrllllll");
   table.add({"before", "after", "change", comparison.of_moments ? "" : "at the end", "kind", "site"});
   std::size_t left_out = 0;
   for (const analysis::Change& change : diff.changes) {
-    const analysis::Site& site = *change.site;
+    if (trends && !change.regression) continue;
+    const analysis::Site site = change.place();
     const bool is_mpis = site.component == analysis::kMpiComponent && !change.regression;
     if (!comparison.after.all && (table.rows() > kChanges || is_mpis)) {
       ++left_out;
@@ -56,11 +62,12 @@ std::string diff_text(const Comparison& comparison) {
   }
   if (table.rows() > 1) text += "\nSites that changed (bytes requested, summed over ranks)\n" + table.render(2);
   if (left_out > 0) text += fmt::format("  --all shows {} more, smaller or MPI's own.\n", left_out);
+  if (trends) text += trends_text(*trends, static_cast<double>(comparison.after.job.facts.size), comparison.after.all);
   std::vector<std::string> warnings = comparison.after.overview.warnings;
   if (&comparison.before != &comparison.after) {
     warnings.insert(warnings.end(), comparison.before.overview.warnings.begin(),
                     comparison.before.overview.warnings.end());
-    if (comparison.before.job.ranks.size() != comparison.after.job.ranks.size())
+    if (!trends && comparison.before.job.ranks.size() != comparison.after.job.ranks.size())
       warnings.emplace_back("the runs have different numbers of ranks");
   }
   std::vector<analysis::JobGap> said(comparison.gaps.size());

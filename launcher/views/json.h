@@ -37,6 +37,9 @@ Json of_site(const Report& report, std::size_t id);
 Json of_shares(const Report& report, const std::vector<analysis::Share>& shares, const char* name);
 Json of_gap(const analysis::JobGap& gap);
 Json of_gaps(const std::vector<FileGap>& gaps);
+// `tree`, `routines` and `device_tree`.
+Json of_routines_at_peak(const Report& report);
+Json of_trends(const std::optional<analysis::RankTrends>& trends, double at_ranks);
 Json of_nodes(const Report& report);
 Json of_devices(const Report& report);
 // `copies`, `bad_copies` and `pending_calls`.

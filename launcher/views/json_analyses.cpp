@@ -1,5 +1,5 @@
 // The JSON of `peak`, `oom`, `diff`, `predict` and `stacks`.
-#include "launcher/views/json.h"
+#include "launcher/views/arrays_view.h"
 
 namespace memtrace::cli {
 namespace {
@@ -86,7 +86,8 @@ Json peak_of_rank(const Report& report, int number, const Rank& rank, bool lists
                  {"reclaimable", if_known(parts.reclaimable)},
                  {"swap", if_known(parts.swap)},
                  {"huge_pages", if_known(parts.huge_pages)},
-                 {"page_cache", or_null(rank.limits().page_cache)}});
+                 {"page_cache", or_null(rank.limits().page_cache)},
+                 {"numa", of_numa(rank)}});
   lists_owners = lists_owners && !rank.tables.owners.empty();
   object["owners"] = lists_owners ? of_owners(analysis::owners_at_peak(report.job, {number}, report.sites)) : Json();
   return object;
@@ -110,7 +111,7 @@ Json of_failure(const Report& report, const analysis::FailedAllocation& failed) 
 
 }  // namespace
 
-std::string peak_json(const Report& report, const analysis::PeakStory& story) {
+std::string peak_json(const Report& report, const analysis::PeakStory& story, bool with_tree) {
   Json ranks = Json::array();
   const bool lists_all = report.all || report.job.ranks.size() <= kAnalysisSites;
   for (const auto& [number, rank] : report.job.ranks)
@@ -119,19 +120,22 @@ std::string peak_json(const Report& report, const analysis::PeakStory& story) {
   Json tree = Json::array();
   for (const analysis::ProcessAtPeak& each : story.tree) tree.push_back(of_process(report, each));
   const analysis::OtherTools& tools = story.other_tools;
-  return document({{"nodes", of_nodes(report)},
-                   {"devices", of_devices(report)},
-                   {"recommended_mem", or_null(story.recommended_mem)},
-                   {"ranks", std::move(ranks)},
-                   {"largest_process", story.process ? of_process(report, *story.process) : Json()},
-                   {"processes_at_peak", std::move(tree)},
-                   {"sites", places_at_peak(report, story)},
-                   {"other_tools",
-                    {{"time", or_null(tools.time)},
-                     {"massif", or_null(tools.massif)},
-                     {"top", or_null(tools.top)},
-                     {"slurm", or_null(tools.slurm)}}},
-                   {"warnings", report.overview.warnings}});
+  Json fields({{"nodes", of_nodes(report)},
+               {"devices", of_devices(report)},
+               {"recommended_mem", or_null(story.recommended_mem)},
+               {"ranks", std::move(ranks)},
+               {"largest_process", story.process ? of_process(report, *story.process) : Json()},
+               {"processes_at_peak", std::move(tree)},
+               {"sites", places_at_peak(report, story)},
+               {"other_tools",
+                {{"time", or_null(tools.time)},
+                 {"massif", or_null(tools.massif)},
+                 {"top", or_null(tools.top)},
+                 {"slurm", or_null(tools.slurm)}}},
+               {"warnings", report.overview.warnings}});
+  fields.update(of_arrays(report));
+  if (with_tree) fields.update(of_routines_at_peak(report));
+  return document(fields);
 }
 
 std::string oom_json(const Report& report) {
@@ -181,7 +185,7 @@ std::string diff_json(const Comparison& comparison) {
   Json sites = Json::array();
   for (const analysis::Change& change : diff.changes) {
     if (!comparison.after.all && sites.size() == 10 * kAnalysisSites) break;
-    Json& site = sites.emplace_back(of_place(*change.site));
+    Json& site = sites.emplace_back(of_place(change.place()));
     set(site, "before", change.before);
     set(site, "after", change.after);
     site.update({{"resident_before", change.resident_before}, {"resident_after", change.resident_after}});
@@ -198,6 +202,7 @@ std::string diff_json(const Comparison& comparison) {
   fields.update({{"resident_before", diff.resident_before}, {"resident_after", diff.resident_after}});
   fields["sites"] = std::move(sites);
   fields["gaps"] = of_gaps(comparison.gaps);
+  fields["scaling"] = of_trends(comparison.trends, static_cast<double>(comparison.after.job.facts.size));
   return document(fields);
 }
 
@@ -232,6 +237,7 @@ std::string prediction_json(const analysis::Prediction& prediction, const analys
        {"left_out",
         odd ? Json{{"file", odd->file}, {"at", odd->size}, {"peak", odd->peak}, {"expected", odd->expected}} : Json()},
        {"gaps", of_gaps(gaps)},
+       {"scaling", of_trends(prediction.trends, prediction.at.ranks)},
        {"sites", std::move(sites)}});
 }
 

@@ -1,5 +1,6 @@
 // The JSON of `report` and `leaks`, and the pieces that json.h offers.
 #include "aggregator/analysis/leaks/causes.h"
+#include "launcher/views/arrays_view.h"
 #include "launcher/views/holders_view.h"
 #include "launcher/views/json.h"
 
@@ -65,6 +66,7 @@ Json to_json(int number, const Rank& rank, bool by_launcher) {
   for (std::size_t moment = 0; moment < layout::kMpiMoments; ++moment) {
     object["phases"][kMpiMomentNames[moment]] = or_null(rank.facts.mpi_s[moment]);
   }
+  object["numa"] = of_numa(rank);
   object["baseline"] = or_null(main.baseline);
   Json& pauses = object["pauses"] = Json::array();
   for (const Pause& pause : rank.tables.pauses) pauses.push_back({{"from_s", pause.from_s}, {"to_s", pause.to_s}});
@@ -187,7 +189,8 @@ Json of_place(const analysis::Site& site) {
   object.update(to_json(site.at));
   object["via"] = site.via ? Json(site.via->label()) : Json();
   object["component"] = site.component;
-  object["label"] = nullptr;
+  object["label"] = or_null(site.array.variable);
+  object["array"] = or_null(std::int64_t{site.array.number});
   return object;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launcher/views/arrays_view.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
 #include "share/lib/text/printable.h"
@@ -176,7 +177,7 @@ std::string peak_text(const Report& report, const analysis::PeakStory& story) {
     return "The peak is unknown: no rank's memory was read.\n" + warning_lines(report.overview.warnings);
   return lead(report, story) + nodes_and_ranks(report) + parts_section(report, story.rank) +
          owners_section(report, story.rank) + processes_section(report, story) + devices_text(report) +
-         sites_section(report, story) + tools_section(story.other_tools);
+         sites_section(report, story) + replicas_text(report) + numa_text(report) + tools_section(story.other_tools);
 }
 
 }  // namespace memtrace::cli

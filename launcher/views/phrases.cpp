@@ -7,13 +7,12 @@
 #include <sstream>
 #include <utility>
 
+#include "aggregator/analysis/sites/function_names.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/units.h"
 
 namespace memtrace::cli {
 namespace {
-
-constexpr std::size_t kLongestName = 60;
 
 std::string error_phrase(const analysis::Estimate& estimate) {
   if (estimate.error == 0) return "";
@@ -103,7 +102,16 @@ std::string count_phrase(const analysis::Estimate& count) {
   return text::format_count(count.value) + error_phrase(count);
 }
 
-std::string function_phrase(const analysis::NamedFrame& frame) { return text::printable(frame.label(), kLongestName); }
+std::string name_phrase(std::string_view function, std::size_t limit) {
+  return text::printable(analysis::shortened(function, limit), limit);
+}
+
+std::string function_phrase(const analysis::NamedFrame& frame) { return name_phrase(frame.label()); }
+
+std::string array_phrase(const analysis::ArrayName& array) {
+  if (!array.variable.empty()) return "array " + name_phrase(array.variable);
+  return array.number == 0 ? "" : fmt::format("array {} of {}", array.number, array.count);
+}
 
 std::string place_phrase(const analysis::NamedFrame& frame) {
   if (frame.line == 0) return frame.function.empty() ? "" : text::printable(frame.module(), kLongestName);
@@ -114,7 +122,8 @@ std::string origin_phrase(const analysis::Site& site) {
   if (site.cache != analysis::LibraryCache::none)
     return site.cache == analysis::LibraryCache::python_arenas ? "[Python's arenas]" : "[MPI's unexpected messages]";
   const bool says_anything = site.via && (!site.via->function.empty() || !site.at.is_python);
-  std::string text = says_anything ? "via " + text::printable(site.via->label(), 40) : "";
+  std::string text = array_phrase(site.array);
+  if (says_anything) text += (text.empty() ? "via " : " via ") + name_phrase(site.via->label(), 40);
   if (site.component != analysis::kAppComponent)
     text += fmt::format("{}[{}]", text.empty() ? "" : " ", text::printable(site.component));
   return text;

@@ -19,7 +19,12 @@ std::string size_phrase(const std::optional<Bytes>& bytes);
 std::string size_phrase(const analysis::Estimate& bytes);
 std::string count_phrase(const analysis::Estimate& count);
 
+constexpr std::size_t kLongestName = 60;
+// A long one loses its template arguments and outer scopes before anything of its own name.
+std::string name_phrase(std::string_view function, std::size_t limit = kLongestName);
 std::string function_phrase(const analysis::NamedFrame& frame);
+// "array grid::psi", "array 2 of 3", or empty.
+std::string array_phrase(const analysis::ArrayName& array);
 // "halo.c:41", or the module where there is no line.
 std::string place_phrase(const analysis::NamedFrame& frame);
 

@@ -27,7 +27,7 @@ std::string prediction_text(const analysis::Prediction& prediction, const analys
     text += fmt::format("  No size fits {}.\n", limit);
   } else if (prediction.is_withheld) {
     text += fmt::format("  The largest that fits {} is too far beyond these runs to tell. Add larger ones.\n", limit);
-  } else if (prediction.limit > 0) {
+  } else if (prediction.limit > 0 && !prediction.trends) {
     text += fmt::format("  As it does not grow, any size fits {}.\n", limit);
   }
   if (const auto& odd = prediction.left_out) {
@@ -47,9 +47,10 @@ std::string prediction_text(const analysis::Prediction& prediction, const analys
             ? fmt::format("{}:{}", text::printable(analysis::file_name(term.site->file), 60), term.site->line)
             : "";
     table.add({text::format_size(term.bytes), term.model,
-               term.site ? text::printable(term.site->function, 60) : "(code, stacks and the rest)", place});
+               term.site ? name_phrase(term.site->function) : "(code, stacks and the rest)", place});
   }
-  return text + "\nWhat it is made of at that size\n" + table.render(2);
+  return text + "\nWhat it is made of at that size\n" + table.render(2) +
+         (prediction.trends ? trends_text(*prediction.trends, prediction.at.ranks, request.lists_all) : "");
 }
 
 }  // namespace memtrace::cli

@@ -45,9 +45,11 @@ std::string largest_lines(const Report& report) {
     const analysis::Site& site = report.sites[id];
     if (site.usage.at_peak().value == 0) continue;
     const std::string untouched = untouched_phrase(report, id);
+    const std::string array = array_phrase(site.array);
     rows.insert({report.resident[id],
                  {function_phrase(site.at), place_phrase(site.at), size_phrase(site.usage.at_peak()),
-                  name_of(site.kind) + on(site.ranks) + (untouched.empty() ? "" : ", " + untouched)}});
+                  name_of(site.kind) + on(site.ranks) + (array.empty() ? "" : ", " + array) +
+                      (untouched.empty() ? "" : ", " + untouched)}});
   }
   std::vector<int> ranks;
   Bytes whole = 0;

@@ -24,7 +24,8 @@ std::string leaks_json(const Report& report, const LeakLists& lists);
 std::string evidence_phrase(const analysis::Grounds& grounds);
 
 std::string peak_text(const Report& report, const analysis::PeakStory& story);
-std::string peak_json(const Report& report, const analysis::PeakStory& story);
+std::string peak_json(const Report& report, const analysis::PeakStory& story, bool with_tree = false);
+std::string routines_text(const Report& report);
 
 std::string oom_text(const Report& report);
 std::string oom_json(const Report& report);
@@ -35,10 +36,14 @@ struct Comparison {
   std::string title;
   bool of_moments;  // so that there is no peak apart from what is live
   analysis::Diff diff;
-  std::vector<FileGap> gaps;  // that could hide a regression
+  std::vector<FileGap> gaps;                     // that could hide a regression
+  std::optional<analysis::RankTrends> trends{};  // if the runs have different numbers of ranks
 };
 std::string diff_text(const Comparison& comparison);
 std::string diff_json(const Comparison& comparison);
+
+// With how many ranks a node can hold of a job that has `at_ranks`.
+std::string trends_text(const analysis::RankTrends& trends, double at_ranks, bool all);
 
 std::string prediction_text(const analysis::Prediction& prediction, const analysis::PredictionRequest& request,
                             const std::vector<FileGap>& gaps);

@@ -15,7 +15,8 @@ declare -A groups=(
           chromium chromium-driver python3-selenium tmux groff-base musl-tools libc6-i386"
   [full]="clang libclang-rt-dev heaptrack gdb hpcc libpython3.11-testsuite g++-aarch64-linux-gnu qemu-user
           golang-go libdevel-nytprof-perl environment-modules dpkg-dev file git quantum-espresso-data
-          quantum-espresso gromacs qemu-system-x86 busybox-static cpio debootstrap"
+          quantum-espresso gromacs qemu-system-x86 busybox-static cpio debootstrap
+          libeigen3-dev libarmadillo-dev libboost-dev python3-petsc4py-real"
   [lint]="git clang-format clang-tidy shellcheck black flake8 python3-mypy"
 )
 

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "aggregator/analysis/sites/function_names.h"
 #include "share/lib/text/user_error.h"
 
 namespace memtrace {
@@ -18,7 +19,10 @@ std::string site_of(const std::vector<Call>& calls, const analysis::SiteRules& r
   Job job;
   FrameId frame = kRootFrame;
   for (std::size_t i = calls.size(); i-- > 0;) {
-    const LocationId location = job.tree.add_location({job.tree.add_module({calls[i].module, calls[i].module}), i + 1});
+    const std::string path = calls[i].module;
+    const Module module =
+        path.ends_with(".py") ? Module{std::to_string(i), path, calls[i].function} : Module{path, path};
+    const LocationId location = job.tree.add_location({job.tree.add_module(module), i + 1});
     job.symbols[location] = {{calls[i].function, calls[i].file, 0}};
     frame = job.tree.add_frame(frame, location);
   }
@@ -39,6 +43,41 @@ TEST(Site, SkipsWrappersAndRuntimes) {
 TEST(Site, SkipsTheAllocatorsOfLammps) {
   EXPECT_EQ(site_of({{"lmp", "LAMMPS_NS::Memory::grow<double>"}, {"lmp", "LAMMPS_NS::AtomVec::grow"}}),
             "LAMMPS_NS::AtomVec::grow via LAMMPS_NS::Memory::grow<double> [app]");
+}
+
+TEST(Site, SkipsTheContainersOfOpenFoamButNotItsSolvers) {
+  EXPECT_EQ(site_of({{"libOpenFOAM.so", "Foam::List<double>::List"},
+                     {"libOpenFOAM.so", "Foam::tmp<Foam::Field<double> >::New<int>"},
+                     {"libOpenFOAM.so", "Foam::operator*<double>"},
+                     {"libOpenFOAM.so", "Foam::PCG::solve"},
+                     {"icoFoam", "main"}}),
+            "Foam::PCG::solve via Foam::operator*<double> [app]");
+}
+
+TEST(Site, UnderPythonIsViaTheLibrarysCall) {
+  const Call call{"/usr/bin/python3.11", "PyObject_Vectorcall"};
+  const Call binding{"/lib/python3/dist-packages/petsc4py/PETSc.so", "__pyx_createMatrix"};
+  const Call line{"/home/a/run.py", "solve"};
+  EXPECT_EQ(site_of({{"libpetsc.so", "MatCreate"}, {"libpetsc.so", "DMCreateMatrix"}, binding, call, line}),
+            "solve via DMCreateMatrix [petsc4py]");
+  EXPECT_EQ(site_of({binding, call, line}), "solve via __pyx_createMatrix [petsc4py]");
+  EXPECT_EQ(site_of({{"libblas.so", "dgemm"}, call, {"/lib/python3/dist-packages/scipy/a.py", "inv"}, call, line}),
+            "solve via inv [scipy]");
+  EXPECT_EQ(site_of({call, line}), "solve [python]");
+}
+
+TEST(FunctionName, SurvivesShortening) {
+  const std::string name =
+      "Foam::fv::Scheme<Foam::Field<Foam::Vector<double> >, Foam::Mesh>::fvmDiv<Foam::Tensor<int> >";
+  EXPECT_EQ(analysis::shortened(name, 100), name);
+  EXPECT_EQ(analysis::shortened(name, 80),
+            "Foam::fv::Scheme<Foam::Field<...>, Foam::Mesh>::fvmDiv<Foam::Tensor<...> >");
+  EXPECT_EQ(analysis::shortened(name, 40), "Foam::fv::Scheme<...>::fvmDiv<...>");
+  EXPECT_EQ(analysis::shortened(name, 20), "...::Scheme::fvmDiv");
+  EXPECT_EQ(analysis::shortened(name, 5), "...::fvmDiv");
+  EXPECT_EQ(analysis::shortened("io::Stream<std::pair<int, int> >::operator<< <char>", 36),
+            "io::Stream<...>::operator<< <...>");
+  EXPECT_EQ(analysis::without_template_arguments("Ptr<A<int> >::operator->"), "Ptr::operator->");
 }
 
 TEST(Site, KeepsFunctionsThatOnlySoundLikeWrappers) {

@@ -19,6 +19,7 @@ void add(Side& side, const Sites& sites, const Usage& usage, const Process* proc
   const auto id = sites.id_of(usage.stack, usage.kind);
   if (!id) return;
   Holding& holding = side[name_of(sites[*id])];
+  holding.has_arrays |= holding.site != nullptr && holding.site->array != sites[*id].array;
   if (holding.site == nullptr || &sites[*id] < holding.site) holding.site = &sites[*id];  // the largest
   holding.usage.add(usage, peak_bias);
   if (process == nullptr) return;
@@ -166,20 +167,39 @@ MarkedSides sides_at_marks(const Job& job, const Sites& sites, std::string_view 
   return sides;
 }
 
-Diff compare(const Side& first, const Side& second, Bytes threshold) {
+Site Change::place() const {
+  Site place = *site;
+  if (has_arrays) place.array = {};
+  return place;
+}
+
+double explained_by_ranks(const Job& first, const Job& second) {
+  if (first.facts.size == second.facts.size || first.ranks.empty()) return 1;
+  const double ratio = static_cast<double>(second.facts.size) / static_cast<double>(first.facts.size);
+  return std::max(ratio, 1 / ratio) * static_cast<double>(second.ranks.size()) /
+         static_cast<double>(first.ranks.size());
+}
+
+Diff compare(const Side& first, const Side& second, Bytes threshold, double explained) {
+  const auto expected = [explained](const Estimate& was) {
+    const auto times = [=](Bytes bytes) {
+      return std::llround(std::min(static_cast<double>(bytes) * explained, 0x1p62));
+    };
+    return Estimate{times(was.value), times(was.error)};
+  };
   const Side before = with_readings_of(first, second);
   const Side after = with_readings_of(second, first);
   const Holding total_before = total_of(before, counts_in_total);
   const Holding total_after = total_of(after, counts_in_total);
   const auto total_rises = [&](Estimate (*figure)(const Holding&)) {
-    const Estimate a = figure(total_before);
+    const Estimate a = expected(figure(total_before));
     const Estimate b = figure(total_after);
     return b.value - a.value > threshold + std::max(a.error, b.error);
   };
   const auto is_object = [](const Site& site) { return !site.is_in_bytes(); };
   const auto least_objects = static_cast<Bytes>(LeakCriteria::kLeastObjects);
-  const bool more_objects =
-      has_risen(total_of(before, is_object).usage.live(), total_of(after, is_object).usage.live(), least_objects);
+  const bool more_objects = has_risen(expected(total_of(before, is_object).usage.live()),
+                                      total_of(after, is_object).usage.live(), least_objects);
 
   Side both = after;
   both.insert(before.begin(), before.end());
@@ -196,17 +216,18 @@ Diff compare(const Side& first, const Side& second, Bytes threshold) {
     if (change.before.value == change.after.value && change.live_before.value == change.live_after.value &&
         std::abs(change.resident_after - change.resident_before) <= threshold)
       continue;
+    change.has_arrays = a.has_arrays || b.has_arrays;
     if (is_object(*holding.site)) {
-      change.regression = more_objects && has_risen(change.live_before, change.live_after, least_objects);
+      change.regression = more_objects && has_risen(expected(change.live_before), change.live_after, least_objects);
     } else if (counts_in_total(*holding.site)) {
       for (const auto figure : {touched_at_peak, touched_live})
-        change.regression |= total_rises(figure) && has_risen(figure(a), figure(b), threshold);
+        change.regression |= total_rises(figure) && has_risen(expected(figure(a)), figure(b), threshold);
     }
     diff.regression |= change.regression;
     diff.changes.push_back(change);
   }
   // Many small rises add up too.
-  diff.regression |= has_risen(touched_at_peak(total_before), touched_at_peak(total_after), threshold);
+  diff.regression |= has_risen(expected(touched_at_peak(total_before)), touched_at_peak(total_after), threshold);
   std::ranges::stable_sort(diff.changes, std::greater(), [](const Change& change) {
     // At the end as large a part is taken to be untouched as at the peak.
     const double touched = static_cast<double>(std::max(change.resident_before, change.resident_after) + 1) /

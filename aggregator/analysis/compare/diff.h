@@ -14,6 +14,7 @@ struct Untouched {
 
 struct Holding {
   const Site* site = nullptr;
+  bool has_arrays = false;  // its line has several sites, whose names two runs need not share
   UsageSum usage;
   std::string build;  // of its module
   Untouched untouched;
@@ -43,6 +44,10 @@ struct Change {
   Bytes resident_before = 0;  // at the peak
   Bytes resident_after = 0;
   bool regression = false;
+  bool has_arrays = false;
+
+  // Its site, without the name of an array that is only a part of it.
+  [[nodiscard]] Site place() const;
 };
 
 struct Diff {
@@ -56,6 +61,10 @@ struct Diff {
 
 // A regression is a rise of resident bytes beyond the threshold, 5% and the sampling error, at a site and in the total
 // too: a function that was renamed is none.
-Diff compare(const Side& first, const Side& second, Bytes threshold);
+// A rise by the factor `explained` is none either.
+Diff compare(const Side& first, const Side& second, Bytes threshold, double explained = 1);
+
+// How much a sum over ranks may rise, if each rank's memory changes no faster than their number.
+double explained_by_ranks(const Job& first, const Job& second);
 
 }  // namespace memtrace::analysis

@@ -13,6 +13,7 @@ namespace memtrace::analysis {
 namespace {
 
 constexpr std::size_t kLeastSizes = 3;
+constexpr std::size_t kLeastRankCounts = 2;
 constexpr double kPage = 4096;
 constexpr double kResidentNoise = 1.5 * (1 << 20);
 constexpr double kWorstMisfit = 0.1;
@@ -185,31 +186,24 @@ Run measure_run(const Job& job, const Overview& overview, const Sites& sites, do
     const Site& site = *holding.site;
     if (site.kind != MemoryKind::heap && site.kind != MemoryKind::mapped) continue;
     const Estimate bytes = holding.usage.at_peak();
+    // What is never touched takes no memory at any size.
+    const auto untouched = static_cast<double>(holding.untouched.at_peak);
+    const double touched = std::max(0.0, static_cast<double>(bytes.value) - untouched);
     run.sites[name] = {site.at.label(),
                        std::string(site.at.file),
                        site.at.line,
-                       static_cast<double>(bytes.value) / run.ranks_on_node,
-                       static_cast<double>(bytes.error) / run.ranks_on_node,
+                       touched / run.ranks_on_node,
+                       (static_cast<double>(bytes.error) + std::min(untouched, touched) / 50) / run.ranks_on_node,
                        holding.build};
-  }
-  // What is never touched takes no memory at any size.
-  for (const int number : node.ranks) {
-    for (const Residency& blocks : job.ranks.at(number).main().tables.residency) {
-      const auto id = sites.id_of(blocks.stack, blocks.kind);
-      const auto holder = id ? run.sites.find(name_of(sites[*id])) : run.sites.end();
-      if (holder == run.sites.end()) continue;
-      const double untouched = static_cast<double>(blocks.requested - blocks.resident) / run.ranks_on_node;
-      holder->second.bytes = std::max(0.0, holder->second.bytes - untouched);
-      holder->second.error += std::min(untouched, holder->second.bytes) / 50;
-    }
   }
   return run;
 }
 
 Prediction predict(std::vector<Run> runs, const PredictionRequest& request) {
-  if (const std::size_t count = sizes_of(runs).size(); count < kLeastSizes) {
+  const std::size_t least = request.is_ranks ? kLeastRankCounts : kLeastSizes;
+  if (const std::size_t count = sizes_of(runs).size(); count < least) {
     throw UserError(
-        fmt::format("there are runs at only {} of the {} different sizes that a fit needs", count, kLeastSizes),
+        fmt::format("there are runs at only {} of the {} different sizes that a fit needs", count, least),
         fmt::format("run at more values of {}, best a factor of two apart", text::printable(request.parameter)));
   }
   std::ranges::stable_sort(runs, {}, [](const Run& run) { return std::pair(run.scale.size, run.scale.ranks); });

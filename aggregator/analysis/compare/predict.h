@@ -3,8 +3,8 @@
 #pragma once
 
 #include "aggregator/analysis/compare/diff.h"
+#include "aggregator/analysis/compare/rank_trends.h"
 #include "aggregator/analysis/compare/scaling.h"
-#include "aggregator/analysis/overview/overview.h"
 
 namespace memtrace::analysis {
 
@@ -54,8 +54,9 @@ struct Prediction {
     Bytes expected;  // by the others
   };
   std::optional<OddRun> left_out;
-  std::vector<Term> terms;         // largest first
-  const char* model = "constant";  // of the term that grows most
+  std::vector<Term> terms;           // largest first
+  const char* model = "constant";    // of the term that grows most
+  std::optional<RankTrends> trends;  // if the runs differ in their ranks alone
 };
 
 struct PredictionRequest {
@@ -64,6 +65,7 @@ struct PredictionRequest {
   std::optional<double> at;
   std::optional<double> ranks;
   std::optional<Bytes> limit;
+  bool lists_all = false;
 };
 
 // Throws UserError if there are too few runs, or they fit no model.

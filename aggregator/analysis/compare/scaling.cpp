@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
 namespace memtrace::analysis {
 namespace {
@@ -61,8 +62,12 @@ double Fit::at(const Scale& scale) const { return constant + factor * term(*shap
 std::vector<Fit> fit_scaling(const std::vector<Observation>& observations) {
   const bool ranks_vary = std::ranges::any_of(
       observations, [&](const Observation& each) { return each.at.ranks != observations[0].at.ranks; });
+  // Any shape goes through two points.
+  std::set<double> sizes;
+  for (const Observation& each : observations) sizes.insert(each.at.size);
   std::vector<Fit> fits;
   for (const Shape& shape : kShapes) {
+    if (sizes.size() == 2 && (shape.power > 1 || shape.with_logarithm)) continue;
     if (!shape.over_ranks || ranks_vary) fits.push_back(fit_shape(shape, observations));
   }
   // A figure that stands still within its noise says nothing of any term.

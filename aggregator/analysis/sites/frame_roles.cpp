@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "aggregator/analysis/sites/function_names.h"
+
 namespace memtrace::analysis {
 namespace {
 
@@ -24,17 +26,6 @@ std::optional<Role> built_in_role(FrameRule::Subject subject, std::string_view n
     if (rule.subject == subject && rule.gives_a_role() && matches(rule.pattern, name)) return role_given_by(rule);
   }
   return std::nullopt;
-}
-
-std::string without_template_arguments(std::string_view name) {
-  std::string plain;
-  int depth = 0;
-  for (const char c : name) {
-    if (c == '<') ++depth;
-    if (depth == 0) plain += c;
-    if (c == '>' && depth > 0) --depth;
-  }
-  return plain;
 }
 
 std::optional<Role> python_role(std::string_view path) {

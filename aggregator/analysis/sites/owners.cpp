@@ -4,15 +4,16 @@ namespace memtrace::analysis {
 
 NamedOwner::Key NamedOwner::key() const {
   // The allocator is one owner, whichever blocks pin it.
-  if (kind == OwnerKind::allocator) return {kind, {}, {}, {}, 0, {}};
-  if (!place) return {kind, {}, label, kind == OwnerKind::files_in_ram ? std::string_view() : path, 0, {}};
+  if (kind == OwnerKind::allocator) return {kind, {}, {}, {}, 0, {}, {}};
+  if (!place) return {kind, {}, label, kind == OwnerKind::files_in_ram ? std::string_view() : path, 0, {}, {}};
   const NamedFrame& at = place->at;
   return {kind,
           place->kind,
           at.function,
           at.file,
           at.function.empty() ? static_cast<std::int64_t>(at.offset) : at.line,
-          at.module()};
+          at.module(),
+          place->array};
 }
 
 const char* NamedOwner::kind_name() const {
@@ -26,6 +27,7 @@ const char* NamedOwner::kind_name() const {
 std::string_view NamedOwner::place_label() const {
   if (kind == OwnerKind::files_in_ram) return count > 1 ? label : path;
   if (kind == OwnerKind::file || kind == OwnerKind::code || kind == OwnerKind::shared) return path;
+  if (kind == OwnerKind::site && place) return place->array.variable;
   return path.empty() ? std::string_view() : label;
 }
 

@@ -16,10 +16,11 @@ struct NamedOwner {
   std::int64_t in_use = 0;
 
   // Equal for owners that a reader takes for one: the stacks of one site, or one symbol on several ranks.
-  using Key = std::tuple<OwnerKind, MemoryKind, std::string_view, std::string_view, std::int64_t, std::string_view>;
+  using Key =
+      std::tuple<OwnerKind, MemoryKind, std::string_view, std::string_view, std::int64_t, std::string_view, ArrayName>;
   [[nodiscard]] Key key() const;
 
-  // The `kind` and the `label` of its place. The label is empty unless it is a symbol or a file.
+  // The `kind` and the `label` of its place. The label is empty unless it is a symbol, a file or a named array.
   [[nodiscard]] const char* kind_name() const;
   [[nodiscard]] std::string_view place_label() const;
 };

@@ -43,6 +43,23 @@ bool is_python_arena(const std::vector<NamedFrame>& frames, const std::vector<Ro
          !does(frames[0], FrameRule::Action::maps_for_caller, rules);
 }
 
+// Of the frames under a line of Python, the call that it made into a library. The interpreter's way of calling says
+// nothing, and a binding less than the library that it binds.
+std::optional<NamedFrame> call_from_python(std::span<const NamedFrame> frames, std::span<const Role> roles) {
+  std::optional<NamedFrame> binding;
+  for (std::size_t index = frames.size(); index-- > 0;) {
+    const NamedFrame& frame = frames[index];
+    if (roles[index].kind != Role::library && !frame.is_python) continue;
+    if (frame.is_python && frame.function.find('<') != std::string_view::npos) continue;  // as a decorator's is
+    if (frame.is_python) return binding ? binding : frame;
+    if (binding && frame.module_path != binding->module_path && !frame.function.empty()) return frame;
+    if (!binding || (binding->function.empty() && !frame.function.empty())) binding = frame;
+    // One that is called directly, as through ctypes, has no binding.
+    if (!frame.function.empty() && frame.module_path.find("-packages/") == std::string_view::npos) return frame;
+  }
+  return binding;
+}
+
 }  // namespace
 
 const SiteChooser::Known& SiteChooser::about(const NamedFrame& frame) {
@@ -92,14 +109,30 @@ Place SiteChooser::choose(FrameId stack, MemoryKind kind) {
       (site == roles.end() || is_start_up(frames, index))) {
     component = frames[index].library();
   }
+  const bool is_import = std::ranges::any_of(std::span(frames).first(has_user ? index : frames.size()),
+                                             [this](const NamedFrame& frame) { return about(frame).imports; });
+  std::optional<NamedFrame> via = index == 0 ? std::nullopt : std::optional(frames[index - 1]);
+  if (frames[index].is_python) via = is_import ? std::nullopt : call_from_python(std::span(frames).first(index), roles);
   return {frames[index],
-          index == 0 ? std::nullopt : std::optional(frames[index - 1]),
+          via,
           component,
           is_python_arena(frames, roles, kind, rules_) ? LibraryCache::python_arenas : LibraryCache::none,
           is_inside_another(kind) ||
               (kind == MemoryKind::pinned && frames[0].function.find("Register") != std::string_view::npos),
-          std::ranges::any_of(std::span(frames).first(has_user ? index : frames.size()),
-                              [this](const NamedFrame& frame) { return about(frame).imports; })};
+          is_import};
+}
+
+std::vector<NamedFrame> SiteChooser::users_path(FrameId stack, const Place& site) {
+  const NamedStack named = name_stack(job_, stack);
+  const std::vector<NamedFrame>& frames = named.frames;
+  const auto at = std::ranges::find_if(frames, [&](const NamedFrame& frame) { return site.is_at(frame); });
+  std::vector<NamedFrame> path;
+  if (named.cut) path.push_back({"(outer frames were cut)", {}, 0, {}});
+  for (auto frame = frames.end(); at != frames.end() && --frame != at;) {
+    if (about(*frame).role.kind == Role::user) path.push_back(*frame);
+  }
+  path.push_back(site.at);
+  return path;
 }
 
 std::string_view cache_note(LibraryCache cache) {

@@ -27,6 +27,9 @@ class SiteChooser {
 
   Place choose(FrameId stack, MemoryKind kind);
 
+  // The user's frames that lead to the stack's site, outermost first, and then the site's.
+  std::vector<NamedFrame> users_path(FrameId stack, const Place& site);
+
  private:
   struct Known {
     Role role;

@@ -26,7 +26,12 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
     UsageSum usage;
   };
   std::vector<Site> sites;
-  std::map<decltype(site_key({})), std::size_t> site_index;
+  std::map<std::pair<std::size_t, ArrayName>, std::size_t> site_index;
+  std::map<decltype(site_key({})), std::size_t> lines;
+  const auto call_at = [&](const Site& site) {
+    return ArrayNames::Call{lines.try_emplace(site_key(site), lines.size()).first->second, site.at};
+  };
+  const ArrayNames arrays(job, [&](UsageKey key) { return call_at(site_of(key.stack, key.kind)); });
   std::unordered_map<std::uint64_t, Stack> stacks;
 
   const auto add = [&](int rank, const Usage& usage, double peak_bias) {
@@ -34,7 +39,9 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
     if (is_new_stack) {
       Site site = site_of(usage.stack, usage.kind);
       if (site.is_import) imports_.insert(stack->first);
-      const auto [index, is_new_site] = site_index.try_emplace(site_key(site), sites.size());
+      const ArrayNames::Call call = call_at(site);
+      if (!site.is_mapped_by_library()) site.array = arrays.of(key_of(usage), call);
+      const auto [index, is_new_site] = site_index.try_emplace({call.line, site.array}, sites.size());
       if (is_new_site) sites.push_back(std::move(site));
       stack->second.site = index->second;
     }
@@ -78,7 +85,11 @@ std::optional<std::size_t> Sites::id_of(FrameId stack, MemoryKind kind) const {
 
 bool Sites::is_import(FrameId stack, MemoryKind kind) const { return imports_.contains(stack_key(stack, kind)); }
 
-Site Sites::site_of(FrameId stack, MemoryKind kind) const { return {chooser_.choose(stack, kind), kind, stack}; }
+Site Sites::site_of(FrameId stack, MemoryKind kind) const {
+  Site site{chooser_.choose(stack, kind), kind, stack};
+  if (const auto id = id_of(stack, kind)) site.array = sites_[*id].array;
+  return site;
+}
 
 std::vector<Share> largest_shares(const std::map<std::size_t, Bytes>& bytes, std::size_t limit) {
   std::vector<Share> shares;

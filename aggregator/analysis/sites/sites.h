@@ -3,8 +3,8 @@
 
 #include <unordered_set>
 
+#include "aggregator/analysis/sites/array_names.h"
 #include "aggregator/analysis/sites/estimate.h"
-#include "aggregator/analysis/sites/site_choice.h"
 
 namespace memtrace::analysis {
 
@@ -13,9 +13,12 @@ struct Site : Place {
   FrameId heaviest_stack = kRootFrame;
   std::vector<int> ranks{};
   UsageSum usage{};
+  ArrayName array{};
 
   // An MPI object's figures are counts.
   [[nodiscard]] bool is_in_bytes() const { return !counts_objects(kind); }
+  // What a library maps is its workspace, and the variable that points to it is not the user's.
+  [[nodiscard]] bool is_mapped_by_library() const { return kind == MemoryKind::mapped && component != kAppComponent; }
 };
 
 // It refers to the job.
@@ -35,6 +38,10 @@ class Sites {
 
   // For any stack, with no figures.
   [[nodiscard]] Site site_of(FrameId stack, MemoryKind kind) const;
+
+  [[nodiscard]] std::vector<NamedFrame> users_path(FrameId stack, const Place& site) const {
+    return chooser_.users_path(stack, site);
+  }
 
  private:
   mutable SiteChooser chooser_;
