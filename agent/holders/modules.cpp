@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "agent/inject/machine.h"
 #include "agent/symbols/demangle.h"
 #include "share/lib/os/files.h"
 #include "share/lib/proc/areas.h"
@@ -32,7 +33,10 @@ void read_segments(Elf* elf, LoadedFile& file) {
     GElf_Phdr segment;
     if (gelf_getphdr(elf, static_cast<int>(index), &segment) == nullptr) continue;
     const Address alignment = std::max<Address>(segment.p_align, 1);
-    if (segment.p_type == PT_TLS) file.thread_local_bytes = (segment.p_memsz + alignment - 1) / alignment * alignment;
+    if (segment.p_type == PT_TLS) {
+      file.thread_local_bytes = (segment.p_memsz + alignment - 1) / alignment * alignment;
+      file.thread_local_alignment = alignment;
+    }
     if (segment.p_type != PT_LOAD) continue;
     const Span span{file.bias + segment.p_vaddr, file.bias + segment.p_vaddr + segment.p_memsz};
     file.extent = {file.extent.end == 0 ? span.start : file.extent.start, span.end};
@@ -84,14 +88,18 @@ Span Modules::thread_locals(Address thread_pointer) const {
   if (thread_pointer == 0) return {};
   Address bytes = 0;
   for (const LoadedFile& file : files_) bytes += file.thread_local_bytes == 0 ? 0 : file.thread_local_bytes + kPadding;
+  if (machine::kThreadLocalsLieAbove) return {thread_pointer - kDescriptorBytes, thread_pointer + kPadding + bytes};
   return {thread_pointer - std::min(bytes, thread_pointer), thread_pointer + kDescriptorBytes};
 }
 
-// The program's own lie just below the thread pointer.
+// The program's own lie nearest to the thread pointer. Above it, they follow two words of the loader's.
 std::string Modules::thread_local_name(Address thread_pointer, Address address) const {
   const auto program = std::ranges::find(files_, LoadedFile::Role::program, &LoadedFile::role);
   if (program == files_.end()) return "";
-  const Address offset = address - (thread_pointer - program->thread_local_bytes);
+  const Address first = machine::kThreadLocalsLieAbove
+                            ? thread_pointer + std::max(2 * kWord, program->thread_local_alignment)
+                            : thread_pointer - program->thread_local_bytes;
+  const Address offset = address - first;
   for (int index = 1, count = dwfl_module_getsymtab(program->module.handle); index < count; ++index) {
     GElf_Sym symbol;
     GElf_Addr unused = 0;

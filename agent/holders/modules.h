@@ -16,6 +16,7 @@ struct LoadedFile {
   Span extent{};
   std::vector<Span> variables{};
   Address thread_local_bytes = 0;
+  Address thread_local_alignment = 0;
 
   // The symbol that covers the address, as the linker names it. Empty if there is none.
   [[nodiscard]] std::string symbol_at(Address address) const;

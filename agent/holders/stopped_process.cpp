@@ -15,9 +15,8 @@ constexpr int kSecondTriesOfThread = 50;
 // A heap that is being changed does not add up, and nothing in it could then be called lost.
 bool may_be_changing_heap(const StoppedThread& thread, const Modules& modules) {
   constexpr std::array kHeapCalls{SYS_brk, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise};
-  if (const auto call = machine::system_call(thread.registers()))
-    return std::ranges::count(kHeapCalls, call->number) > 0;
-  const LoadedFile* file = modules.at(machine::program_counter(thread.registers()));
+  if (const auto& call = thread.state().system_call) return std::ranges::count(kHeapCalls, call->number) > 0;
+  const LoadedFile* file = modules.at(thread.state().program_counter);
   return file != nullptr && (file->role == LoadedFile::Role::libc || file->role == LoadedFile::Role::memtrace);
 }
 
@@ -45,8 +44,8 @@ std::vector<ThreadFacts> StoppedProcess::threads() const {
   std::vector<ThreadFacts> all;
   for (const auto& [id, thread] : threads_) {
     if (!thread) continue;
-    all.push_back({machine::stack_pointer(thread->registers()), machine::thread_pointer(thread->registers()),
-                   thread->register_words(), process_.stack_of(id)});
+    all.push_back({thread->state().stack_pointer, thread->state().thread_pointer, thread->register_words(),
+                   process_.stack_of(id)});
   }
   return all;
 }

@@ -31,14 +31,16 @@ struct Libc {
   std::uint64_t errno_offset_at = 0;
 };
 
-std::uint64_t find_code(Elf* elf, std::string_view code) {
+std::uint64_t find_code(const RemoteProcess::Module& module, std::string_view code) {
+  std::uint64_t bias = 0;
+  Elf* elf = module ? module.elf(bias) : nullptr;
   std::size_t size = 0;
   const char* bytes = elf_rawfile(elf, &size);
   GElf_Phdr segment;
   for (int index = 0; bytes != nullptr && gelf_getphdr(elf, index, &segment) != nullptr; ++index) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0 || segment.p_offset > size) continue;
     const std::size_t found = std::string_view(bytes, size).substr(segment.p_offset, segment.p_filesz).find(code);
-    if (found != std::string_view::npos) return segment.p_vaddr + found;
+    if (found != std::string_view::npos) return bias + segment.p_vaddr + found;
   }
   return 0;
 }
@@ -74,7 +76,8 @@ Libc find_libc(const RemoteProcess& process) {
     libc.open = module.symbol("dlopen");
     if (libc.open == 0)
       libc = {.open = module.symbol("__libc_dlopen_mode"), .open_flags = libc.open_flags | kAsIfByDlopen};
-    if (const std::uint64_t code = find_code(elf, machine::kSignalReturnCode)) libc.signal_return = bias + code;
+    libc.signal_return =
+        find_code(machine::kSignalReturnIsInVdso ? process.module({"[vdso"}) : module, machine::kSignalReturnCode);
     const auto errno_in_block = static_cast<std::int64_t>(module.symbol("errno") - bias);
     for (const Elf64_Rela& relocation : dynamic_entries<Elf64_Rela>(elf, DT_RELA, DT_RELASZ, ELF_T_RELA)) {
       if (relocation.r_info == machine::kThreadOffsetRelocation && relocation.r_addend == errno_in_block) {
@@ -108,7 +111,7 @@ class Injector {
       for (const int id : threads) {
         const double began_s = os::now_s();
         auto thread = StoppedThread::stop(pid_, id);
-        const bool is_safe = thread && safe_points.is_safe(process_.stack_of(id), thread->registers());
+        const bool is_safe = thread && safe_points.is_safe(process_.stack_of(id), thread->state());
         if (is_safe) call_keeping_errno(*thread, function, text, number);
         thread.reset();
         longest_s = std::max(longest_s, os::now_s() - began_s);
@@ -121,14 +124,14 @@ class Injector {
   }
 
  private:
-  void call_keeping_errno(StoppedThread& thread, std::uint64_t function, const std::string& text,
+  void call_keeping_errno(const StoppedThread& thread, std::uint64_t function, const std::string& text,
                           std::uint64_t number) const {
     std::uint64_t offset = 0;
-    std::memcpy(&offset, thread.read(libc_.errno_offset_at, sizeof offset).data(), sizeof offset);
-    const std::uint64_t errno_at = machine::thread_pointer(thread.registers()) + offset;
-    const std::string saved = thread.read(errno_at, sizeof errno);
+    std::memcpy(&offset, thread.tracee().read(libc_.errno_offset_at, sizeof offset).data(), sizeof offset);
+    const std::uint64_t errno_at = thread.state().thread_pointer + offset;
+    const std::string saved = thread.tracee().read(errno_at, sizeof errno);
     thread.call(function, text, number, libc_.signal_return);
-    thread.write(errno_at, saved);
+    thread.tracee().write(errno_at, saved);
   }
 
   int pid_;

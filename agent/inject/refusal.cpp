@@ -6,7 +6,6 @@
 
 #include <sstream>
 
-#include "agent/inject/machine.h"
 #include "share/lib/os/descriptor.h"
 #include "share/lib/proc/areas.h"
 #include "share/lib/proc/executable.h"
@@ -68,10 +67,6 @@ void require_injectable(int pid) {
   if (status_word(folder, "TracerPid") != "0") throw why_not_traceable(pid);
   if (status_word(folder, "State") == "T") {
     throw UserError("it is stopped", fmt::format("continue it with `kill -CONT {}`, then attach", pid));
-  }
-  if (!machine::kCanInject) {
-    throw UserError("memtrace cannot load itself into a running program on this architecture",
-                    "start the job with a dormant runtime or with `memtrace --start-paused`, and attach to that");
   }
   if (status_word(folder, "x86_Thread_features") == "shstk") {
     throw UserError("it has a shadow stack, which forbids a call from outside", kStartUnderMemtrace);

@@ -72,8 +72,8 @@ bool SafePoints::has_room(std::uint64_t stack_pointer) const {
   return has_guard && stack_pointer - area->start >= kStackNeeded;
 }
 
-bool SafePoints::is_safe(const std::vector<Frame>& stack, const machine::Registers& registers) const {
-  if (stack.empty() || !has_room(machine::stack_pointer(registers))) return false;
+bool SafePoints::is_safe(const std::vector<Frame>& stack, const machine::ThreadState& thread) const {
+  if (stack.empty() || !thread.can_call || !has_room(thread.stack_pointer)) return false;
   for (std::size_t i = 0; i < stack.size(); ++i) {
     const Frame& frame = stack[i];
     const bool in_signal_handler = i > 0 && frame.was_interrupted;
@@ -90,7 +90,7 @@ bool SafePoints::is_safe(const std::vector<Frame>& stack, const machine::Registe
   if (program == stack.begin()) return true;
 
   const std::string_view called = function_of(*(program - 1));
-  const auto call = machine::system_call(registers);
+  const auto& call = thread.system_call;
   if (!call) return program - stack.begin() <= 2 && stack.front().module.file_name().starts_with("[vdso");
   return !called.empty() && !may_allocate_under_lock(called) && waits_for_the_program(*call, called);
 }

@@ -11,7 +11,7 @@ class SafePoints {
  public:
   SafePoints(int pid, const RemoteProcess& process);
 
-  [[nodiscard]] bool is_safe(const std::vector<RemoteProcess::Frame>& stack, const machine::Registers& registers) const;
+  [[nodiscard]] bool is_safe(const std::vector<RemoteProcess::Frame>& stack, const machine::ThreadState& thread) const;
 
  private:
   [[nodiscard]] bool has_room(std::uint64_t stack_pointer) const;

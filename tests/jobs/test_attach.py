@@ -145,13 +145,25 @@ def test_a_blocked_call_goes_on_unchanged(scenario):
     job.wait()
 
 
+def test_a_signal_that_comes_while_the_runtime_loads_ends_a_pause():
+    job = Running(ATTACHED, "in_pause")
+    pid = ready()
+    slowly = ["strace", "-f", "-o", "/dev/null", "-e", "trace=ptrace", "-e", "inject=ptrace:delay_enter=10000"]
+    command = Running(*slowly, MEMTRACE, "attach", "--pid", pid, "-o", OUTPUT)
+    wait_until(lambda: "libmemtrace" in Path(f"/proc/{pid}/maps").read_text())
+    os.kill(pid, signal.SIGUSR1)
+    job.wait()
+    command.wait(status=None)
+
+
 def test_a_sleep_goes_on_from_where_it_was():
-    job = Running(ATTACHED, "in_sleep", 4)
+    seconds = 4 if os.uname().machine == "x86_64" else 15  # the other is emulated
+    job = Running(ATTACHED, "in_sleep", seconds)
     pid = ready()
     attach("--pid", pid, "--duration", "0.2").wait()
     call = Path(f"/proc/{pid}/syscall").read_text().split()[0]
-    restart_syscall = "219"
-    assert float(job.wait().stdout) >= 4 and call == restart_syscall
+    restart_syscall = {"x86_64": "219", "aarch64": "128"}[os.uname().machine]
+    assert float(job.wait().stdout) >= seconds and call == restart_syscall
 
 
 @pytest.mark.parametrize("scenario", ["registers", "in_malloc"])

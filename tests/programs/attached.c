@@ -79,6 +79,15 @@ static void in_sleep(char** arguments) {
   printf("%f\n", seconds() - began);
 }
 
+// The first signal must end its pause, also one that comes while memtrace has borrowed the thread.
+static void ignore(int number) { (void)number; }
+static void in_pause(char** arguments) {
+  (void)arguments;
+  signal(SIGUSR1, ignore);
+  announce(0);
+  CHECK(pause() == -1 && errno == EINTR);
+}
+
 static void in_epoll(char** arguments) {
   (void)arguments;
   struct epoll_event event = {.events = EPOLLIN};
@@ -89,6 +98,37 @@ static void in_epoll(char** arguments) {
 }
 
 #if defined(__x86_64__)
+static unsigned long spin_and_find_wrong_bits(void) {
+  unsigned long wrong = 0;
+  __asm__ volatile(
+      "sub $256, %%rsp; movq $77, -8(%%rsp); movq $88, -128(%%rsp);"
+      "vpcmpeqd %%ymm0, %%ymm0, %%ymm0; vmovdqa %%ymm0, %%ymm1; vmovdqa %%ymm0, %%ymm15; mov $99, %%r11;"
+      "mov $300000000, %%rcx; 1: dec %%rcx; jnz 1b;"
+      "vpand %%ymm1, %%ymm0, %%ymm0; vpand %%ymm15, %%ymm0, %%ymm0; vpmovmskb %%ymm0, %k0; not %k0;"
+      "xor $99, %%r11; or %%r11, %0; xorq $77, -8(%%rsp); or -8(%%rsp), %0; xorq $88, -128(%%rsp); or -128(%%rsp), "
+      "%0;"
+      "add $256, %%rsp; vzeroupper"
+      : "=&r"(wrong)
+      :
+      : "rcx", "r11", "xmm0", "xmm1", "xmm15", "cc", "memory");
+  return wrong;
+}
+#else
+// Each vector register is as long as the processor's, and SVE is taken to be there.
+static unsigned long spin_and_find_wrong_bits(void) {
+  unsigned long wrong = 0;
+  __asm__ volatile(
+      ".arch_extension sve; ptrue p1.b; index z0.b, #1, #3; index z31.b, #1, #3; mov x7, #77; mov x16, #99;"
+      "mov x9, #0x4000000; 1: subs x9, x9, #1; b.ne 1b;"
+      "ptrue p0.b; index z1.b, #1, #3; cmpeq p2.b, p1/z, z0.b, z1.b; cmpeq p2.b, p2/z, z31.b, z1.b;"
+      "cntp %0, p0, p2.b; decb %0; sub x7, x7, #77; orr %0, %0, x7; sub x16, x16, #99; orr %0, %0, x16"
+      : "=&r"(wrong)
+      :
+      : "x7", "x9", "x16", "v0", "v1", "v31", "cc", "memory");
+  return wrong;
+}
+#endif
+
 static volatile sig_atomic_t signals;
 static void count_signal(int number) { (void)number, ++signals; }
 
@@ -103,29 +143,13 @@ static void registers(char** arguments) {
   raise(SIGUSR1);
   announce(0);
   while (goes_on()) {
-    unsigned long wrong = 0;
     errno = 4242;
-    __asm__ volatile(
-        "sub $256, %%rsp; movq $77, -8(%%rsp); movq $88, -128(%%rsp);"
-        "vpcmpeqd %%ymm0, %%ymm0, %%ymm0; vmovdqa %%ymm0, %%ymm1; vmovdqa %%ymm0, %%ymm15; mov $99, %%r11;"
-        "mov $300000000, %%rcx; 1: dec %%rcx; jnz 1b;"
-        "vpand %%ymm1, %%ymm0, %%ymm0; vpand %%ymm15, %%ymm0, %%ymm0; vpmovmskb %%ymm0, %k0; not %k0;"
-        "xor $99, %%r11; or %%r11, %0; xorq $77, -8(%%rsp); or -8(%%rsp), %0; xorq $88, -128(%%rsp); or -128(%%rsp), "
-        "%0;"
-        "add $256, %%rsp; vzeroupper"
-        : "=&r"(wrong)
-        :
-        : "rcx", "r11", "xmm0", "xmm1", "xmm15", "cc", "memory");
-    CHECK(wrong == 0 && errno == 4242 && signals == 0);
+    CHECK(spin_and_find_wrong_bits() == 0 && errno == 4242 && signals == 0);
     keep_a_block();
   }
   sigprocmask(SIG_UNBLOCK, &blocked, &after);
   CHECK(signals == 1 && sigismember(&after, SIGUSR1) && !sigismember(&after, SIGTERM));
 }
-
-#else
-static void registers(char** arguments) { (void)arguments; }
-#endif
 
 static int wait_inside_loader(struct dl_phdr_info* module, size_t size, void* data) {
   (void)module, (void)size, (void)data;
@@ -171,4 +195,5 @@ static void lookups(char** names) {
 }
 
 SCENARIO_MAIN(SCENARIO(lookups), SCENARIO(leak), SCENARIO(saved_free), SCENARIO(turnover), SCENARIO(in_read),
-              SCENARIO(in_sleep), SCENARIO(in_epoll), SCENARIO(registers), SCENARIO(in_loader), SCENARIO(in_malloc))
+              SCENARIO(in_sleep), SCENARIO(in_pause), SCENARIO(in_epoll), SCENARIO(registers), SCENARIO(in_loader),
+              SCENARIO(in_malloc))

@@ -1,17 +1,15 @@
-#include "agent/inject/machine.h"
-
-#include <elf.h>
-#include <sys/syscall.h>
-#include <sys/ucontext.h>
-
-#include <algorithm>
-#include <cerrno>
-#include <csignal>
-#include <cstring>
-
 #if defined(__x86_64__)
 
 #include <cpuid.h>
+#include <elf.h>
+#include <sys/ucontext.h>
+
+#include <cerrno>
+#include <csignal>
+#include <stdexcept>
+
+#include "agent/inject/fragile_calls.h"
+#include "agent/inject/machine.h"
 
 namespace memtrace::agent::machine {
 namespace {
@@ -87,40 +85,12 @@ ucontext_t frame_for(const Registers& r, std::uint64_t signal_mask, std::uint64_
   return frame;
 }
 
-}  // namespace
-
-const bool kCanInject = true;
-const std::string_view kSignalReturnCode("\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
-const std::uint32_t kThreadOffsetRelocation = R_X86_64_TPOFF64;
-
-std::uint64_t program_counter(const Registers& registers) { return registers.rip; }
-std::uint64_t stack_pointer(const Registers& registers) { return registers.rsp; }
-std::uint64_t thread_pointer(const Registers& registers) { return registers.fs_base; }
-
-std::optional<SystemCall> system_call(const Registers& registers) {
-  const auto number = static_cast<long>(registers.orig_rax);
-  return number < 0 ? std::nullopt : std::optional(SystemCall{number, registers.rsi});
-}
-
-bool keep_from_eintr(Registers& registers) {
-  constexpr long kEpollPwait2 = 441;
-  constexpr long kIoUringEnter = 426;
-  constexpr std::array<long, 20> kFragile{
-      SYS_epoll_wait, SYS_epoll_pwait, kEpollPwait2, SYS_rt_sigtimedwait, SYS_semop,   SYS_semtimedop, SYS_io_getevents,
-      kIoUringEnter,  SYS_accept,      SYS_accept4,  SYS_recvfrom,        SYS_recvmsg, SYS_recvmmsg,   SYS_sendto,
-      SYS_sendmsg,    SYS_sendmmsg,    SYS_read,     SYS_readv,           SYS_write,   SYS_writev};
-  if (static_cast<long>(registers.rax) != -EINTR ||
-      std::ranges::count(kFragile, static_cast<long>(registers.orig_rax)) == 0)
-    return false;
-  registers.rax = kRestartUnlessHandled;
-  return true;
-}
-
+// The same thread, about to make its interrupted call again by itself. Without the kernel's help, a sleep starts over.
 Registers rewound(Registers registers, bool kernel_remembers) {
   constexpr std::size_t kInstructionBytes = 2;
   const auto result = static_cast<long>(registers.rax);
-  if (system_call(registers) && (result == kRestart || result == kRestartAlways || result == kRestartUnlessHandled ||
-                                 result == kRestartFromBlock)) {
+  if (static_cast<long>(registers.orig_rax) >= 0 && (result == kRestart || result == kRestartAlways ||
+                                                     result == kRestartUnlessHandled || result == kRestartFromBlock)) {
     registers.rax = result == kRestartFromBlock && kernel_remembers ? SYS_restart_syscall : registers.orig_rax;
     registers.rip -= kInstructionBytes;
   }
@@ -128,17 +98,42 @@ Registers rewound(Registers registers, bool kernel_remembers) {
   return registers;
 }
 
-Call prepare_call(const Context& interrupted, std::uint64_t function, const std::string& text, std::uint64_t number,
-                  std::uint64_t signal_return) {
-  const std::string vectors = vectors_for_frame(interrupted.vectors);
-  const std::uint64_t top = interrupted.registers.rsp - kRedZone;
+}  // namespace
+
+const std::vector<int> kRegisterSets{NT_PRSTATUS, NT_FPREGSET, NT_X86_XSTATE};
+const std::string_view kSignalReturnCode("\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
+const bool kSignalReturnIsInVdso = false;
+const std::uint32_t kThreadOffsetRelocation = R_X86_64_TPOFF64;
+const bool kThreadLocalsLieAbove = false;
+
+Tracee::Stop stop(const Tracee& thread, ThreadState& state) {
+  const Tracee::Stop stopped = thread.stop();
+  if (stopped != Tracee::Stop::interrupt) return stopped;
+  auto registers = thread.get<Registers>(NT_PRSTATUS);
+  const auto number = static_cast<long>(registers.orig_rax);
+  if (static_cast<long>(registers.rax) == -EINTR && fails_at_a_stop(number)) {
+    registers.rax = kRestartUnlessHandled;
+    thread.put(NT_PRSTATUS, registers);
+  }
+  state = {registers, registers.rip, registers.rsp, registers.fs_base};
+  if (number >= 0) state.system_call = {number, registers.rsi};
+  return stopped;
+}
+
+Call prepare_call(const Tracee& thread, const ThreadState& state, std::uint64_t function, const std::string& text,
+                  std::uint64_t number, std::uint64_t signal_return) {
+  Call call{state.registers, 0, {}, signal_return, thread.signal_mask(), thread.register_set(NT_X86_XSTATE)};
+  if (call.vectors.empty()) throw std::runtime_error("cannot reach its vector registers");
+  const std::string vectors = vectors_for_frame(call.vectors);
+  const std::uint64_t top = state.stack_pointer - kRedZone;
   const std::uint64_t text_at = top - text.size() - 1;
   const std::uint64_t vectors_at = (text_at - vectors.size()) & ~std::uint64_t{63};
   const std::uint64_t frame_at = (vectors_at - sizeof(ucontext_t)) & ~std::uint64_t{15};
   const std::uint64_t bottom = frame_at - sizeof signal_return;
-  const ucontext_t frame = frame_for(rewound(interrupted.registers, false), interrupted.signal_mask, vectors_at);
+  const ucontext_t frame = frame_for(rewound(state.registers, false), call.signal_mask, vectors_at);
 
-  Call call{interrupted.registers, std::string(top - bottom, '\0')};
+  call.stack_at = bottom;
+  call.stack.resize(top - bottom);
   std::memcpy(call.stack.data(), &signal_return, sizeof signal_return);
   std::memcpy(&call.stack[frame_at - bottom], &frame, sizeof frame);
   vectors.copy(&call.stack[vectors_at - bottom], vectors.size());
@@ -157,24 +152,13 @@ bool is_returning(const Registers& registers, const Call& call) {
   return registers.orig_rax == SYS_rt_sigreturn && registers.rsp == call.registers.rsp + sizeof(std::uint64_t);
 }
 
-}  // namespace memtrace::agent::machine
-
-#else
-
-namespace memtrace::agent::machine {
-
-const bool kCanInject = false;
-const std::string_view kSignalReturnCode;
-const std::uint32_t kThreadOffsetRelocation = 0;
-
-std::uint64_t program_counter(const Registers& registers) { return registers.pc; }
-std::uint64_t stack_pointer(const Registers& registers) { return registers.sp; }
-std::uint64_t thread_pointer(const Registers&) { return 0; }
-std::optional<SystemCall> system_call(const Registers&) { return std::nullopt; }
-bool keep_from_eintr(Registers&) { return false; }
-Registers rewound(Registers registers, bool) { return registers; }
-Call prepare_call(const Context&, std::uint64_t, const std::string&, std::uint64_t, std::uint64_t) { return {}; }
-bool is_returning(const Registers&, const Call&) { return false; }
+void put_back(const Tracee& thread, const ThreadState& state, const Call& call) {
+  thread.put_register_set(NT_X86_XSTATE, call.vectors);
+  thread.set_signal_mask(call.signal_mask);
+  thread.put(NT_PRSTATUS, rewound(state.registers, true));
+  // Now the kernel decides between restarting the call and running a handler, as it would have at first.
+  if (thread.stop_again() == Tracee::Stop::interrupt) thread.put(NT_PRSTATUS, state.registers);
+}
 
 }  // namespace memtrace::agent::machine
 
