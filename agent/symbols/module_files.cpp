@@ -86,6 +86,7 @@ std::unique_ptr<elf::ElfFile> ModuleFiles::in_images(const wire::Module& module)
       if (auto file = under(opened_.emplace_back(image).root(), module)) return file;
     } catch (const std::exception& error) {
       os::log_debug(error.what());
+      an_image_failed_ = true;
     }
   }
   return nullptr;

@@ -16,6 +16,10 @@ class ModuleFiles {
 
   // Null if no file has its id. It may be read for as long as this lives.
   std::unique_ptr<elf::ElfFile> find(const wire::Module& module);
+  // The likely reason for that.
+  [[nodiscard]] const char* why_not_found() const {
+    return an_image_failed_ ? "its image did not open" : "deleted or rebuilt";
+  }
 
  private:
   [[nodiscard]] std::unique_ptr<elf::ElfFile> in_search_dirs(const wire::Module& module) const;
@@ -27,6 +31,7 @@ class ModuleFiles {
   std::vector<std::string> search_dirs_;
   std::vector<container::Image> unopened_;
   std::list<container::OpenImage> opened_;
+  bool an_image_failed_ = false;
 };
 
 }  // namespace memtrace::agent

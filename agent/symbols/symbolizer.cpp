@@ -53,7 +53,7 @@ wire::Names name_addresses(const wire::NameRequest& request, std::vector<contain
     if (const auto file = files.find(wanted.module())) {
       name_in(*file, wanted, answer);
     } else {
-      answer.set_problem("deleted or rebuilt");
+      answer.set_problem(files.why_not_found());
     }
   }
   return names;
