@@ -16,6 +16,9 @@ constexpr double kNamingPollS = 0.005;
 constexpr double kNamingCreditS = 0.5;
 constexpr double kNamingPacing = 200;
 constexpr double kLongestNamingWaitS = 60;
+// New stacks come in bursts, from one rank after another, and starting the symbolizer is most of a run's cost.
+constexpr double kNamingsInLife = 4;
+constexpr double kLongestGatheringS = 5;
 
 }  // namespace
 
@@ -69,8 +72,9 @@ void Leader::name_addresses(double now_s) {
     message.set_names_for(naming_request_);
     uplink_.send(std::move(message));
     naming_.reset();
-    next_naming_s_ =
-        std::min(began_s_ + kNamingPacing * (os::children_cpu_s() - kNamingCreditS), now_s + kLongestNamingWaitS);
+    next_naming_s_ = std::clamp(began_s_ + kNamingPacing * (os::children_cpu_s() - kNamingCreditS),
+                                now_s + std::min((now_s - began_s_) / kNamingsInLife, kLongestGatheringS),
+                                now_s + kLongestNamingWaitS);
     if (name_request_ && name_request_->covers() <= naming_request_) name_request_.reset();
   }
   if (naming_ || !name_request_ || (now_s < next_naming_s_ && !name_request_->urgent())) return;
