@@ -13,7 +13,7 @@
 #   suite       the scored suite of leaks, with heaptrack and valgrind beside memtrace
 #   pythons     other versions of CPython, from conda-forge through micromamba
 #   mpis        the same jobs under each MPI and torchrun, from conda-forge too
-#   cross       the runtime for AArch64, under qemu
+#   cross       the bundle for AArch64, and the core job tests on an emulated machine of that kind
 #   large       50 million blocks, 2 million stacks and 10,000 simulated ranks
 #   viewing     the packages, a build from a clone, pprof and other readers
 #   bundle      the bundle in Debian 11 and 13 and on glibc 2.17, as a user without rights
@@ -150,8 +150,8 @@ LIST
 
 cross() {
   build release
-  build aarch64
-  "$python" -B -m pytest -m full tests/jobs/test_installation.py
+  share/packaging/bundle.sh --aarch64 build/bundle-aarch64.tar.gz
+  "$python" -B -m pytest -m full tests/jobs/test_aarch64.py
 }
 
 large() {

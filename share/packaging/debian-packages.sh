@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: debian-packages.sh GROUP...     (build, test, full, lint)
+# Usage: debian-packages.sh GROUP...     (build, test, full, arm, lint)
 # Installs the groups' missing packages through apt, as root or with sudo. Otherwise it says what to install, and ends with 3.
 set -euo pipefail
 
@@ -13,10 +13,11 @@ declare -A groups=(
           time libdebuginfod1 openssh-client libwrap0 libjson-c5 libyaml-0-2 libdbus-1-3
           pocl-opencl-icd ocl-icd-opencl-dev libamdhip64-dev librocm-smi-dev
           chromium chromium-driver python3-selenium tmux groff-base musl-tools libc6-i386"
-  [full]="clang libclang-rt-dev heaptrack gdb hpcc libpython3.11-testsuite g++-aarch64-linux-gnu qemu-user
+  [full]="clang libclang-rt-dev heaptrack gdb hpcc libpython3.11-testsuite
           golang-go libdevel-nytprof-perl environment-modules dpkg-dev file git quantum-espresso-data
-          quantum-espresso gromacs qemu-system-x86 busybox-static cpio debootstrap
+          quantum-espresso gromacs qemu-system-x86 qemu-system-arm busybox-static cpio debootstrap
           libeigen3-dev libarmadillo-dev libboost-dev python3-petsc4py-real"
+  [arm]="g++-aarch64-linux-gnu make cmake pkg-config protobuf-compiler qemu-user mmdebstrap patchelf"
   [lint]="git clang-format clang-tidy shellcheck black flake8 python3-mypy"
 )
 

@@ -9,7 +9,6 @@ import pytest
 from harness import (
     BUILD,
     KNOWN,
-    MEMTRACE,
     MIB,
     MPI_C,
     OUTPUT,
@@ -23,7 +22,6 @@ from harness import (
     mpirun,
     profile,
     read_whole,
-    ready,
     report_when,
     run,
 )
@@ -100,29 +98,3 @@ def test_the_docs_describe_every_table_and_column():
     for table, columns in (tables | {name: rows.dtype.names for name, rows in read_whole().items()}).items():
         (row,) = re.findall(rf"^\| `{table}` \|.*", text, re.MULTILINE)
         assert [column for column in columns if f"`{column}`" not in row] == []
-
-
-@pytest.mark.full
-def test_the_runtime_for_aarch64_wakes_and_records_under_qemu():
-    """The agent here is the x86-64 one, which reads the same ledger."""
-    run("aarch64-linux-gnu-gcc", "-g", "-O2", "-pthread", SOURCE / "tests/programs/attached.c", "-o", "app")
-    preload = f"LD_PRELOAD={SOURCE}/build-aarch64/lib/libmemtrace.so"
-    job = Running(
-        "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", preload, "./app", "leak", env={"MEMTRACE_DORMANT": 1}
-    )
-    assert "No rank was paused" in run(MEMTRACE, "attach", "--pid", ready(), "--duration", "1", "-o", OUTPUT).stderr
-    site = Report().site("keep_a_block")
-    assert site["allocated"] % 50000 == 0 and site["stack"][-1]["function"] == "main"
-    go()
-    job.wait()
-
-
-@pytest.mark.full
-def test_the_unwinders_own_tests_pass_for_aarch64_under_qemu():
-    gtest = Path("/usr/src/googletest/googletest")
-    sources = [SOURCE / "tests/unwind/unwind_test.cpp", gtest / "src/gtest-all.cc", gtest / "src/gtest_main.cc"]
-    rooms = [SOURCE / f"build-aarch64/runtime/libruntime_{room}.a" for room in ("unwind", "ledger", "bind")]
-    folders = [f"-I{folder}" for folder in (SOURCE, gtest, gtest / "include")]
-    options = ["-std=c++20", "-O1", "-mbranch-protection=standard", *folders]
-    run("aarch64-linux-gnu-g++", *options, *sources, *rooms, "-o", "unwind_tests", timeout=900)
-    assert "[  PASSED  ] 3 tests" in run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "./unwind_tests").stdout
