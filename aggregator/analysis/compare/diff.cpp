@@ -15,13 +15,14 @@ namespace memtrace::analysis {
 namespace {
 
 // Without a `process`, all of it counts as touched.
-void add(Side& side, const Sites& sites, const Usage& usage, const Process* process = nullptr, double peak_bias = 0) {
+void add(Side& side, const Sites& sites, const Usage& usage, const Process* process = nullptr,
+         const MomentDoubt& doubt = {}) {
   const auto id = sites.id_of(usage.stack, usage.kind);
   if (!id) return;
   Holding& holding = side[name_of(sites[*id])];
   holding.has_arrays |= holding.site != nullptr && holding.site->array != sites[*id].array;
   if (holding.site == nullptr || &sites[*id] < holding.site) holding.site = &sites[*id];  // the largest
-  holding.usage.add(usage, peak_bias);
+  holding.usage.add(usage, doubt);
   if (process == nullptr) return;
   holding.untouched.at_peak += usage.at_peak - resident_of(*process, usage, usage.at_peak);
   holding.untouched.live += usage.live - resident_of(*process, usage, usage.live);
@@ -113,8 +114,8 @@ Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& r
   for (const auto& [number, rank] : job.ranks) {
     if (!ranks.empty() && !std::ranges::binary_search(ranks, number)) continue;
     for (const auto& [id, process] : rank.processes) {
-      const PeakBias bias(process);
-      for (const Usage& usage : process.usage) add(side, sites, usage, &process, bias.most_of(usage));
+      const PeakMoment moment(process);
+      for (const Usage& usage : process.usage) add(side, sites, usage, &process, moment.doubt_of(usage));
     }
   }
   std::map<std::string_view, std::string_view> builds;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace memtrace::analysis {
 namespace {
@@ -13,28 +14,38 @@ double highest_deviation(std::int64_t sampled_frees) {
   return std::sqrt(2 * std::log(20 * static_cast<double>(std::max<std::int64_t>(sampled_frees, 1))));
 }
 
-double changing_variance(const Usage& usage) {
-  const auto others = static_cast<double>(usage.allocated - usage.at_peak);
-  return usage.at_peak_variance * std::clamp(others / std::max(static_cast<double>(usage.at_peak), 1.0), 0.0, 1.0);
+// How much of what it held at the peak has been replaced, before or since. A stack's few samples may all have been live
+// then, and stand for blocks that come and go. So for those it is enough to have been freed.
+double turnover(const Usage& usage) {
+  const Bytes lasting = usage.at_peak_variance > 0 ? std::min(usage.at_peak, usage.live) : usage.at_peak;
+  const auto others = static_cast<double>(usage.allocated - lasting);
+  return std::clamp(others / std::max(static_cast<double>(usage.at_peak), 1.0), 0.0, 1.0);
 }
 
 }  // namespace
 
-PeakBias::PeakBias(const Process& process) {
-  std::array<double, kMemoryKinds> variances{};
-  for (const Usage& usage : process.usage) variances[index_of(usage.kind)] += changing_variance(usage);
-  for (std::size_t kind = 0; kind < kMemoryKinds; ++kind) {
-    if (variances[kind] > 0 && process.facts.sampled_frees > 0)
-      per_variance_[kind] = highest_deviation(process.facts.sampled_frees) / std::sqrt(variances[kind]);
+PeakMoment::PeakMoment(const Process& process) : process_(process) {
+  if (process.facts.sampled_frees == 0) return;
+  for (const Usage& usage : process.usage) noise_[index_of(usage.kind)] += usage.at_peak_variance * turnover(usage);
+  for (double& noise : noise_) noise = highest_deviation(process.facts.sampled_frees) * std::sqrt(noise);
+}
+
+MomentDoubt PeakMoment::doubt_of(const Usage& usage) const {
+  const double noise = noise_[index_of(usage.kind)];
+  if (noise == 0) return {};
+  Bytes highest = usage.live;
+  if (const auto series = process_.series.find({Subject::stack, usage.kind, usage.stack});
+      series != process_.series.end()) {
+    for (const Sample& sample : series->second.samples) highest = std::max(highest, sample.max);
   }
+  const double swing =
+      std::max(static_cast<double>(usage.at_peak) * turnover(usage), static_cast<double>(highest - usage.at_peak));
+  return {swing, noise, &process_};
 }
 
-double PeakBias::most_of(const Usage& usage) const {
-  return std::min(per_variance_[index_of(usage.kind)] * changing_variance(usage), static_cast<double>(usage.at_peak));
-}
-
-void UsageSum::add(const Usage& usage, double peak_bias) {
-  peak_bias_ += peak_bias;
+void UsageSum::add(const Usage& usage, const MomentDoubt& doubt) {
+  doubt_.swing += doubt.swing;
+  if (doubt.swing > 0 && std::exchange(doubt_.process, doubt.process) != doubt.process) doubt_.noise += doubt.noise;
   allocations_ += {usage.allocations, usage.allocations_variance};
   allocated_ += {static_cast<double>(usage.allocated), usage.allocated_variance};
   live_ += {static_cast<double>(usage.live), usage.live_variance};
@@ -47,7 +58,8 @@ void UsageSum::add(const UsageSum& other) {
   allocated_ += other.allocated_;
   live_ += other.live_;
   at_peak_ += other.at_peak_;
-  peak_bias_ += other.peak_bias_;
+  doubt_.swing += other.doubt_.swing;
+  doubt_.noise = std::max(doubt_.noise, other.doubt_.noise);  // as they are of the same processes
   live_blocks_ += other.live_blocks_;
 }
 
@@ -63,7 +75,7 @@ Estimate UsageSum::live_blocks() const {
 
 Estimate UsageSum::at_peak() const {
   const Estimate noisy = at_peak_.estimate(grain_bytes());
-  return {noisy.value, whole(std::hypot(static_cast<double>(noisy.error), peak_bias_))};
+  return {noisy.value, whole(std::hypot(static_cast<double>(noisy.error), std::min(doubt_.swing, doubt_.noise)))};
 }
 
 Estimate UsageSum::peak(std::int64_t sampled_frees) const {

@@ -10,20 +10,28 @@ struct Estimate {
   std::int64_t error = 0;  // half its 95% interval; 0 if it is exact
 };
 
-// A process's peak is the highest of many noisy readings, so it reads high. That falls on the stacks whose blocks are
-// replaced, by their part in the noise. Unlike the noise itself, it does not cancel over stacks or ranks.
-class PeakBias {
+// A sampled process's peak is the highest of many noisy readings. So it reads high, and may be taken at another moment
+// than the true one. A stack whose level moves is then off by as much as it moves, up to the noise that chose the
+// moment.
+struct MomentDoubt {
+  double swing = 0;
+  double noise = 0;
+  const Process* process = nullptr;
+};
+
+class PeakMoment {
  public:
-  explicit PeakBias(const Process& process);
-  [[nodiscard]] double most_of(const Usage& usage) const;
+  explicit PeakMoment(const Process& process);
+  [[nodiscard]] MomentDoubt doubt_of(const Usage& usage) const;
 
  private:
-  std::array<double, kMemoryKinds> per_variance_{};
+  const Process& process_;
+  std::array<double, kMemoryKinds> noise_{};
 };
 
 class UsageSum {
  public:
-  void add(const Usage& usage, double peak_bias = 0);
+  void add(const Usage& usage, const MomentDoubt& doubt = {});
   void add(const UsageSum& other);
 
   [[nodiscard]] Estimate allocations() const { return allocations_.estimate(grain_blocks()); }
@@ -55,7 +63,7 @@ class UsageSum {
   Sum allocated_;
   Sum live_;
   Sum at_peak_;
-  double peak_bias_ = 0;
+  MomentDoubt doubt_;  // unlike sampling errors, these do not cancel over stacks or ranks
   double live_blocks_ = 0;
 };
 

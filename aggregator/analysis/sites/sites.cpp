@@ -34,7 +34,7 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
   const ArrayNames arrays(job, [&](UsageKey key) { return call_at(site_of(key.stack, key.kind)); });
   std::unordered_map<std::uint64_t, Stack> stacks;
 
-  const auto add = [&](int rank, const Usage& usage, double peak_bias) {
+  const auto add = [&](int rank, const Usage& usage, const MomentDoubt& doubt) {
     const auto [stack, is_new_stack] = stacks.try_emplace(stack_key(usage.stack, usage.kind));
     if (is_new_stack) {
       Site site = site_of(usage.stack, usage.kind);
@@ -47,14 +47,14 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
     }
     stack->second.usage.add(usage);
     Site& site = sites[stack->second.site];
-    site.usage.add(usage, peak_bias);
+    site.usage.add(usage, doubt);
     if (site.ranks.empty() || site.ranks.back() != rank) site.ranks.push_back(rank);
   };
   for (const auto& [number, rank] : job.ranks) {
     for (const auto& [id, process] : rank.processes) {
-      const PeakBias bias(process);
+      const PeakMoment moment(process);
       for (const Usage& usage : process.usage) {
-        if (usage.allocations > 0) add(number, usage, bias.most_of(usage));
+        if (usage.allocations > 0) add(number, usage, moment.doubt_of(usage));
       }
     }
   }
