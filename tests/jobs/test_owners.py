@@ -214,8 +214,7 @@ def test_the_peak_and_the_advice_hold_under_a_real_control_group():
           sh -c 'echo $$ >/sys/fs/cgroup/$0/cgroup.procs; shift; exec "$@"' "$@"
         }
         while [ $# -gt 0 ]; do
-          # memtrace starts slowly here, so the program waits for it.
-          $memtrace -q -o $1.h5 sh -c 'until [ -e $0 ]; do sleep 1; done; sleep 3; exec "$@"' $1.h5 $program $2
+          $memtrace -q -o $1.h5 $program $2
           within $1 max $program $2
           cat /sys/fs/cgroup/$1/memory.peak >$1.truth
           advice=$($memtrace peak $1.h5 --json | grep -oP '"recommended_mem": *\\K\\d+')
@@ -225,7 +224,7 @@ def test_the_peak_and_the_advice_hold_under_a_real_control_group():
     """
     words = [word for pair in scenarios.items() for word in pair]
     # Huge pages come by the luck of the addresses, and the kernel does without them under a limit.
-    on_own_kernel(script, MEMTRACE, OWNERS, *words, boot="transparent_hugepage=never", timeout=1200)
+    on_own_kernel(script, MEMTRACE, OWNERS, *words, boot="transparent_hugepage=never", steady=True, timeout=1200)
     for name in scenarios:
         truth, peak = int(Path(f"{name}.truth").read_text()), account(f"{name}.h5")["peak"]
         print(f"{name}: {peak / MIB:.1f} MiB, where the kernel counted {truth / MIB:.1f}")

@@ -1,4 +1,5 @@
 """Verdicts and intervals on codes that others wrote. The truth is that they are healthy, and what --exact counts."""
+import math
 import shutil
 from collections import Counter
 from itertools import pairwise, product
@@ -61,12 +62,13 @@ def place_of(site):
 
 
 def at_peak(file):
-    """Each heap site's figure and error. MPI's own buffers differ from run to run."""
-    return {
-        place_of(site): (site["at_peak"], site["at_peak_error"])
-        for site in Report(file=file).sites
-        if site["kind"] == "heap" and site["component"] != "mpi"
-    }
+    """Each place's figure and error. One may have a site for each library. MPI's own buffers differ from run to run."""
+    places = {}
+    for site in Report(file=file).sites:
+        if site["kind"] == "heap" and site["component"] != "mpi":
+            value, error = places.get(place_of(site), (0, 0))
+            places[place_of(site)] = value + site["at_peak"], math.hypot(error, site["at_peak_error"])
+    return places
 
 
 @pytest.mark.parametrize("name", footprint.CODES)
