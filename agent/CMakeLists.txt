@@ -1,5 +1,6 @@
 memtrace_room(history USES lib_protocol)
 memtrace_room(ledger USES agent_history)
+memtrace_room(salvage USES agent_ledger lib_job)
 memtrace_room(account USES agent_ledger agent_symbols lib_proc)
 memtrace_room(watch USES agent_account)
 memtrace_room(telemetry USES agent_watch)

@@ -8,7 +8,7 @@ memtrace_messages(launcher_pprof export/pprof)
 memtrace_room(export USES launcher_views launcher_output launcher_pprof)
 
 memtrace_room(commands USES launcher_views launcher_html launcher_live launcher_export launcher_supervise launcher_remote
-              lib_container lib_transport aggregator_store aggregator_ingest CLI11::CLI11)
+              lib_container lib_transport aggregator_store aggregator_rescue agent_salvage CLI11::CLI11)
 
 add_executable(memtrace memtrace_main.cpp)
 target_link_libraries(memtrace PRIVATE launcher_commands)

@@ -15,7 +15,7 @@ add_subdirectory(fuzz)
 add_subdirectory(generated)
 unit_tests(runtime SOURCES device_test.cpp ledger_test.cpp sampling_test.cpp stack_rows_test.cpp USES runtime_record agent_watch analysis_compare)
 unit_tests(unwind SOURCES unwind_test.cpp USES runtime_unwind)
-unit_tests(agent SOURCES container_test.cpp history_test.cpp holders_test.cpp limits_test.cpp parsing_test.cpp telemetry_test.cpp
+unit_tests(agent SOURCES container_test.cpp danger_test.cpp history_test.cpp holders_test.cpp limits_test.cpp parsing_test.cpp telemetry_test.cpp
            USES agent_telemetry agent_holders agent_node)
 unit_tests(aggregator SOURCES analysis_test.cpp format_test.cpp gaps_test.cpp growth_test.cpp long_run_test.cpp publisher_test.cpp serving_test.cpp sites_test.cpp stream_test.cpp
            USES aggregator_serve analysis_compare agent_watch)

@@ -6,6 +6,7 @@
 #   codes       the memory of PyTorch, Quantum ESPRESSO, OpenFOAM and LAMMPS, with and without memtrace, and its verdicts
 #   limits      the peak and the advice against a real control group, in an emulated machine
 #   numa        local and remote memory, in an emulated machine with two nodes
+#   kernel      the OOM killer, control groups, Slurm, Yama, hidepid, huge pages and NFS, in an emulated machine
 #   soak        500 attaches to one job
 #   slurm       a job that reaches its time limit
 #   predict     LAMMPS with a growing box
@@ -93,6 +94,13 @@ limits() {
 numa() {
   build release
   "$python" -B -m pytest -m full tests/jobs/test_arrays.py
+}
+
+kernel() {
+  build release
+  unpack_slurm
+  tests/cluster/unpack-nfs.sh build/nfs
+  "$python" -B -m pytest -m full -s tests/jobs/test_kernel.py
 }
 
 soak() {
@@ -217,7 +225,7 @@ bench() {
   "$python" -B tests/bench/bench.py build
 }
 
-all=(routine programs codes limits numa soak slurm predict generated suite pythons mpis cross large viewing bundle containers recipe sanitizers fuzz bench)
+all=(routine programs codes limits numa kernel soak slurm predict generated suite pythons mpis cross large viewing bundle containers recipe sanitizers fuzz bench)
 parts=(routine)
 packages=(build test)
 if [ "${1:-}" = --full ]; then

@@ -40,7 +40,7 @@ Leader::Leader(os::Descriptor lock, zmq::context_t& context, const wire::Launch&
   agents_.bind(transport::ipc_endpoint(folder.descriptor(), transport::kLeaderSocket));
 }
 
-void Leader::work(double now_s) {
+void Leader::work(double now_s, bool is_tight) {
   while (const auto message = uplink_.receive(now_s)) take(*message, now_s);
   if (!uplink_.is_up()) return;  // updates wait in their queues
   while (const auto received = transport::receive(agents_)) {
@@ -48,7 +48,7 @@ void Leader::work(double now_s) {
     message.set_update(received->body.to_string());
     uplink_.send(std::move(message));
   }
-  name_addresses(now_s);
+  name_addresses(now_s, is_tight);
   if (now_s >= next_roll_call_s_) {
     next_roll_call_s_ = now_s + kRollCallS;
     call_roll();
@@ -65,7 +65,7 @@ void Leader::take(const wire::ToNode& message, double now_s) {
   name_request_ = message.name_request();
 }
 
-void Leader::name_addresses(double now_s) {
+void Leader::name_addresses(double now_s, bool is_tight) {
   if (naming_ && naming_->is_done()) {
     wire::FromNode message;
     *message.mutable_names() = naming_->result();
@@ -77,7 +77,7 @@ void Leader::name_addresses(double now_s) {
                                 now_s + kLongestNamingWaitS);
     if (name_request_ && name_request_->covers() <= naming_request_) name_request_.reset();
   }
-  if (naming_ || !name_request_ || (now_s < next_naming_s_ && !name_request_->urgent())) return;
+  if (naming_ || !name_request_ || ((now_s < next_naming_s_ || is_tight) && !name_request_->urgent())) return;
   naming_.emplace(*name_request_, folder_.path());
   naming_request_ = name_request_->covers();
   naming_began_s_ = now_s;

@@ -20,7 +20,8 @@ class Leader {
   Leader(os::Descriptor lock, zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder,
          NodeSharedState& shared_state);
 
-  void work(double now_s);
+  // While memory `is_tight`, the symbolizer runs only for a rank that has ended, or for the user.
+  void work(double now_s, bool is_tight);
 
   // Returns when it next has work of its own.
   double add_inputs(std::vector<zmq::pollitem_t>& inputs);
@@ -30,7 +31,7 @@ class Leader {
 
  private:
   void take(const wire::ToNode& message, double now_s);
-  void name_addresses(double now_s);
+  void name_addresses(double now_s, bool is_tight);
 
   os::Descriptor lock_;
   const job::JobFolder& folder_;

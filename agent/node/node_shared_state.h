@@ -24,6 +24,9 @@ class NodeSharedState {
   // Posts the drivers that this rank uses, a bit for each, and returns those of all the node's ranks.
   std::uint32_t post_drivers(std::uint32_t drivers);
 
+  // This agent's number among the node's.
+  [[nodiscard]] std::uint32_t slot() const { return slot_; }
+
   // When the leader last heard that the aggregator is storing what it is sent.
   void record_storing(double now_s);
   [[nodiscard]] double last_storing_s() const;

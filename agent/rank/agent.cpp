@@ -2,13 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "agent/history/rank_brief.h"
 #include "runtime/layout/rank_folder.h"
 #include "share/lib/job/attacher_link.h"
+#include "share/lib/job/remains.h"
 #include "share/lib/job/rendezvous.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/log.h"
@@ -26,6 +29,13 @@ constexpr double kFirstSendS = 0.1;
 constexpr double kSignOfLifeS = 0.25;
 constexpr double kSpoolPacing = 50;
 
+// Containers may give the ranks of one host a job folder each.
+std::string node_of(const job::JobFolder& folder) {
+  struct stat status {};
+  fstat(folder.descriptor().get(), &status);
+  return fmt::format("{} {} {}", os::host_name(), status.st_dev, status.st_ino);
+}
+
 }  // namespace
 
 Agent::Agent(wire::Launch launch, os::Descriptor control, os::Descriptor job_lock, os::Descriptor rank_lock)
@@ -40,6 +50,8 @@ Agent::Agent(wire::Launch launch, os::Descriptor control, os::Descriptor job_loc
       watch_(launch_, ledgers_ ? fs::path(fmt::format("/proc/self/fd/{}", ledgers_.get()))
                                : folder_.rank_folder(launch_.rank())),
       limits_(watch_.record(), launch_.pid(), launch_.settings().memory_limit()),
+      danger_(watch_.record(), limits_.probe(), launch_.job().size()),
+      rescue_(launch_, node_of(folder_), shared_state_.slot()),
       telemetry_(launch_, folder_.path(), watch_),
       slurm_(launch_.pid(), folder_.path()),
       schedule_(launch_),
@@ -54,6 +66,7 @@ Agent::Agent(wire::Launch launch, os::Descriptor control, os::Descriptor job_loc
 void Agent::run() {
   RankRecord& record = watch_.record();
   record.tables.slurm = slurm_.facts();
+  job::write_remains(folder_.rank_folder(launch_.rank()), launch_, limits_.probe().groups());
   watch_until_end();
   if (record.facts.failed() || record.facts.end.kind == EndKind::lost) record.tables.slurm = slurm_.explain_end();
   const wire::Outcome outcome = deliver();
@@ -85,6 +98,8 @@ void Agent::watch_until_end() {
       if (watch_.root_has_ended()) continue;
       if (stops) break;
     }
+    if (!watch_.root_has_ended()) heed_danger();
+    if (watch_.root_has_ended() && (ended_ || !has_supervisor())) break;
     read_telemetry();
     const double next_scan_s = std::min(scans_.work(now), surveyor_.work(os::now_s()));
     if (scan_request_ && scans_.is_idle()) obey(*std::exchange(scan_request_, std::nullopt));
@@ -94,8 +109,9 @@ void Agent::watch_until_end() {
     std::vector<zmq::pollitem_t> inputs{stream_.input()};
     if (supervisor_) inputs.push_back(transport::input_of(supervisor_));
     if (!has_supervisor() && program_exit_) inputs.push_back(transport::input_of(program_exit_));
-    wait(std::min(
-             {next_reading_s, next_send_s_, next_scan_s, watch_.root_has_ended() ? next_send_s_ : schedule_.next_s()}),
+    if (danger_.signal() && !watch_.root_has_ended()) inputs.push_back(transport::input_of(danger_.signal()));
+    wait(std::min({next_reading_s, next_send_s_, next_scan_s,
+                   watch_.root_has_ended() ? next_send_s_ : std::min(schedule_.next_s(), danger_.next_s())}),
          std::move(inputs), read_telemetry);
     while (const auto word = stream_.receive()) {
       if (word->has_request()) obey(word->request());
@@ -109,6 +125,7 @@ void Agent::watch_until_end() {
   scans_.stop();
   telemetry_.finish(shared_state_.post_drivers(watch_.drivers()));
   watch_.finish(ended_);
+  danger_.finish();
   limits_.explain_end(
       [this](std::int64_t before, std::int64_t after) { return shared_state_.claim_oom_kill(before, after); });
 }
@@ -154,12 +171,26 @@ void Agent::take_reading(double now_s) {
   RankFacts& facts = watch_.record().facts;
   facts.node_pss.raise(std::max(node + tree.spike, facts.tree_pss.bytes), now_s);
   tree_pss_ = tree.pss;
+  danger_.hear_of_job(node + tree.own);
   if (!watch_.is_paused()) schedule_.start_duration(now_s);
   const auto warning = limits_.read({now_s, tree.pss + tree.own, node + tree.own});
   if (warning && os::create_marker(folder_.path() / "warned-of-limit")) {
     warn_now(fmt::format("rank {} on {} {}.\n  To see where: memtrace leaks {}", launch_.rank(),
                          text::printable(os::host_name()), *warning, text::shell_word(launch_.settings().output())));
   }
+}
+
+// The kernel may kill us and the aggregator with the rank, so nothing here waits for its turn.
+void Agent::heed_danger() {
+  const DangerSense::Order order = danger_.work(os::now_s());
+  if (order == DangerSense::Order::none) return;
+  watch_.hurry();
+  take_reading(os::now_s());
+  rescue_.write(encode_brief(watch_.record(), job::RescueSlot::kMostBytes));
+  if (order != DangerSense::Order::alarm) return;
+  stream_.make_urgent();
+  next_send_s_ = std::min(next_send_s_, next_alarm_s_);
+  if (os::now_s() >= next_alarm_s_) next_alarm_s_ = os::now_s() + alarm_period_s(launch_.job().size());
 }
 
 // About once for each bucket of a series.
@@ -261,7 +292,7 @@ void Agent::announce(const wire::Outcome& outcome) {
 void Agent::wait(double deadline_s, std::vector<zmq::pollitem_t> inputs, const std::function<double()>& periodic_task) {
   if (leader_) deadline_s = std::min(deadline_s, leader_->add_inputs(inputs));
   transport::wait_for(inputs, deadline_s, periodic_task);
-  if (leader_) leader_->work(os::now_s());
+  if (leader_) leader_->work(os::now_s(), danger_.is_tight());
 }
 
 }  // namespace memtrace::agent

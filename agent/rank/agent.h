@@ -7,8 +7,10 @@
 #include "agent/rank/schedule.h"
 #include "agent/survey/surveyor.h"
 #include "agent/telemetry/telemetry.h"
+#include "agent/watch/danger_watch.h"
 #include "agent/watch/limit_watch.h"
 #include "agent/watch/rank_watch.h"
+#include "share/lib/job/rescue.h"
 #include "share/lib/job/slurm.h"
 #include "share/lib/job/spool.h"
 
@@ -23,6 +25,7 @@ class Agent {
  private:
   void watch_until_end();
   void take_reading(double now_s);
+  void heed_danger();
   void send_if_due(double now_s);
   void check_aggregators_release();
   void spool_if_due(double now_s);
@@ -47,6 +50,8 @@ class Agent {
   os::Descriptor ledgers_;  // their folder, if it is in a container, whose path goes with the process
   RankWatch watch_;
   LimitWatch limits_;
+  DangerWatch danger_;
+  job::RescueSlot rescue_;
   Telemetry telemetry_;
   job::SlurmJob slurm_;
   Schedule schedule_;
@@ -64,6 +69,7 @@ class Agent {
   bool knows_aggregators_release_ = false;
   double next_send_s_ = 0;
   double next_spool_s_ = 0;
+  double next_alarm_s_ = 0;
 };
 
 }  // namespace memtrace::agent

@@ -18,6 +18,7 @@ wire::Update RankStream::update(bool full_state) const {
   update.set_rank(launch_.rank());
   update.set_incarnation(std::bit_cast<std::uint64_t>(launch_.started_s()));
   update.set_sequence(sequence_ + 1);
+  update.set_urgent(is_urgent_);
   if (full_state) *update.mutable_job() = launch_.job();
   if (answer_) *update.mutable_answer() = *answer_;
   return update;
@@ -28,7 +29,7 @@ void RankStream::send_update() {
   if ((socket_.get(zmq::sockopt::events) & ZMQ_POLLOUT) == 0) return;
   if (!transport::send(socket_, update(full_state_is_due_).SerializeAsString())) return;
   ++sequence_;
-  full_state_is_due_ = false;
+  full_state_is_due_ = is_urgent_ = false;
   answer_.reset();
   record_.mark_sent();
 }

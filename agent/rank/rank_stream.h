@@ -19,6 +19,9 @@ class RankStream {
   // It goes with the next update.
   void answer(wire::Answer answer) { answer_ = std::move(answer); }
 
+  // The next update asks for a commit at once.
+  void make_urgent() { is_urgent_ = true; }
+
   [[nodiscard]] wire::Update full_state_update() const { return update(true); }
   zmq::pollitem_t input() { return transport::input_of(socket_); }
 
@@ -30,6 +33,7 @@ class RankStream {
   zmq::socket_t socket_;
   std::uint64_t sequence_ = 0;
   bool full_state_is_due_ = true;
+  bool is_urgent_ = false;
   std::optional<wire::Answer> answer_;
 };
 

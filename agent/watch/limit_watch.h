@@ -27,6 +27,8 @@ class LimitWatch {
   // of them is not yet another rank's: the launcher kills the others within moments.
   void explain_end(const std::function<bool(std::int64_t before, std::int64_t after)>& claim);
 
+  [[nodiscard]] const proc::LimitProbe& probe() const { return probe_; }
+
  private:
   void read_limits(const Use& use);
   [[nodiscard]] std::optional<std::string> foresee() const;

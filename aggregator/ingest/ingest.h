@@ -22,6 +22,7 @@ class Ingest {
     Verdict verdict;
     int rank;
     std::optional<wire::Answer> answer{};
+    bool is_urgent = false;
   };
   Result apply(const wire::FromNode& message);
 

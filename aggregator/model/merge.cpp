@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "aggregator/model/extend.h"
+
 namespace memtrace {
 namespace {
 
@@ -36,7 +38,11 @@ void rebase(Rank& rank, const TreeImport& import, double by_s) {
   for (auto& [id, process] : rank.processes) rebase(process, import, by_s);
 }
 
-auto extent(const Rank& rank) { return std::pair(rank.end_delivered, rank.facts.end_s - rank.facts.start_s); }
+// A spool has a whole history, so it is more than a brief that is a little later.
+auto extent(const Rank& rank) {
+  const Moment end_s = rank.facts.history_end_s.value_or(rank.facts.end_s);
+  return std::tuple(rank.end_delivered, rank.facts.recovered.has_value(), end_s - rank.facts.start_s);
+}
 
 TreeImport import_code(Job& job, Job& part) {
   TreeImport import;
@@ -84,6 +90,24 @@ void merge_into(Job& job, Job part) {
                                     : part.facts.started_unix_s - job.facts.started_unix_s);
     job.ranks[number] = std::move(rank);
   }
+}
+
+bool extend_with(Job& job, Job rescued) {
+  auto& [number, later] = *rescued.ranks.begin();
+  const auto known = job.ranks.find(number);
+  if (known != job.ranks.end() && !is_extended_by(known->second, later)) return false;
+  later.end_delivered = false;
+  if (known == job.ranks.end()) {
+    later.facts.history_end_s = later.facts.start_s;
+    for (const auto& [id, process] : later.processes) {
+      if (later.facts.recovered) *later.facts.recovered += process.facts.peaks[index_of(MemoryKind::heap)].bytes;
+    }
+    merge_into(job, std::move(rescued));
+    return true;
+  }
+  rebase(later, import_code(job, rescued), known->second.facts.start_s - later.facts.start_s);
+  extend(known->second, std::move(later));
+  return true;
 }
 
 }  // namespace memtrace

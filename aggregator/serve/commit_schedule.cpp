@@ -1,6 +1,7 @@
 #include "aggregator/serve/commit_schedule.h"
 
 #include <cmath>
+#include <utility>
 
 #include "share/lib/protocol/limits.h"
 
@@ -11,6 +12,9 @@ constexpr double kCommitPeriodS = 1;
 constexpr double kCommitPacing = 50;
 // While no rank reaches a new peak, commits may be this far apart, or a quarter of the job's age.
 constexpr double kQuietCommitPeriodS = 5;
+// A node in danger may take the aggregator with it.
+constexpr double kDangerPeriodS = 0.1;
+constexpr double kDangerPacing = 4;
 // After a failure the launcher must hear promptly, so names are awaited only briefly.
 constexpr double kFailureGraceS = 0.1;
 constexpr double kFailureNamingS = 0.5;
@@ -21,18 +25,19 @@ double CommitSchedule::due_s(const Waiting& waiting) const {
   if (waiting.failed_since_s)
     return std::max(committed_s_ + cost_s_,
                     *waiting.failed_since_s + (waiting.is_named ? kFailureGraceS : kFailureNamingS));
+  if (news_ == News::danger) return committed_s_ + std::max(kDangerPeriodS, kDangerPacing * usual_cost_s_);
   // The others as a rule end within moments, and then one commit serves them all.
   if (waiting.since_s) {
-    return std::max(committed_s_ + 4 * cost_s_,
+    return std::max(committed_s_ + 4 * usual_cost_s_,
                     std::max(committed_s_, *waiting.since_s) + 1.5 * protocol::send_period_s(size_));
   }
   if (news_ == News::none) return INFINITY;
   const double quiet_s = news_ == News::new_peak ? 0 : std::min(committed_s_ / 4, kQuietCommitPeriodS);
-  return committed_s_ + std::max({kCommitPeriodS, quiet_s, kCommitPacing * cost_s_});
+  return committed_s_ + std::max({kCommitPeriodS, quiet_s, kCommitPacing * usual_cost_s_});
 }
 
 void CommitSchedule::committed(double now_s, double cost_s) {
-  if (has_news()) cost_s_ = cost_s;
+  if (has_news()) usual_cost_s_ = std::min(cost_s, std::exchange(cost_s_, cost_s));
   committed_s_ = now_s;
   news_ = News::none;
 }

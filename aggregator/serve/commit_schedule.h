@@ -10,7 +10,7 @@ namespace memtrace::aggregator {
 class CommitSchedule {
  public:
   // What the file lacks, the least pressing first.
-  enum class News : std::uint8_t { none, routine, new_peak };
+  enum class News : std::uint8_t { none, routine, new_peak, danger };
 
   // The ranks that have ended, and wait for a commit.
   struct Waiting {
@@ -33,7 +33,8 @@ class CommitSchedule {
   int size_;
   News news_ = News::none;
   double committed_s_ = -1e9;
-  double cost_s_ = 0;  // of the last commit that had news
+  double cost_s_ = 0;        // of the last commit that had news
+  double usual_cost_s_ = 0;  // the lesser of the last two, as one may have met a stalled disk
 };
 
 }  // namespace memtrace::aggregator

@@ -7,10 +7,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "aggregator/rescue/rescued.h"
 #include "aggregator/serve/chosen_nodes.h"
+#include "aggregator/serve/heartbeat.h"
 #include "share/lib/container/image.h"
 #include "share/lib/job/launch.h"
-#include "share/lib/job/naming.h"
 #include "share/lib/job/rendezvous.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/log.h"
@@ -28,6 +29,9 @@ constexpr int kPidsPerRequest = 4;
 constexpr double kRequestNamingS = 3;
 // For the file and the symbolizer, and for leaders that are still trying each of our addresses.
 constexpr std::size_t kOwnDescriptors = 64;
+// A commit needs about this many times the file's size: for its image, a copy, and the kernel's pages until they are
+// written.
+constexpr Bytes kCommitRoom = 3;
 
 std::string other_release_on(std::string_view host) {
   return fmt::format("{} runs another version of memtrace, so its ranks are missing. Use one installation on all nodes",
@@ -53,6 +57,7 @@ Server::Server(wire::Launch launch, os::Descriptor starter, job::JobFolder folde
 }
 
 void Server::run() {
+  const Heartbeat heartbeat(launch_);
   for (double last_s = os::now_s(); !job_.finished;) {
     listener_.wait(last_s + std::max(0.0, std::min({next_tick_s_, commit_due_s(),
                                                     summary_rank_ ? awake_s_ + kSummaryPollS : INFINITY}) -
@@ -162,7 +167,7 @@ void Server::warn(const std::string& warning) {
 
 void Server::take_update(const wire::FromNode& message, Link& link) {
   const LocationId first_new_location = job_.tree.locations().end_id();
-  const auto [verdict, number, rank_answer] = ingest_.apply(message);
+  const auto [verdict, number, rank_answer, is_urgent] = ingest_.apply(message);
   const bool was_idle = link.names.empty();
   link.names.add(job_, first_new_location);
   if (job_.ranks.contains(number) && link_of_.try_emplace(number, &link).second) link.ranks.push_back(number);
@@ -182,8 +187,10 @@ void Server::take_update(const wire::FromNode& message, Link& link) {
     return;
   }
 
-  schedule_.hear(CommitSchedule::News::routine);
+  schedule_.hear(is_urgent ? CommitSchedule::News::danger : CommitSchedule::News::routine);
   const Rank& rank = job_.ranks.at(number);
+  if (rank.host == rendezvous().host())
+    room_here_ = rank.tables.dangers.empty() || rank.end_delivered ? INT64_MAX : rank.tables.dangers[0].room;
   if (Bytes& known = known_peaks_[number]; rank.facts.tree_pss.bytes > known + known / 100) {
     known = rank.facts.tree_pss.bytes;
     schedule_.hear(CommitSchedule::News::new_peak);
@@ -199,6 +206,7 @@ void Server::take_update(const wire::FromNode& message, Link& link) {
 
 void Server::mark_lost(int rank) {
   job_.ranks.at(rank).facts.end = {EndKind::lost, std::nullopt};
+  if (job_.ranks.at(rank).host == rendezvous().host()) room_here_ = INT64_MAX;
   schedule_.hear(CommitSchedule::News::routine);
 }
 
@@ -287,6 +295,8 @@ bool Server::may_finish() const {
 
 double Server::commit_due_s() const {
   if (may_finish()) return 0;
+  // It must not be what fills its own node. The agents have rescued what matters.
+  if (room_here_ < kCommitRoom * file_size_ && !shutdown_.first_wait_s(false)) return request_commit_due_s();
   const auto failed_s = shutdown_.first_wait_s(true);
   return std::min(request_commit_due_s(),
                   schedule_.due_s({shutdown_.first_wait_s(false), failed_s, !failed_s || all_is_named()}));
@@ -294,13 +304,20 @@ double Server::commit_due_s() const {
 
 void Server::commit() {
   job_.finished = may_finish();
-  if (job_.finished) name_leftovers();
+  std::optional<Rescued> rescued;
+  if (job_.finished) {
+    rescued.emplace(launch_.settings().output(), job_.facts.key).add_to(job_);
+    name_leftovers(job_, {launch_.settings().search_dirs().begin(), launch_.settings().search_dirs().end()});
+  }
   settle_chosen_nodes(launch_, job_);
   const double began_s = os::now_s();
   try {
     const bool has_none = job_.ranks.empty() && (launch_.attached() || job::may_choose_no_rank(launch_));
     if ((schedule_.has_news() || job_.finished || !commit_error_.empty()) && !has_none) publisher_.commit(job_);
     commit_error_.clear();
+    std::error_code absent;
+    if (const auto size = fs::file_size(publisher_.path(), absent); !absent) file_size_ = static_cast<Bytes>(size);
+    if (rescued) rescued->remove();
   } catch (const std::exception& error) {
     commit_error_ = error.what();
   }
@@ -321,15 +338,6 @@ void Server::commit() {
   for (auto& [seat, link] : links_) flush(link);
   finish_request();
   if (starter_) tell_starter();
-}
-
-// For nodes that were lost. Clusters share their software, so this node is likely to have the same files.
-void Server::name_leftovers() {
-  const auto unnamed = unnamed_locations(job_);
-  if (unnamed.empty()) return;
-  wire::NameRequest request = request_names(job_, unnamed);
-  *request.mutable_search_dirs() = launch_.settings().search_dirs();
-  apply_names(job::Naming(request).result(), job_);
 }
 
 void Server::answer(int rank) {

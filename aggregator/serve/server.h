@@ -50,7 +50,6 @@ class Server {
   void answer(int rank);
   void pass_on_summary();
   void wait_for_summary();
-  void name_leftovers();
   void ask_for_names(Link& link, bool urgent) const;
   void flush(Link& link);
 
@@ -77,6 +76,8 @@ class Server {
   double awake_s_ = 0;  // the aggregator's age, less the time that it was stopped or busy
   double next_tick_s_ = 0;
   std::string commit_error_;
+  Bytes file_size_ = 0;
+  Bytes room_here_ = INT64_MAX;  // while its own node is in danger
 };
 
 }  // namespace memtrace::aggregator

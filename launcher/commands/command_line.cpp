@@ -7,6 +7,7 @@
 #include "launcher/commands/reading.h"
 #include "launcher/supervise/before_launcher.h"
 #include "share/lib/job/launch.h"
+#include "share/lib/job/remains.h"
 #include "share/lib/text/printable.h"
 
 namespace memtrace::cli {
@@ -40,6 +41,10 @@ int dispatch(Words arguments) {
     std::error_code ignored;  // the aggregator's host may lack it
     fs::current_path(arguments[2], ignored);
     summarize(arguments[1], {arguments.begin() + 3, arguments.end()});
+    return 0;
+  }
+  if (arguments.size() == 3 && arguments[0] == job::kForRecovery) {
+    recover_folder(arguments[1], arguments[2]);
     return 0;
   }
   const Subcommand* command = arguments.empty() ? nullptr : command_named(arguments.front());

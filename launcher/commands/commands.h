@@ -100,6 +100,10 @@ struct MergeArguments {
 };
 int merge_command(const MergeArguments& arguments);
 
+int recover_command(const std::string& file);
+// For a job's folder whose agents were killed: see job::kForRecovery.
+void recover_folder(const std::string& folder, const std::string& when);
+
 int symbolize_command(const std::string& file, const Words& search_dirs);
 
 int doctor_command(const Words& programs, bool check);

@@ -4,11 +4,10 @@
 #include <unistd.h>
 
 #include "aggregator/ingest/ingest.h"
-#include "aggregator/ingest/names.h"
+#include "aggregator/rescue/rescued.h"
 #include "aggregator/store/job_file.h"
 #include "aggregator/store/publisher.h"
 #include "launcher/commands/commands.h"
-#include "share/lib/job/naming.h"
 #include "share/lib/job/spool.h"
 #include "share/lib/os/log.h"
 #include "share/lib/text/printable.h"
@@ -83,15 +82,18 @@ int merge_command(const MergeArguments& arguments) {
   aggregator::Publisher publisher =
       take_in_own_file(output, job)
           .value_or(publisher_of(output, arguments.force ? Replaces::present_file : Replaces::nothing));
+  aggregator::Rescued rescued(output, job.facts.key);
+  rescued.add_to(job);
   job.finished = true;
   for (auto& [number, rank] : job.ranks) {
-    if (!rank.end_delivered) rank.facts.end = {EndKind::lost, std::nullopt};
+    if (rank.facts.end.kind == EndKind::running) rank.facts.end = {EndKind::lost, std::nullopt};
   }
-  wire::NameRequest request = aggregator::request_names(job, aggregator::unnamed_locations(job));
-  for (const std::string& folder : arguments.search_dirs) request.add_search_dirs(fs::absolute(folder));
-  aggregator::apply_names(job::Naming(request).result(), job);
+  Words search_dirs;
+  for (const std::string& folder : arguments.search_dirs) search_dirs.push_back(fs::absolute(folder));
+  aggregator::name_leftovers(job, search_dirs);
 
   publisher.commit(job);
+  rescued.remove();
   if (!publisher.notice().empty()) os::log_warning(publisher.notice());
   ReadArguments summary;
   summary.files = {publisher.path()};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "aggregator/rescue/rescued.h"
 #include "aggregator/store/job_file.h"
 #include "launcher/commands/typed_files.h"
 #include "launcher/output/sink.h"
@@ -39,9 +40,15 @@ std::string output_named(const char* flag, const std::string& value) {
   return std::string(text::trimmed(value));
 }
 
-std::unique_ptr<Report> load_report(const std::string& file, const ReportOptions& options) {
+std::unique_ptr<Report> load_report(const std::string& file, ReportOptions options, aggregator::Care care) {
   const Progress progress("Reading " + text::printable(file, 60));
-  return std::make_unique<Report>(aggregator::read_job(file), options);
+  Job job = aggregator::read_job(file);
+  std::error_code ignored;
+  const fs::path path = fs::canonical(file, ignored);
+  const bool has_gained = aggregator::Rescued(path, job.facts.key).add_to(job);
+  options.aftermath.collection = aggregator::collection_of(path, job, care);
+  if (has_gained || options.aftermath.collection == Collection::dead) aggregator::name_leftovers(job);
+  return std::make_unique<Report>(std::move(job), options);
 }
 
 void print(const std::string& text) {

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "aggregator/rescue/liveness.h"
 #include "launcher/commands/commands.h"
 #include "launcher/views/views.h"
 #include "share/lib/protocol/wire.pb.h"
@@ -14,7 +15,9 @@ std::vector<int> ranks_in(const Words& lists);
 ReportOptions options_from(const ReadArguments& arguments);
 std::optional<Bytes> size_option(const char* flag, const std::string& value);
 std::string output_named(const char* flag, const std::string& value);
-std::unique_ptr<Report> load_report(const std::string& file, const ReportOptions& options);
+// With what was rescued beside it, if it stops early.
+std::unique_ptr<Report> load_report(const std::string& file, ReportOptions options,
+                                    aggregator::Care care = aggregator::Care::glance);
 
 // To standard output, in colour if that is wanted.
 void print(const std::string& text);

@@ -9,6 +9,7 @@
 #include "launcher/commands/typed_files.h"
 #include "launcher/html/page.h"
 #include "launcher/output/terminal.h"
+#include "share/lib/job/slurm.h"
 #include "share/lib/os/files.h"
 #include "share/lib/os/log.h"
 #include "share/lib/text/printable.h"
@@ -40,6 +41,20 @@ ReportOptions summary_options(const Words& rules_files) try {
 } catch (const UserError& error) {
   os::log_warning(os::explain(error));
   return {};
+}
+
+void ask_slurm_of_end(Report& report) {
+  constexpr std::array kLiveStates{"PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "STOPPED", "COMPLETING"};
+  if (report.job.ranks.empty() || report.job.ranks.begin()->second.tables.slurm.empty()) return;
+  const auto [state, of_step] = job::state_in_slurm(report.job.ranks.begin()->second.tables.slurm[0],
+                                                    job::slurm_id_of({.key = "", .id = report.job.facts.id}).step);
+  if (state.empty()) return;
+  // That a job runs says nothing of its step, which may have died long ago.
+  Collection collection = report.oom.aftermath.collection;
+  if (collection == Collection::unknown && std::ranges::count(kLiveStates, state) == 0) collection = Collection::dead;
+  if (state == "SUSPENDED" || (collection == Collection::unknown && state == "RUNNING" && of_step))
+    collection = Collection::running;
+  report.oom = analysis::explain_oom(report.job, report.overview, report.sites, {collection, state, of_step});
 }
 
 }  // namespace
@@ -96,10 +111,10 @@ int peak_command(const ReadArguments& arguments, bool tree) {
 }
 
 int oom_command(const ReadArguments& arguments) {
-  const ReportOptions options = options_from(arguments);
-  const auto loaded = load_report(arguments.files.at(0), options);
-  const Report& report = *loaded;
-  print(arguments.json ? oom_json(report) : oom_text(report));
+  const std::string& file = arguments.files.at(0);
+  const auto report = load_report(file, options_from(arguments), aggregator::Care::watch);
+  if (!report->oom.is_certain) ask_slurm_of_end(*report);
+  print(arguments.json ? oom_json(*report, file) : oom_text(*report, file));
   return 0;
 }
 

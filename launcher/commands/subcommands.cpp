@@ -215,6 +215,12 @@ int merge(CLI::App& app, const Parse& parse) {
   return parse() ? merge_command(merge) : 0;
 }
 
+int recover(CLI::App& app, const Parse& parse) {
+  std::string file;
+  app.add_option("FILE", file, "The job file, where the job wrote it")->required()->type_name("");
+  return parse() ? recover_command(file) : 0;
+}
+
 int record_system(CLI::App& app, const Parse& parse) {
   protocol::GivenOptions given;
   add_collection_options(app, given);
@@ -287,6 +293,10 @@ constexpr std::array kCommands{
                "memtrace symbolize job.h5 --search-dir build"},
     Subcommand{"merge", merge, "PART...", "Makes or completes a job file from the spools that a job left",
                "memtrace merge spools/* -o job.h5"},
+    Subcommand{"recover", recover, "FILE",
+               "Completes a job file from what a kill of the job and memtrace left on this node",
+               "memtrace recover job.h5\n"
+               "srun -w cn45 memtrace recover job.h5"},
     Subcommand{"doctor", doctor, "[PROGRAM...]",
                "Checks what works on this machine, and says how to mend what does not",
                "memtrace doctor ./app\n"

@@ -138,7 +138,7 @@ std::string peak_json(const Report& report, const analysis::PeakStory& story, bo
   return document(fields);
 }
 
-std::string oom_json(const Report& report) {
+std::string oom_json(const Report& report, const std::string& file) {
   const analysis::Oom& oom = report.oom;
   Json components = Json::object();
   for (const auto& [component, bytes] : oom.components) components[std::string(component)] = bytes;
@@ -161,8 +161,26 @@ std::string oom_json(const Report& report) {
     for (const DriverComponent& part : oom.process->tables.driver_components)
       device["driver_components"][part.name] = part.bytes;
   }
+  const std::optional<int> at = oom.stand ? oom.stand->rank : oom.rank;
+  Json danger;
+  if (oom.stand) {
+    const Danger& last = oom.stand->danger;
+    danger = {{"time_s", static_cast<double>(last.time_s)},
+              {"limit", last.limit},
+              {"used", last.used},
+              {"room", last.room},
+              {"bytes_per_s", last.bytes_per_s}};
+  }
+  const std::vector<std::string> hosts = hosts_to_recover(report.job, oom.aftermath.collection);
+  const Json recover{{"command", {"memtrace", "recover", file}}, {"hosts", hosts}};
   return document({{"verdict", analysis::Oom::kVerdictNames[static_cast<std::size_t>(oom.verdict)]},
+                   {"certain", oom.is_certain},
                    {"rank", or_null(oom.rank)},
+                   {"host", at ? Json(report.job.ranks.at(*at).host) : Json()},
+                   {"collection", name_of(oom.aftermath.collection)},
+                   {"slurm_state", or_null(oom.aftermath.slurm_state)},
+                   {"danger", std::move(danger)},
+                   {"recover", hosts.empty() ? Json() : recover},
                    {"ended_by_launcher", oom.ended_by_launcher},
                    {"limit", or_null(oom.limit)},
                    {"limit_source", or_null(oom.limit_name())},

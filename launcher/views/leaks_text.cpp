@@ -128,6 +128,7 @@ std::string doubt_lines(const Report& report) {
 }
 
 std::string stopped_line(const Report& report) {
+  if (!report.leaks.gaps.empty()) return "";
   for (const auto& [number, rank] : report.job.ranks) {
     if (!rank.facts.warned_s || !report.leaks.found.empty() || !report.leaks.too_young.empty()) continue;
     return fmt::format("  Rank {} was warned of its limit at {}, and that growth has since stopped.\n", number,

@@ -79,9 +79,38 @@ std::string remedy_for_overflow(const Report& report) {
       raise);
 }
 
+std::string danger_phrase(const Report& report) {
+  const Danger& danger = report.oom.stand->danger;
+  const std::string rate =
+      danger.bytes_per_s < 1 << 20
+          ? ""
+          : fmt::format(", and that grew by {}/s", text::format_size(static_cast<Bytes>(danger.bytes_per_s)));
+  return fmt::format("{} was in use under {}{}", text::format_size(danger.used),
+                     limit_phrase(danger.limit, danger.source), rate);
+}
+
+std::string stand_host(const Report& report) {
+  return text::printable(report.job.ranks.at(report.oom.stand->rank).host);
+}
+
+// Of an end that memtrace did not live to see.
+std::string stand_sentence(const Report& report) {
+  const analysis::Oom& oom = report.oom;
+  const std::string when = text::format_time(report.job.ranks.at(*oom.rank).facts.end_s);
+  const std::string most = oom.ranks_counted.size() > 1 ? fmt::format(" Rank {} grew most.", *oom.rank) : "";
+  if (oom.evidence == Evidence::group_kill) {
+    return fmt::format(
+        "the kernel killed the job's whole control group on {}, and memtrace with it, after {}, under {}.{}",
+        stand_host(report), when, limit_of(oom), most);
+  }
+  return fmt::format("the data stops at the limit on {} after {}: {}.{}", stand_host(report), when,
+                     danger_phrase(report), most);
+}
+
 std::string cause_sentence(const Report& report) {
   const analysis::Oom& oom = report.oom;
   if (oom.evidence == Evidence::overflow) return overflow_sentence(report);
+  if (oom.evidence == Evidence::group_kill || oom.evidence == Evidence::stops_at_limit) return stand_sentence(report);
   if (oom.evidence == Evidence::refused) {
     const Failure& failure = *oom.fatal->failure;
     if (is_on_device(failure.kind) && !oom.fatal->is_absurd) return device_sentence(report);
@@ -94,17 +123,57 @@ std::string cause_sentence(const Report& report) {
                                          : fmt::format(", and was refused under {}.", limit_of(oom)));
   }
   const std::string when = text::format_time(oom.process->facts.end_s);
+  if (oom.evidence == Evidence::slurms_word) {
+    return fmt::format("Slurm says so. {} was last seen after {}, when the job had had {} there, under {}.",
+                       report.job.facts.size == 1 ? "The program" : "R" + who(report).substr(1), when,
+                       size_phrase(oom.used), limit_of(oom));
+  }
   if (oom.evidence == Evidence::bus_error)
     return fmt::format("{} died of SIGBUS after {}, having filled {}.", who(report), when, limit_of(oom));
   return fmt::format("the kernel killed {} after {}, under {}. The job had {} there.", who(report), when, limit_of(oom),
                      size_phrase(oom.used));
 }
 
+std::string unfinished_sentence(const Report& report) {
+  const analysis::Oom& oom = report.oom;
+  const std::string danger =
+      oom.stand ? fmt::format(" On {}, {}.", stand_host(report), danger_phrase(report)) : std::string();
+  if (oom.aftermath.collection == Collection::running) {
+    return "Unknown: the job is still running, and no rank has failed." + danger +
+           (oom.stand ? " `memtrace leaks` shows what grows." : "");
+  }
+  if (oom.aftermath.collection == Collection::dead) {
+    return fmt::format(
+        "Unknown: the job is dead, and memtrace was killed with it. Its data stops after {}, and shows no node at its "
+        "limit then.{}",
+        text::format_time(report.overview.duration_s), danger);
+  }
+  return "Unknown: no rank has failed in this data. The job is still running, or memtrace was killed with it: ask "
+         "where the job wrote the file." +
+         danger;
+}
+
+// What the verdict rests on, beyond the file.
+std::string aftermath_lines(const Report& report) {
+  const analysis::Oom& oom = report.oom;
+  const analysis::Aftermath& aftermath = oom.aftermath;
+  std::string words;
+  if (oom.ran_out() && !oom.is_certain && oom.evidence == Evidence::stops_at_limit) {
+    words = aftermath.collection == Collection::unknown
+                ? "That is inferred, and holds only if the job is no longer running. "
+                : "That is inferred: memtrace was killed there too, and saw no more. ";
+  }
+  if (!aftermath.slurm_state.empty()) {
+    words += fmt::format("In Slurm the {} is {}.", aftermath.state_of_step ? "step" : "job",
+                         text::printable(aftermath.slurm_state, 40));
+  }
+  return words.empty() ? "" : wrapped(text::trimmed(words), 2);
+}
+
 std::string doubt_sentence(const Report& report) {
   const analysis::Oom& oom = report.oom;
   if (oom.evidence == Evidence::no_failure) return "No out-of-memory death: no rank failed.";
-  if (oom.evidence == Evidence::unfinished)
-    return "Unknown: no rank has failed in this data. The job is still running, or memtrace was killed with it.";
+  if (oom.evidence == Evidence::unfinished) return unfinished_sentence(report);
   if (oom.evidence == Evidence::ranks_missing)
     return "Unknown: no rank has failed in this data, but some ranks are missing from it.";
   if (oom.evidence == Evidence::other_failure)
@@ -235,7 +304,8 @@ std::string verdict_lines(const Report& report, std::size_t frames) {
       {Verdict::host_mapped, "host mappings"}, {Verdict::stack, "stack"},
       {Verdict::device, "device memory"},      {Verdict::other_process, "taken by another process"}};
   const char* what = kWhat.at(oom.verdict);
-  std::string text = wrapped(fmt::format("Out of memory ({}): {}", what, cause_sentence(report)), 2);
+  std::string text = wrapped(
+      fmt::format("Out of memory ({}){}: {}", what, oom.is_certain ? "" : ", most likely", cause_sentence(report)), 2);
   if (oom.verdict == Verdict::other_process && oom.outsiders.empty())
     return text +
            fmt::format("    Processes that cannot be seen from here held about {}.\n", size_phrase(oom.unaccounted));
@@ -256,18 +326,24 @@ std::string verdict_lines(const Report& report, std::size_t frames) {
 
 std::string oom_verdict_lines(const Report& report) { return report.oom.ran_out() ? verdict_lines(report, 2) : ""; }
 
-std::string oom_text(const Report& report) {
+std::string oom_text(const Report& report, const std::string& file) {
   const analysis::Oom& oom = report.oom;
   std::string text = oom.ran_out() ? verdict_lines(report, report.all ? SIZE_MAX : kFailureFrames)
                                    : wrapped(doubt_sentence(report), 0) + failure_line(report.job);
   if (oom.ran_out()) text.erase(0, 2);
+  text += aftermath_lines(report);
   if (!oom.ended_by_launcher.empty())
     text += fmt::format("  The launcher then ended {}.\n", text::ranks_phrase(oom.ended_by_launcher));
   if (oom.rank && oom.verdict != Verdict::none && oom.verdict != Verdict::stack)
     text += account_section(report) + cann_section(report);
   text += survived_section(report);
   if (oom.ran_out()) text += "\n" + wrapped("Next: " + next_step(report), 0);
-  return text + warning_lines(report.overview.warnings);
+  const std::string recovery = recovery_lines(hosts_to_recover(report.job, oom.aftermath.collection), file);
+  if (!recovery.empty()) text += "\n" + recovery;
+  std::vector<std::string> warnings = report.overview.warnings;
+  if (oom.evidence == Evidence::unfinished || oom.aftermath.collection == Collection::dead)
+    std::erase(warnings, analysis::unfinished_warning(report.overview));
+  return text + warning_lines(warnings);
 }
 
 }  // namespace memtrace::cli

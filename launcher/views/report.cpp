@@ -42,7 +42,7 @@ Report::Report(Job whole, const ReportOptions& options)
       sites(job, options.rules),
       resident(analysis::resident_at_peak(job, sites)),
       leaks(analysis::find_leaks(job, overview, sites, options.criteria)),
-      oom(analysis::explain_oom(job, overview, sites)),
+      oom(analysis::explain_oom(job, overview, sites, options.aftermath)),
       device_calls(analysis::device_calls_of(job, sites)),
       load(analysis::load_of(job)),
       least_growth(options.criteria.threshold.value_or(analysis::LeakCriteria::kDefaultThreshold)),

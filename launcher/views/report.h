@@ -20,6 +20,7 @@ struct ReportOptions {
   analysis::LeakCriteria criteria;
   std::optional<Bytes> memory_limit;
   bool all = false;  // no list is shortened, and MPI's sites are not folded
+  analysis::Aftermath aftermath{};
 };
 
 // Its parts refer to its job, so it stays where it is made.

@@ -27,8 +27,14 @@ std::string peak_text(const Report& report, const analysis::PeakStory& story);
 std::string peak_json(const Report& report, const analysis::PeakStory& story, bool with_tree = false);
 std::string routines_text(const Report& report);
 
-std::string oom_text(const Report& report);
-std::string oom_json(const Report& report);
+// `file` is as the user named it.
+std::string oom_text(const Report& report, const std::string& file);
+std::string oom_json(const Report& report, const std::string& file);
+
+// The nodes that may hold the ledgers of ranks whose agents were killed.
+std::vector<std::string> hosts_to_recover(const Job& job, Collection collection);
+// What to type there. Empty if there are none.
+std::string recovery_lines(const std::vector<std::string>& hosts, const std::string& file);
 
 struct Comparison {
   const Report& before;

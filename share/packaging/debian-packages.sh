@@ -16,7 +16,7 @@ declare -A groups=(
   [full]="clang libclang-rt-dev heaptrack gdb hpcc libpython3.11-testsuite
           golang-go libdevel-nytprof-perl environment-modules dpkg-dev file git quantum-espresso-data
           quantum-espresso gromacs qemu-system-x86 qemu-system-arm busybox-static cpio debootstrap
-          libeigen3-dev libarmadillo-dev libboost-dev python3-petsc4py-real"
+          libeigen3-dev libarmadillo-dev libboost-dev python3-petsc4py-real libevent-core-2.1-7 libtirpc3 libsqlite3-0"
   [arm]="g++-aarch64-linux-gnu make cmake pkg-config protobuf-compiler qemu-user mmdebstrap patchelf"
   [lint]="git clang-format clang-tidy shellcheck black flake8 python3-mypy"
 )

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Slurm's Epilog. It runs as root on each node after a job, and a failure would drain the node, so it always succeeds.
-# As root it only reads three numbers of Slurm's. Then, as the job's user, it moves that job's spools beside their
-# output and removes its leftover folders.
+# As root it only reads three numbers of Slurm's. Then, as the job's user, it completes that job's files from
+# any ledgers that are left, moves its spools beside their output and removes its leftover folders.
 exec </dev/null >/dev/null 2>&1
 PATH=/usr/bin:/bin
 

@@ -1,4 +1,5 @@
 // Control groups and Yama are the machine's, so here they are folders that look like them.
+// tests/jobs/test_kernel.py has the real ones.
 #include "share/lib/proc/limits.h"
 
 #include <gmock/gmock.h>
@@ -10,6 +11,7 @@
 #include "agent/history/usage_digest.h"
 #include "agent/inject/refusal.h"
 #include "share/lib/proc/proc.h"
+#include "share/lib/proc/room.h"
 #include "share/lib/text/node_list.h"
 
 namespace memtrace {
@@ -49,6 +51,26 @@ TEST_F(Machine, WithNoOtherLimitItIsTheNodesMemory) {
   EXPECT_EQ(std::tuple(limits.limit, limits.source, limits.used, limits.oom_counter),
             std::tuple(8192 * kMiB, LimitSource::node, 2048 * kMiB, "node"));
   EXPECT_EQ(probe().oom_kills(), 40);
+}
+
+TEST_F(Machine, TheLeastRoomMayBeInAWiderGroupAndSwapAddsToIt) {
+  put("proc/7/cgroup", "0::/all/job\n");
+  for (const auto& [group, limit, charged] : {std::tuple("all", 1000, 990), std::tuple("all/job", 500, 200)}) {
+    put("sys/fs/cgroup/"s + group + "/memory.stat", "inactive_file 41943040\n");
+    put("sys/fs/cgroup/"s + group + "/memory.max", std::to_string(limit * kMiB));
+    put("sys/fs/cgroup/"s + group + "/memory.current", std::to_string(charged * kMiB));
+  }
+  const auto least = [&] {
+    const Danger danger = proc::RoomGauge(probe().groups(), root).read();
+    return std::tuple(danger.limit / kMiB, danger.used / kMiB, danger.room / kMiB);
+  };
+  EXPECT_EQ(least(), std::tuple(1000, 950, 50));
+  put("proc/meminfo", "MemTotal: 8388608 kB\nMemAvailable: 6291456 kB\nSwapFree: 1048576 kB\n");
+  put("sys/fs/cgroup/all/job/memory.swap.max", std::to_string(100 * kMiB));
+  put("sys/fs/cgroup/all/job/memory.swap.current", std::to_string(30 * kMiB));
+  EXPECT_EQ(least(), std::tuple(1000, 950, 120));
+  put("sys/fs/cgroup/all/job/memory.high", std::to_string(170 * kMiB));
+  EXPECT_EQ(least(), std::tuple(170, 160, 80));
 }
 
 TEST_F(Machine, Version2TakesTheTightestGroupAboveAndLeavesOutPageCache) {

@@ -68,12 +68,26 @@ TEST(CommitSchedule, WaitsForNewsAndLongerWhileNoPeakIsNew) {
 
 TEST(CommitSchedule, SpacesCostlyCommitsUnlessARankHasFailed) {
   aggregator::CommitSchedule schedule(4);
-  schedule.hear(News::routine);
-  schedule.committed(100, 2);
+  for (const double at_s : {90, 100}) {
+    schedule.hear(News::routine);
+    schedule.committed(at_s, 2);
+  }
   schedule.hear(News::new_peak);
   EXPECT_EQ(schedule.due_s({}), 200);
   EXPECT_DOUBLE_EQ(schedule.due_s({110, 110, true}), 110.1);
   EXPECT_DOUBLE_EQ(schedule.due_s({110, 110, false}), 110.5);
+  schedule.hear(News::danger);
+  EXPECT_EQ(schedule.due_s({}), 108);
+}
+
+TEST(CommitSchedule, IsNotHeldUpByOneSlowCommit) {
+  aggregator::CommitSchedule schedule(4);
+  for (const double cost_s : {3.0, 0.01, 5.0}) {
+    schedule.hear(News::new_peak);
+    schedule.committed(100, cost_s);
+    schedule.hear(News::new_peak);
+    EXPECT_EQ(schedule.due_s({}), 101);
+  }
 }
 
 class Access : public testing::Test {

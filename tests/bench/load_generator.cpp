@@ -1,17 +1,20 @@
 // Plays a large job to the real aggregator, over the real protocol, with the agent's own encoder.
-// Usage: memtrace-load-generator RANKS SECONDS OUTPUT [HISTORY]. It connects by TCP, so run it in a network namespace.
-// With HISTORY, the ranks have already run for that many seconds. One rank leaks 2 KiB a second.
-// It prints a word at each stage, and the aggregator logs its commits to standard error.
+// Usage: memtrace-load-generator RANKS SECONDS OUTPUT [HISTORY [NODES]]. It connects by TCP, so run it in a network
+// namespace. With HISTORY, the ranks have already run for that many seconds. One rank leaks 2 KiB a second. With NODES,
+// that many nodes then fill their memory in 4 s, and it ends as if they had been killed. It prints a word at each
+// stage, and the aggregator logs its commits to standard error.
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <random>
 #include <thread>
 
-#include "agent/history/rank_record.h"
+#include "agent/history/rank_brief.h"
 #include "agent/history/stack_history.h"
+#include "agent/watch/danger_sense.h"
 #include "share/lib/job/launch.h"
 #include "share/lib/job/rendezvous.h"
+#include "share/lib/job/rescue.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/log.h"
 #include "share/lib/protocol/codec.h"
@@ -31,6 +34,9 @@ constexpr int kBusyStacks = 200;
 constexpr int kReadingsPerSend = 10;
 constexpr int kLeakingRank = 7;
 constexpr int kLeakingLine = 4711;
+constexpr int kFillingLine = 4712;
+constexpr Bytes kNodeLimit = Bytes{64} << 30;
+constexpr double kFillingS = 4;
 
 void announce(const char* stage) {
   fmt::print("{}\n", stage);
@@ -76,6 +82,24 @@ class SimulatedRank {
     record_.facts.end_s = process_->facts.end_s = to_s;
   }
 
+  // From a line that it has never used before.
+  void fill(Bytes bytes, double time_s, const std::vector<Danger>& dangers) {
+    CallTree& tree = record_.tree;
+    const FrameId stack = tree.add_frame(kRootFrame, tree.add_location({0, kFillingLine}));
+    if (process_->usage.back().stack != stack) process_->usage.push_back({.stack = stack, .allocations = 1});
+    Usage& usage = process_->usage.back();
+    usage.live = usage.at_peak = usage.allocated = bytes;
+    process_->condense();
+    process_->tables.recent_growth = {{stack, MemoryKind::heap, 0, bytes}};
+    record_.tables.dangers = dangers;
+    record_.tree_pss.observe(time_s, bytes);
+    record_.facts.tree_pss.raise(bytes, time_s);
+    record_.facts.node_pss.raise(bytes * kRanksPerNode, time_s);
+    record_.facts.end_s = process_->facts.end_s = time_s;
+  }
+
+  [[nodiscard]] wire::Update brief() const { return encode_brief(record_, job::RescueSlot::kMostBytes); }
+
   void end() { record_.facts.end = process_->facts.end = {EndKind::exit, 0}; }
 
   std::string take_update(bool full_state) {
@@ -99,10 +123,14 @@ class SimulatedRank {
   StackHistory history_;
 };
 
+std::string host_of(std::size_t node) { return fmt::format("node{:04}", node); }
+
+std::size_t model_of(int rank) { return rank == kLeakingRank ? kDistinctRanks : rank % kDistinctRanks; }
+
 wire::FromNode message_from(std::size_t node) {
   wire::FromNode message;
   message.set_protocol(protocol::kProtocolVersion);
-  message.set_host(fmt::format("node{:04}", node));
+  message.set_host(host_of(node));
   return message;
 }
 
@@ -151,18 +179,50 @@ class Cluster {
       announce("ended");
     }
     for (int rank = 0; rank < launch_.job().size(); ++rank) {
-      wire::Update own;
-      own.set_rank(rank);
-      own.set_sequence(sequence_);
-      if (sequence_ == 1) *own.mutable_job() = launch_.job();
-      wire::FromNode message = message_from(rank / kRanksPerNode);
-      message.set_update(updates[rank == kLeakingRank ? kDistinctRanks : rank % kDistinctRanks] +
-                         own.SerializeAsString());  // joined messages merge
-      if (!transport::send(nodes_[rank / kRanksPerNode], message.SerializeAsString()))
-        throw std::runtime_error("a queue is full");
+      send(rank, updates[model_of(rank)], false);
       if (rank % kRanksPerNode == 0 && !is_last)
         listen(launch_.started_s() + from_s + (to_s - from_s) * rank / launch_.job().size());
     }
+  }
+
+  // The last `count` nodes do as their agents would, from half of their limit up to it. One look serves them all.
+  void fill_nodes(double from_s, int count) {
+    const int size = launch_.job().size();
+    const int first = std::max(0, static_cast<int>(nodes_.size()) - count) * kRanksPerNode;
+    std::vector<job::RescueSlot> slots;
+    for (wire::Launch launch = launch_; std::ssize(slots) < size - first;) {
+      launch.set_rank(first + static_cast<int>(slots.size()));
+      slots.emplace_back(launch, host_of(launch.rank() / kRanksPerNode), launch.rank() % kRanksPerNode);
+    }
+    DangerSense sense(size, kRanksPerNode);
+    std::vector<Danger> dangers;
+    int rescues = 0;
+    double cost_s = 0;
+    double next_alarm_s = 0;
+    for (double age_s = 0; age_s < kFillingS; age_s += sense.wait_s(0)) {
+      listen(launch_.started_s() + from_s + age_s);
+      const double time_s = history_s_ + from_s + age_s;
+      const auto used = static_cast<Bytes>(kNodeLimit * (1 + age_s / kFillingS) / 2);
+      const auto order = sense.look({time_s, kNodeLimit, LimitSource::cgroup, used, kNodeLimit - used}, dangers);
+      if (order == DangerSense::Order::none) continue;
+      for (const auto& rank : ranks_) rank->fill((used - kNodeLimit / 2) / kRanksPerNode, time_s, dangers);
+      const double began_s = os::thread_cpu_s();
+      for (int rank = first; rank < size; ++rank) {
+        if (!slots[rank - first].write(ranks_[model_of(rank)]->brief(), host_of(rank / kRanksPerNode)))
+          throw std::runtime_error("a rescue failed");
+      }
+      cost_s += os::thread_cpu_s() - began_s;
+      ++rescues;
+      if (order != DangerSense::Order::alarm || age_s < next_alarm_s) continue;
+      next_alarm_s = age_s + alarm_period_s(size);
+      std::vector<std::string> updates;
+      updates.reserve(ranks_.size());
+      for (const auto& rank : ranks_) updates.push_back(rank->take_update(false));
+      ++sequence_;
+      for (int rank = first; rank < size; ++rank) send(rank, updates[model_of(rank)], true);
+    }
+    announce(
+        fmt::format("{} rescues of {:.0f} us for each rank", rescues, 1e6 * cost_s / rescues / (size - first)).c_str());
   }
 
   // Returns how many ranks have heard that their data is stored.
@@ -181,6 +241,18 @@ class Cluster {
   }
 
  private:
+  void send(int rank, const std::string& update, bool is_urgent) {
+    wire::Update own;
+    own.set_rank(rank);
+    own.set_sequence(sequence_);
+    own.set_urgent(is_urgent);
+    if (sequence_ == 1) *own.mutable_job() = launch_.job();
+    wire::FromNode message = message_from(rank / kRanksPerNode);
+    message.set_update(update + own.SerializeAsString());  // joined messages merge
+    if (!transport::send(nodes_[rank / kRanksPerNode], message.SerializeAsString()))
+      throw std::runtime_error("a queue is full");
+  }
+
   const wire::Launch& launch_;
   double history_s_;
   zmq::context_t context_;
@@ -190,7 +262,7 @@ class Cluster {
   int stored_ = 0;
 };
 
-int generate(int ranks, double seconds, const std::string& output, double history_s) {
+int generate(int ranks, double seconds, const std::string& output, double history_s, int filling) {
   job::Identity identity = job::identify(getpid());
   identity.size = ranks;
   identity.spans_nodes = true;
@@ -211,7 +283,11 @@ int generate(int ranks, double seconds, const std::string& output, double histor
   for (int round = 1; round <= rounds; ++round) {
     if (round == 2) announce("known");
     if (round == rounds) announce("ending");
-    cluster.send_round((round - 1) * period_s, round * period_s, round == rounds);
+    cluster.send_round((round - 1) * period_s, round * period_s, round == rounds && filling == 0);
+  }
+  if (filling > 0) {
+    cluster.fill_nodes(rounds * period_s, filling);
+    _exit(0);
   }
   for (const double deadline_s = os::now_s() + 120; os::now_s() < deadline_s;) {
     if (cluster.listen(os::now_s() + 0.05) < ranks) continue;
@@ -226,7 +302,9 @@ int generate(int ranks, double seconds, const std::string& output, double histor
 
 int main(int argc, char** argv) {
   return memtrace::os::guarded_main([&] {
-    if (argc != 4 && argc != 5) throw memtrace::UserError("wrong arguments", "give RANKS SECONDS OUTPUT [HISTORY]");
-    return memtrace::generate(std::stoi(argv[1]), std::stod(argv[2]), argv[3], argc == 5 ? std::stod(argv[4]) : 0);
+    if (argc < 4 || argc > 6)
+      throw memtrace::UserError("wrong arguments", "give RANKS SECONDS OUTPUT [HISTORY [NODES]]");
+    return memtrace::generate(std::stoi(argv[1]), std::stod(argv[2]), argv[3], argc >= 5 ? std::stod(argv[4]) : 0,
+                              argc == 6 ? std::stoi(argv[5]) : 0);
   });
 }

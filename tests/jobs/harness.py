@@ -190,6 +190,12 @@ def job_folder(file=OUTPUT):
         return Path(f"/dev/shm/memtrace-{os.geteuid()}") / job.attrs["job_key"]
 
 
+def forget_ledgers():
+    """As on a node that is lost whole. Otherwise any later job of this user, as another test's, would recover them."""
+    for remains in job_folder().glob("rank-*/remains"):
+        remains.unlink()
+
+
 def on_two_hosts(script, *arguments, **options):
     """Starts a shell script on the login host of two test hosts. "$@" is the arguments."""
     return Running(SOURCE / "tests/cluster/hosts.sh", "bash", "-ec", script, "-", *arguments, **options)

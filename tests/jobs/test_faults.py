@@ -15,6 +15,7 @@ from harness import (
     OUTPUT,
     Report,
     Running,
+    forget_ledgers,
     go,
     helper,
     job_folder,
@@ -62,16 +63,16 @@ def assert_nothing_is_lost(report):
 
 
 @pytest.mark.parametrize("role", ["agent", "leader"])
-def test_a_killed_agent_costs_only_its_own_ranks_later_data(role):
+def test_a_killed_agent_costs_only_its_own_ranks_later_history(role):
     job = start_waiting_job()
     victim = leading_rank() if role == "leader" else (leading_rank() + 1) % 3
     os.kill(helper("agent", victim), signal.SIGKILL)
     assert "agent was killed" in finish(job).stderr
     wait_until_nothing_runs()
     report = Report()
-    assert f"the data of rank {victim} stops early" in report.warnings and not report.job["complete"]
-    assert report.site("hold_by_rank")["ranks"] == RANKS
-    assert report.site("hold_late")["ranks"] == [rank for rank in RANKS if rank != victim]
+    assert f"rank {victim} outlived memtrace's agent" in report.warnings and not report.job["complete"]
+    assert report.site("hold_by_rank")["ranks"] == RANKS and report.ends() == [("exit", 0)] * 3
+    assert (report.site("hold_late")["ranks"], report.site("hold_late")["live"]) == (RANKS, 9 * MIB)
     assert not job_folder().exists()
 
 
@@ -95,6 +96,7 @@ def test_without_the_aggregator_the_data_is_spooled_and_merged(victim, number):
     os.kill(helper("agent", rank) if victim == "leader" else helper("aggregator", 0), signal.Signals[f"SIG{number}"])
     finish(job)
     assert not Report().job["complete"]
+    forget_ledgers()
     kill_all(own_processes())
     run_printed_merge(job)
     if victim == "leader":
@@ -106,6 +108,7 @@ def test_without_the_aggregator_the_data_is_spooled_and_merged(victim, number):
 
 def test_killing_everything_leaves_the_last_commit_and_the_next_job_cleans_up():
     job = start_waiting_job()
+    forget_ledgers()
     kill_all(own_processes())
     job.wait(status=None)
     wait_until_nothing_runs()

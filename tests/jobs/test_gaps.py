@@ -14,6 +14,7 @@ from harness import (
     Report,
     Running,
     ask,
+    forget_ledgers,
     go,
     helper,
     kill_all,
@@ -74,6 +75,7 @@ def as_version_1():
 def test_a_job_that_was_killed_whole():
     job = Running(*memtrace("--tag", "n=1", GAPPED, "calm"))
     wait_until_judged()
+    forget_ledgers()
     kill_all(own_processes())
     job.wait(status=None)
     gap = assert_incomplete("unfinished", [0], "Ask again when it has ended")
@@ -93,7 +95,7 @@ def test_a_job_that_lost_a_rank():
     go()
     job.wait()
     wait_until_nothing_runs()
-    assert_incomplete("rank_lost", [2], "memtrace merge")
+    assert_incomplete("recovered", [2], "recovered to the last recorded block")
     assert_clear("--ranks", "0,1")
     show("diff", OUTPUT, "--ranks", "0:1", "--check")
     show("diff", OUTPUT, "--ranks", "0:2", "--check", status=3)

@@ -45,6 +45,21 @@ def test_a_small_leak_on_one_of_ten_thousand_ranks_is_found_with_its_line():
 
 
 @ON_HOSTS
+@pytest.mark.full
+@pytest.mark.parametrize("nodes", [1, 313])
+def test_nodes_that_fill_among_ten_thousand_ranks_are_named_though_all_is_killed_at_once(nodes):
+    generator = BUILD / "libexec/memtrace/memtrace-load-generator"
+    job = on_two_hosts('"$@"', generator, 10_000, 1, OUTPUT, 2500, nodes, env={"CLUSTER_TIMEOUT": 600}).wait(
+        timeout=600
+    )
+    print(job.stdout, job.stderr)
+    result = ask("oom")
+    assert (result["verdict"], result["certain"], result["collection"]) == ("host_heap", False, "dead")
+    assert result["host"] == "node0312" or nodes > 1
+    assert result["used"] > 0.99 * result["limit"] and result["sites"][0]["stack"][0]["offset"] == 4712
+
+
+@ON_HOSTS
 def test_each_node_reads_the_rendezvous_and_connects_once():
     script = 'mpirun -n 8 --map-by node strace -ff -qq -o "$PWD/trace" -e trace=openat,connect "$1" -o job.h5 true'
     on_two_hosts(script, MEMTRACE).wait()

@@ -143,6 +143,39 @@ static void grow(char** arguments) {
   }
 }
 
+KEEP void take_one(void) { touched(malloc(MIB), MIB); }  // line: take
+
+// Usage: resident burst MIB [PAUSE_US]. It is calm until `go`, takes that much, and stays until `end`.
+// The file taken.RANK has a byte for each block that it has been given.
+static void burst(char** arguments) {
+  const char* rank = getenv("SLURM_PROCID") != NULL ? getenv("SLURM_PROCID") : getenv("OMPI_COMM_WORLD_RANK");
+  const int number = rank == NULL ? 0 : (int)strtol(rank, NULL, 10);
+  char name[32];
+  snprintf(name, sizeof name, "taken.%d", number);
+  const int taken = open(name, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+  hold_heap(8 * MIB);
+  announce_and_wait(number);
+  for (long left = strtol(arguments[0], NULL, 10); left > 0; --left) {
+    take_one();
+    CHECK(write(taken, "x", 1) == 1);
+    if (arguments[1] != NULL) usleep(strtol(arguments[1], NULL, 10));
+  }
+  announce(100 + number);
+  for (int waited = 0; access("end", F_OK) != 0; ++waited) {
+    CHECK(waited < 10000);
+    usleep(20000);
+  }
+}
+
+// Usage: resident huge (transparent | explicit)
+static void huge(char** arguments) {
+  const int is_explicit = is(arguments[0], "explicit");
+  char* pages = map(128 * MIB, MAP_PRIVATE | MAP_ANONYMOUS | (is_explicit ? MAP_HUGETLB : 0), -1);
+  CHECK(pages != MAP_FAILED && (is_explicit || madvise(pages, 128 * MIB, MADV_HUGEPAGE) == 0));
+  for (long offset = 0; offset < 96 * MIB; offset += MIB) pages[offset] = 1;
+  announce_and_wait(0);
+}
+
 // Usage: resident scaled N POWER
 static void scaled(char** arguments) {
   const long size = strtol(arguments[0], NULL, 10);
@@ -158,4 +191,5 @@ static void scaled(char** arguments) {
 
 SCENARIO_MAIN(SCENARIO(parts), SCENARIO(spike), SCENARIO(grandchild), SCENARIO(hold), SCENARIO(hold_and_wait),
               SCENARIO(refused), SCENARIO(mapping_refused), SCENARIO(too_many_mappings), SCENARIO(fill_shm),
-              SCENARIO(absurd), SCENARIO(grow), SCENARIO(scaled), SCENARIO(tiny_blocks))
+              SCENARIO(absurd), SCENARIO(grow), SCENARIO(burst), SCENARIO(huge), SCENARIO(scaled),
+              SCENARIO(tiny_blocks))

@@ -9,7 +9,8 @@ namespace memtrace::analysis {
 Timeline::Timeline(const Rank& rank, const Process& process, double until_s) {
   using layout::MpiMoment;
   double from_s = process.facts.start_s;
-  double to_s = std::min<double>({process.facts.end_s, until_s, exit_scan_s(rank, process)});
+  double to_s = std::min<double>(
+      {process.facts.end_s, rank.facts.history_end_s.value_or(until_s), until_s, exit_scan_s(rank, process)});
   if (&process == &rank.main()) {
     // A program that does most of its work outside MPI is judged whole.
     const double running_s = std::max<double>(from_s, rank.facts.mpi_at(MpiMoment::init_returned).value_or(from_s));

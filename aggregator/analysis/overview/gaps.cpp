@@ -71,7 +71,9 @@ std::vector<JobGap> find_gaps(const Job& job) {
       continue;
     }
     const RankFacts& facts = rank->second.facts;
-    if (!rank->second.end_delivered) {
+    if (facts.recovered) {
+      gaps.push_back({GapKind::recovered, {number}, facts.history_end_s, {}});
+    } else if (!rank->second.end_delivered) {
       const bool may_run = !job.finished && facts.end.kind == EndKind::running;
       gaps.push_back({may_run ? GapKind::unfinished : GapKind::rank_lost, {number}, facts.end_s, {}});
     }

@@ -35,8 +35,11 @@ Verdict verdict_for(const NamedOwner& owner) {
 
 class Inquest {
  public:
-  Inquest(const Job& job, const Overview& overview, const Sites& sites)
-      : job_(job), overview_(overview), sites_(sites) {}
+  Inquest(const Job& job, const Overview& overview, const Sites& sites, Aftermath aftermath)
+      : job_(job), overview_(overview), sites_(sites) {
+    oom_.aftermath = std::move(aftermath);
+    if (job.finished) oom_.aftermath.collection = Collection::ended;
+  }
 
   Oom hold() {
     oom_.rank = first_failure(job_);
@@ -45,8 +48,9 @@ class Inquest {
       judge_overflow();
     } else if (oom_.fatal) {
       judge_refusal();
-    } else if (!find_oom_kill()) {
+    } else if (!find_oom_kill() && !find_stop_at_limit()) {
       judge_other_end();
+      hear_slurm();
     }
     if (oom_.rank) {
       if (oom_.process == nullptr) oom_.process = &rank().main();
@@ -57,7 +61,9 @@ class Inquest {
       on_device ? explain_device_refusal(job_, overview_, sites_, oom_) : account();
       sum_components();
     }
-    if (oom_.evidence == Evidence::oom_kill) blame();
+    if (needs_blame_) blame();
+    if (oom_.verdict == Verdict::unknown) oom_.is_certain = false;
+    if (oom_.evidence == Evidence::unfinished) oom_.stand = find_present_danger(job_);
     return std::move(oom_);
   }
 
@@ -151,6 +157,7 @@ class Inquest {
   bool find_oom_kill() {
     std::optional<double> earliest_s;
     for (const auto& [number, each] : job_.ranks) {
+      if (each.facts.recovered) continue;  // with its whole group, so it was not chosen
       for (const auto& [id, process] : each.processes) {
         if (process.facts.end.kind != EndKind::oom || (earliest_s && process.facts.end_s >= *earliest_s)) continue;
         earliest_s = process.facts.end_s;
@@ -160,8 +167,52 @@ class Inquest {
     }
     if (!earliest_s) return false;
     oom_.evidence = Evidence::oom_kill;
+    needs_blame_ = true;
     take_node_limit();
+    // Others may have filled a wider group above the job's own, or the node.
+    for (const Danger& danger : rank().tables.dangers) {
+      if (danger.limit > oom_.limit && danger.is_at_limit()) set_limit(danger.limit, danger.source, oom_.used);
+    }
     return true;
+  }
+
+  // Whether something else is known to have ended the job by then.
+  [[nodiscard]] bool has_other_cause(double at_s) const {
+    constexpr std::array kOtherStates{"COMPLETED", "TIMEOUT", "DEADLINE", "NODE_FAIL", "PREEMPTED"};
+    const auto timed_out = [](const auto& each) { return slurms_cause(each.second) == EndCause::time_limit; };
+    const std::string& state = oom_.aftermath.slurm_state;
+    // A script may end well after its step was killed.
+    const bool is_told =
+        std::ranges::count(kOtherStates, state) > 0 && (state != "COMPLETED" || oom_.aftermath.state_of_step);
+    return is_told || std::ranges::any_of(job_.ranks, timed_out) ||
+           (oom_.rank && rank().end_delivered && rank().facts.end_s < at_s);
+  }
+
+  bool find_stop_at_limit() {
+    const Aftermath& aftermath = oom_.aftermath;
+    const bool step_ran_out = aftermath.slurm_says_oom() && aftermath.state_of_step;
+    const auto stand = find_last_stand(job_, overview_, aftermath.collection, aftermath.slurm_says_oom());
+    if (!stand || (!stand->is_counted && !step_ran_out && has_other_cause(stand->danger.time_s))) return false;
+    const bool is_at_limit = stand->danger.is_at_limit();
+    oom_.stand = stand;
+    oom_.rank = stand->rank;
+    oom_.evidence = stand->is_counted ? Evidence::group_kill
+                    : is_at_limit     ? Evidence::stops_at_limit
+                                      : Evidence::slurms_word;
+    oom_.is_certain = stand->is_counted || step_ran_out || (aftermath.slurm_says_oom() && is_at_limit);
+    set_limit(stand->danger.limit, stand->danger.source, stand->danger.used);
+    needs_blame_ = true;
+    return true;
+  }
+
+  // Of a kill that the kernel's count does not explain.
+  void hear_slurm() {
+    const bool is_unexplained =
+        oom_.evidence == Evidence::kill_no_counter || oom_.evidence == Evidence::kill_not_counted;
+    if (!is_unexplained || !oom_.aftermath.slurm_says_oom()) return;
+    oom_.evidence = Evidence::slurms_word;
+    oom_.is_certain = oom_.aftermath.state_of_step;
+    needs_blame_ = true;
   }
 
   void judge_other_end() {
@@ -207,8 +258,9 @@ class Inquest {
       oom_.own += is_per_process ? 0 : each.limits().helpers;
       for (const auto& [id, process] : each.processes) {
         own_pids.insert(process.facts.pid);
-        if (is_per_process ? &process != oom_.process : process.facts.end_s < oom_.process->facts.end_s - kDyingS)
-          continue;
+        const bool had_ended =
+            process.facts.end.kind != EndKind::running && process.facts.end_s < oom_.process->facts.end_s - kDyingS;
+        if (is_per_process ? &process != oom_.process : had_ended) continue;
         add_shares(process, has_let_go(process) ? &Usage::at_peak : &Usage::live, sites_, held);
         oom_.own += process.facts.own_bytes;
         for (const RecentGrowth& growth : process.tables.recent_growth) {
@@ -221,12 +273,17 @@ class Inquest {
     if (oom_.limit_source == LimitSource::dev_shm)
       std::erase_if(held, [this](const auto& entry) { return sites_[entry.first].kind != MemoryKind::shared; });
     oom_.sites = largest_shares(held, SIZE_MAX);
-    oom_.owners = owners_at_peak(job_, oom_.ranks_counted, sites_);
+    // The owners are of the last reading, and the ledgers may have gone far beyond that.
+    if (rank().facts.recovered <= rank().facts.tree_pss.bytes / 2)
+      oom_.owners = owners_at_peak(job_, oom_.ranks_counted, sites_);
     std::erase_if(oom_.owners, [](const OwnerShare& share) { return !is_needed(share.owner.kind); });
     oom_.owners.resize(std::min(oom_.owners.size(), kSites));
     oom_.recent_growth = largest_shares(grown, kSites);
     for (const Neighbour& neighbour : rank().tables.neighbours) {
-      if (!own_pids.contains(neighbour.pid) && !is_per_process) oom_.outsiders.push_back(neighbour);
+      if (own_pids.contains(neighbour.pid) || is_per_process) continue;
+      // The agents are counted already.
+      if (neighbour.command == "memtrace-aggreg") oom_.own += neighbour.anonymous;
+      if (!neighbour.command.starts_with("memtrace")) oom_.outsiders.push_back(neighbour);
     }
   }
 
@@ -268,12 +325,13 @@ class Inquest {
   const Overview& overview_;
   const Sites& sites_;
   Oom oom_;
+  bool needs_blame_ = false;  // the node ran out, and nothing says of which kind of memory
 };
 
 }  // namespace
 
-Oom explain_oom(const Job& job, const Overview& overview, const Sites& sites) {
-  return Inquest(job, overview, sites).hold();
+Oom explain_oom(const Job& job, const Overview& overview, const Sites& sites, Aftermath aftermath) {
+  return Inquest(job, overview, sites, std::move(aftermath)).hold();
 }
 
 }  // namespace memtrace::analysis

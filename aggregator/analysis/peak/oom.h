@@ -1,7 +1,7 @@
 // Whether a job ran out of memory, under which limit, and whose memory did it.
 #pragma once
 
-#include "aggregator/analysis/overview/overview.h"
+#include "aggregator/analysis/peak/last_stand.h"
 #include "aggregator/analysis/peak/resident_sites.h"
 
 namespace memtrace::analysis {
@@ -12,6 +12,15 @@ struct FailedAllocation {
   const Failure* failure;
   Site site;
   bool is_absurd;  // no machine has that much, so its size is a bug
+};
+
+// What is found out about a job as its file is read.
+struct Aftermath {
+  Collection collection = Collection::unknown;
+  std::string slurm_state;     // empty if Slurm was not asked, or does not say
+  bool state_of_step = false;  // and not of a job, in which something else may have run out
+
+  [[nodiscard]] bool slurm_says_oom() const { return slurm_state == "OUT_OF_MEMORY"; }
 };
 
 struct Oom {
@@ -29,11 +38,17 @@ struct Oom {
     bus_error,         // with /dev/shm full
     kill_not_counted,  // a SIGKILL, which the kernel did not count
     kill_no_counter,
+    stops_at_limit,  // memtrace did not live to see the end
+    group_kill,      // and the kernel had counted that
+    slurms_word,     // Slurm says so, of an end that shows nothing
   };
 
   Verdict verdict = Verdict::none;
   Evidence evidence = Evidence::no_failure;
-  std::optional<int> rank;  // the first to die
+  bool is_certain = true;
+  Aftermath aftermath;
+  std::optional<LastStand> stand;  // where the data stops or, while the job runs, where it is in danger
+  std::optional<int> rank;         // the first to die
   const Process* process = nullptr;
   std::vector<int> ended_by_launcher;
 
@@ -70,6 +85,6 @@ struct Oom {
 };
 
 // Refers to the job and its overview.
-Oom explain_oom(const Job& job, const Overview& overview, const Sites& sites);
+Oom explain_oom(const Job& job, const Overview& overview, const Sites& sites, Aftermath aftermath = {});
 
 }  // namespace memtrace::analysis

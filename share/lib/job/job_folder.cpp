@@ -7,8 +7,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 
+#include "share/lib/job/remains.h"
 #include "share/lib/os/log.h"
 #include "share/lib/text/units.h"
 
@@ -17,6 +19,7 @@ namespace {
 
 constexpr std::string_view kRankPrefix = "rank-";
 constexpr std::string_view kElsewherePrefix = "elsewhere-";
+constexpr std::chrono::days kRemainsLife{7};
 
 os::Descriptor open_folder(const fs::path& path) {
   return os::Descriptor::open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
@@ -41,10 +44,54 @@ bool create_labelled_marker(const fs::path& path) {
   return static_cast<bool>(marker);
 }
 
+// Invalid if another process holds the folder.
+os::Descriptor take_unused(const fs::path& path) {
+  os::Descriptor folder = open_folder(path);
+  return folder && folder.try_lock(LOCK_EX) && is_at(folder, path) ? std::move(folder) : os::Descriptor();
+}
+
+void remove_files_elsewhere(const fs::path& path) {
+  for (const std::string& name : os::names_in(path)) {
+    if (!name.starts_with(kElsewherePrefix)) continue;
+    std::error_code ignored;
+    unlink(fs::read_symlink(path / name, ignored).c_str());
+    unlink((path / name).c_str());
+  }
+}
+
+// Ledgers take the node's memory, so they are not kept for an output that has no folder, or that cannot be written
+// for a week.
+bool is_worth_recovering(const fs::path& path) {
+  const std::vector<Orphan> orphans = orphans_in(path);
+  if (orphans.empty()) return false;
+  std::error_code error;
+  const auto first_try = fs::last_write_time(path / kRecoveryLock, error);
+  return (error || fs::file_time_type::clock::now() - first_try < kRemainsLife) &&
+         fs::exists(fs::path(orphans[0].remains.launch().settings().output()).parent_path(), error);
+}
+
+// The recovery runs apart, as it may take seconds, and removes the folder itself.
+void recover_or_remove(const fs::path& path, const char* when) try {
+  if (!take_unused(path)) return;
+  is_worth_recovering(path) ? os::start_detached(recovery_command(path, when)) : remove_if_unused(path);
+} catch (const std::exception& error) {
+  os::log_debug(error.what());
+}
+
+// A launcher or a user may give a job the key of one that was killed.
+void set_aside_if_dead(const fs::path& path) {
+  if (orphans_in(path).empty()) return;
+  const os::Descriptor folder = take_unused(path);
+  if (!folder) return;
+  remove_files_elsewhere(path);
+  std::error_code ignored;
+  fs::rename(path, fmt::format("{}-before-{}", path.string(), getpid()), ignored);
+}
+
 void sweep(const fs::path& folder) {
   for (const std::string& name : os::names_in(folder)) {
     if (!name.starts_with(kMarkerPrefix)) {
-      remove_if_unused(folder / name);
+      recover_or_remove(folder / name, kInALaterJob);
     } else if (const auto owner = text::to_integer(name.substr(name.rfind('-') + 1)); owner > 0) {
       if (kill(static_cast<pid_t>(*owner), 0) != 0 && errno == ESRCH) os::discard(folder / name);
     }
@@ -67,18 +114,24 @@ fs::path user_folder() {
   return os::private_folder(fs::absolute(fs::temp_directory_path()) / name);
 }
 
-void remove_if_unused(const fs::path& path) {
-  const os::Descriptor folder = open_folder(path);
-  if (!folder || !folder.try_lock(LOCK_EX) || !is_at(folder, path)) return;
-  for (const std::string& name : os::names_in(path)) {
-    std::error_code ignored;
-    if (name.starts_with(kElsewherePrefix)) unlink(fs::read_symlink(path / name, ignored).c_str());
+bool is_in_use(const fs::path& path) {
+  // Another that only looks holds it for a moment too.
+  for (int attempt = 0; attempt < 3; ++attempt, usleep(2000)) {
+    if (take_unused(path) || !open_folder(path)) return false;
   }
+  return true;
+}
+
+void remove_if_unused(const fs::path& path) {
+  const os::Descriptor folder = take_unused(path);
+  if (!folder) return;
+  remove_files_elsewhere(path);
   os::discard(path);
 }
 
 JobFolder JobFolder::join(const std::string& key, const fs::path& parent) {
   const fs::path path = parent / key;
+  set_aside_if_dead(path);
   // Another process may remove the folder between our making and our locking it.
   for (int attempt = 0; attempt < 1000; ++attempt) {
     const bool made = mkdir(path.c_str(), 0700) == 0;
@@ -96,7 +149,7 @@ JobFolder JobFolder::join(const std::string& key, const fs::path& parent) {
 JobFolder::~JobFolder() {
   if (!lock_) return;
   { const os::Descriptor released = std::move(lock_); }
-  remove_if_unused(path_);
+  recover_or_remove(path_, kAsItEnds);
 }
 
 fs::path JobFolder::rank_folder(int rank) const { return path_ / fmt::format("{}{}", kRankPrefix, rank); }

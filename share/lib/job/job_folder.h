@@ -19,17 +19,19 @@ constexpr std::string_view kMarkerPrefix = "note-";
 
 // The parent of this user's job folders, which it makes if need be.
 fs::path user_folder();
+bool is_in_use(const fs::path& path);
+// With any ledgers that are in it.
 void remove_if_unused(const fs::path& path);
 
 class JobFolder {
  public:
-  // Makes or joins the folder, and removes those that killed jobs left.
+  // Makes or joins the folder, and has those that killed jobs left recovered and removed.
   static JobFolder join(const std::string& key, const fs::path& parent = user_folder());
 
   // For a helper that was handed the lock.
   JobFolder(fs::path path, os::Descriptor lock) : path_(std::move(path)), lock_(std::move(lock)) {}
   JobFolder(JobFolder&&) = default;
-  // The last process to leave removes the folder.
+  // The last process to leave removes the folder or, if an agent was killed, starts its recovery.
   ~JobFolder();
 
   [[nodiscard]] const fs::path& path() const { return path_; }

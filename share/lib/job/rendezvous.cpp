@@ -52,6 +52,10 @@ void withdraw_rendezvous(const wire::Launch& launch) {
   os::discard(shared_path(launch));
 }
 
+void touch_rendezvous(const wire::Launch& launch) {
+  utimensat(AT_FDCWD, shared_path(launch).c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
+}
+
 std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch) {
   auto rendezvous = read_rendezvous(local_path(launch), launch.job().key());
   if (rendezvous || !launch.spans_nodes()) return rendezvous;

@@ -13,6 +13,10 @@ namespace memtrace::job {
 void publish_rendezvous(const wire::Rendezvous& rendezvous, const wire::Launch& launch, const JobFolder& folder);
 void withdraw_rendezvous(const wire::Launch& launch);
 
+// The aggregator touches the file beside the output this often, as a sign of life.
+constexpr double kHeartbeatS = 1;
+void touch_rendezvous(const wire::Launch& launch);
+
 std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch);
 std::optional<wire::Rendezvous> read_rendezvous(const fs::path& path, const std::string& key);
 

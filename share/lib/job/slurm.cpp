@@ -78,6 +78,27 @@ std::vector<std::string> squeue_fields(std::string_view line, std::size_t count)
   return fields;
 }
 
+SlurmState state_in_slurm(const SlurmFacts& job, const std::string& step) {
+  constexpr double kReaderTimeoutS = 5;
+  if (!(text::to_integer(job.job_id) > 0)) return {};
+  const std::vector<std::vector<std::string>> questions{
+      {"sacct", "--noheader", "--parsable2", "--jobs=" + job.job_id, "--format=JobIDRaw,State,NodeList"},
+      {"squeue", "--noheader", "--all", "--states=all", "--jobs=" + job.job_id, "--format=%A|%T|%N"}};
+  for (const std::vector<std::string>& words : questions) {
+    SlurmState found;
+    std::istringstream lines(ask_slurm(words, kReaderTimeoutS).output);
+    for (std::string line; std::getline(lines, line);) {
+      const std::vector<std::string> fields = squeue_fields(line, 3);
+      const std::string state = fields[1].substr(0, fields[1].find(' '));  // as in "CANCELLED by 1000"
+      // The file may be read on another cluster, which has a job of the same id. A job that is ending loses its nodes.
+      if (fields[0] == job.job_id && (fields[2].empty() || fields[2].starts_with(job.nodes))) found = {state, false};
+      if (fields[0] == job.job_id + "." + step && !found.state.empty()) found = {state, step != kBatchStep};
+    }
+    if (!found.state.empty()) return found;
+  }
+  return {};
+}
+
 SlurmJob::SlurmJob(int pid, fs::path job_folder) : job_folder_(std::move(job_folder)) {
   // A short program may be gone already. Unless this is an attach, we have the same variables.
   os::Environment variables = os::parse_environment(os::read_file(fmt::format("/proc/{}/environ", pid)).value_or(""));

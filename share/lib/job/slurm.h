@@ -19,6 +19,14 @@ SlurmReply ask_slurm(const std::vector<std::string>& words, double silence_timeo
 // The first `count - 1` fields of a line of squeue's that has | between them, and then the rest of it.
 std::vector<std::string> squeue_fields(std::string_view line, std::size_t count);
 
+struct SlurmState {
+  std::string state;     // such as OUT_OF_MEMORY; empty if Slurm does not say
+  bool of_step = false;  // of the srun that started these ranks and nothing else
+};
+// From the accounting or, without that, from the controller, which forgets a job some minutes after its end.
+// `step` is as in SlurmId.
+SlurmState state_in_slurm(const SlurmFacts& job, const std::string& step);
+
 // The Slurm job that a process runs in. The node's agents ask the controller once between them, and only for what
 // the process's variables do not say.
 class SlurmJob {

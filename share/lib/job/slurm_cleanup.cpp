@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "share/lib/job/remains.h"
 #include "share/lib/job/spool.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/log.h"
@@ -52,6 +53,12 @@ bool has_agent_of_ended_rank(const fs::path& path) {
     const auto pid = text::to_integer(fs::read_symlink(folder.rank_folder(rank) / kWatchedPidLink, ignored).string());
     return pid && !proc::ProcessProbe(*pid).status().alive;
   });
+}
+
+void recover_now(const fs::path& folder) try {
+  if (!orphans_in(folder).empty()) os::Child(recovery_command(folder, kAsItEnds)).wait();
+} catch (const std::system_error& error) {
+  os::log_debug(error.what());
 }
 
 // A part is removed only once its copy is whole.
@@ -105,12 +112,14 @@ void forget_stray_spool(const fs::path& spool) {
 void await_agents_of_ended_ranks(const std::string& job_id, double deadline_s) {
   while (std::ranges::any_of(folders_of(job_id), has_agent_of_ended_rank) && os::now_s() < deadline_s)
     usleep(kEpilogPollUs);
+  for (const fs::path& folder : folders_of(job_id)) recover_now(folder);
 }
 
 void clean_up_after(const std::string& job_id, double deadline_s) {
   for (const fs::path& folder : folders_of(job_id)) {
-    for (remove_if_unused(folder); fs::exists(folder) && os::now_s() < deadline_s; remove_if_unused(folder))
-      usleep(kEpilogPollUs);
+    while (is_in_use(folder) && os::now_s() < deadline_s) usleep(kEpilogPollUs);
+    recover_now(folder);
+    if (orphans_in(folder).empty()) remove_if_unused(folder);
   }
   const fs::path parent = user_folder();
   for (const std::string& name : os::names_in(parent)) {

@@ -21,17 +21,27 @@ fs::path output_folder(const wire::Launch& launch) { return fs::path(launch.sett
 
 }  // namespace
 
-void Spool::write(const wire::Update& full_state) {
+fs::path spool_folder(const fs::path& parent, const std::string& key) {
+  return parent / fmt::format("memtrace.{}.spool", key);
+}
+
+wire::FromNode part_of(const wire::Launch& launch, wire::Update full_state) {
+  full_state.set_rank(launch.rank());
+  *full_state.mutable_job() = launch.job();
   wire::FromNode message;
   message.set_protocol(protocol::kProtocolVersion);
   message.set_host(os::host_name());
   message.set_memory(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  message.set_clock_offset_s(-launch_.started_s());
+  message.set_clock_offset_s(-launch.started_s());
   message.set_update(full_state.SerializeAsString());
-  const std::string bytes = std::string(kSpoolMagic) + message.SerializeAsString();
+  return message;
+}
+
+void Spool::write(wire::Update full_state) {
+  const std::string bytes = std::string(kSpoolMagic) + part_of(launch_, std::move(full_state)).SerializeAsString();
 
   for (const fs::path& parent : {output_folder(launch_), fs::path(os::environment_value("TMPDIR").value_or("/tmp"))}) {
-    const fs::path folder = parent / fmt::format("memtrace.{}.spool", launch_.job().key());
+    const fs::path folder = spool_folder(parent, launch_.job().key());
     fs::path file = folder / fmt::format("rank-{}{}", launch_.rank(), kSpoolSuffix);
     // An earlier run of the same key may have left its part.
     if (std::error_code ignored; file != file_ && fs::exists(file, ignored))

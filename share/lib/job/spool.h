@@ -11,11 +11,16 @@ namespace memtrace::job {
 
 constexpr std::string_view kSpoolSuffix = ".part";
 
+fs::path spool_folder(const fs::path& parent, const std::string& key);
+
+// A rank's state as a message that needs no other.
+wire::FromNode part_of(const wire::Launch& launch, wire::Update full_state);
+
 class Spool {
  public:
   explicit Spool(const wire::Launch& launch) : launch_(launch) {}
 
-  void write(const wire::Update& full_state);
+  void write(wire::Update full_state);
   void remove();
 
   // What to tell the user. Empty if another rank that shares the folder has told them.

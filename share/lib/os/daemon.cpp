@@ -1,5 +1,6 @@
 #include "share/lib/os/daemon.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -30,6 +31,10 @@ void become_daemon(int descriptors) {
   std::memset(&all, 0xff, sizeof all);
   sched_setaffinity(0, sizeof all, &all);
   setpriority(PRIO_PROCESS, 0, 10);
+
+  // It takes privilege. Without that the kernel goes by size, and as a rule a rank is larger. At -1000 a helper that
+  // had gone wrong could never be killed.
+  std::ignore = Descriptor::open("/proc/self/oom_score_adj", O_WRONLY).write_all("-999");
 
   // The limits were chosen for the program.
   for (const auto resource : {RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NOFILE}) {

@@ -3,12 +3,20 @@
 
 #include "share/lib/os/files.h"
 #include "share/lib/os/process.h"
+#include "share/lib/proc/control_groups.h"
 #include "share/lib/profile/tables.h"
 
 namespace memtrace::proc {
 
 // What was asked of Slurm on this node, if a task's variables say.
 std::optional<Bytes> slurm_limit(const os::Environment& variables);
+
+struct NodeMemory {
+  Bytes total;
+  Bytes available;
+  Bytes free_swap;
+};
+NodeMemory node_memory(const fs::path& root = "/");
 
 class LimitProbe {
  public:
@@ -24,21 +32,17 @@ class LimitProbe {
   // The processes that hold at least a hundredth of the limit, under that limit.
   [[nodiscard]] std::vector<Neighbour> neighbours(const Limits& limits) const;
 
+  [[nodiscard]] const ControlGroups& groups() const { return groups_; }
+
  private:
-  struct Group {
-    fs::path folder;
-    Bytes limit;
-  };
-  void find_groups();
-  [[nodiscard]] std::optional<Group> tightest_group() const;
+  [[nodiscard]] std::optional<LimitedGroup> tightest_group() const;
   [[nodiscard]] std::optional<std::int64_t> group_oom_kills() const;
   [[nodiscard]] fs::path proc(std::string_view name) const;
 
   std::int64_t pid_;
   Bytes given_;
   fs::path root_;
-  bool version_2_ = true;
-  std::vector<fs::path> groups_;  // the process's own, then those above it
+  ControlGroups groups_;
   std::optional<Bytes> from_slurm_;
 };
 

@@ -1,0 +1,81 @@
+#include "launcher/commands/completion.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "aggregator/rescue/liveness.h"
+#include "aggregator/rescue/rescued.h"
+#include "aggregator/store/job_file.h"
+#include "aggregator/store/publisher.h"
+#include "share/lib/job/rescue.h"
+#include "share/lib/os/descriptor.h"
+#include "share/lib/os/process.h"
+
+namespace memtrace::cli {
+namespace {
+
+std::vector<fs::path> sorted_rescue(const fs::path& file, const std::string& key) {
+  std::vector<fs::path> files = job::rescue_files(file, key);
+  std::ranges::sort(files);
+  return files;
+}
+
+// Returns the files of the rescue that it has read.
+std::vector<fs::path> complete_once(const Completion& completion, fs::path& file, bool& is_dead) {
+  using Replaces = aggregator::Publisher::Replaces;
+  std::error_code ignored;
+  const bool exists = fs::exists(file, ignored);
+  // Made first, so that it replaces only the version that is read.
+  aggregator::Publisher publisher(
+      file, file.parent_path() / fmt::format(".memtrace.recover-{}-{}.draft", os::host_name(), getpid()),
+      exists ? Replaces::present_file : Replaces::nothing);
+  aggregator::Rescued rescued(file, completion.key);
+  Job job = exists ? aggregator::read_job(file) : Job();
+  const bool is_ours = !exists || job.facts.key == completion.key;
+  if (!is_ours || !rescued.add_to(job)) {
+    if (is_ours && job.finished) rescued.remove();
+    return rescued.files();
+  }
+  is_dead = is_dead ||
+            aggregator::collection_of(file, job, aggregator::Care::watch, completion.folder) != Collection::running;
+  if (!is_dead) return {};
+
+  // Until then the rescue stays: an aggregator that was only suspended may replace an unfinished file.
+  const auto runs = [](const auto& rank) { return rank.second.facts.end.kind == EndKind::running; };
+  job.finished = job.finished || std::ranges::none_of(job.ranks, runs);
+  aggregator::name_leftovers(job);
+  const fs::perms permissions = fs::status(file, ignored).permissions();
+  publisher.commit(job);
+  file = publisher.path();
+  if (exists) fs::permissions(file, permissions, ignored);
+  if (job.finished) rescued.remove();
+  return rescued.files();
+}
+
+}  // namespace
+
+fs::path complete_file(const Completion& completion) {
+  fs::path file = completion.file;
+  const fs::path lock_file = job::rescue_folder(file, completion.key) / "lock";
+  bool is_dead = false;
+  // Whoever found the lock taken has left a part, so the folder is looked at again after the lock is let go.
+  for (std::vector<fs::path> read; !std::ranges::includes(read, sorted_rescue(file, completion.key));) {
+    const auto lock = os::Descriptor::open(lock_file, O_RDWR | O_CREAT);
+    // On a file system without locks, only the user can know that nobody else is at it.
+    if (flock(lock.get(), LOCK_EX | (completion.waits ? 0 : LOCK_NB)) != 0 && !completion.waits) return file;
+    read = complete_once(completion, file, is_dead);
+    if (read.empty()) break;
+    std::ranges::sort(read);
+  }
+  if (job::rescue_files(file, completion.key).empty()) {
+    unlink(lock_file.c_str());
+    rmdir(lock_file.parent_path().c_str());
+  }
+  return file;
+}
+
+}  // namespace memtrace::cli
