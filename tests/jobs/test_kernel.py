@@ -91,7 +91,7 @@ def test_control_groups_of_version_2():
     assert next_job.report().ends() == [("oom", 9)] * 2 and next_job.text("left") == ""
 
     for result in (Case("nested").answer("before"), Case("nested").ask("oom")):
-        assert (result["verdict"], result["limit"]) == ("other_process", 400 * MIB)
+        assert (result["verdict"], result["limit"]) == ("other_process", 200 * MIB)
         assert result["other_processes"][0]["pid"] == int(Case("nested").text("other/ready.0"))
 
     cache = Case("cache")
@@ -99,23 +99,23 @@ def test_control_groups_of_version_2():
     assert [cache.answer("before")[field] for field in ("verdict", "collection", "danger")] == ["unknown", "dead", None]
 
     swap = Case("swap")
-    assert_stops_at_limit(swap.answer("before"), 200)
+    assert_stops_at_limit(swap.answer("before"), 100)
     swap.assert_every_block_is_there()
-    assert swap.report().site("take_one")["live"] > 250 * MIB
+    assert swap.report().site("take_one")["live"] > 120 * MIB
 
     high = Case("high")
-    assert high.count("events", "high") > 0 and "memory.high of 150 MiB" in high.report().warnings
-    assert high.ask("oom")["verdict"] == "none" and high.ask("peak")["recommended_mem"] > 208 * MIB
+    assert high.count("events", "high") > 0 and "memory.high of 80 MiB" in high.report().warnings
+    assert high.ask("oom")["verdict"] == "none" and high.ask("peak")["recommended_mem"] > 108 * MIB
 
 
 def test_control_groups_of_version_1():
     boot("groups-1.sh", modules="zsmalloc zram")
-    assert_filled(Case("alone").ask("oom"), 300, certain=True)
+    assert_filled(Case("alone").ask("oom"), 120, certain=True)
     assert Case("alone").count("events", "oom_kill") == 1
-    assert_stops_at_limit(Case("together").answer("before"), 400)
+    assert_stops_at_limit(Case("together").answer("before"), 120)
     Case("together").assert_every_block_is_there()
-    assert_filled(Case("swap").ask("oom"), 200, certain=True)
-    assert Case("swap").report().site("take_one")["live"] > 250 * MIB
+    assert_filled(Case("swap").ask("oom"), 100, certain=True)
+    assert Case("swap").report().site("take_one")["live"] > 120 * MIB
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -124,7 +124,7 @@ def test_slurm_with_control_groups(version):
     for name in ["one_task"] + (["by_epilog", "by_task_epilog", "by_nobody"] if version == 2 else []):
         case = Case(name)
         assert case.text("state") == "OUT_OF_MEMORY", name
-        assert_filled(case.answer("after"), 400, certain=True)
+        assert_filled(case.answer("after"), 200, certain=True)
         assert "cancelled" not in show("report", case.file)
         if name == "by_nobody":
             assert case.answer("after")["slurm_state"] == "OUT_OF_MEMORY" and case.answer("after")["recover"]
@@ -146,7 +146,7 @@ def test_yama_hidepid_and_huge_pages():
     assert "ptrace_scope is 2" in show("leaks", Case("holders_2").file)
 
     assert Case("hidden_attach").report().job["complete"] and "pid 1" in Case("hidden_attach").text("other.txt")
-    assert_filled(Case("hidden_death").ask("oom"), 300, certain=True)
+    assert_filled(Case("hidden_death").ask("oom"), 120, certain=True)
 
     for name, field in (("transparent", "AnonHugePages"), ("explicit", "Private_Hugetlb")):
         case = Case(name)
@@ -166,8 +166,8 @@ def test_the_output_on_nfs():
     assert live.text("left") == OUTPUT and "spool" not in live.text("stderr.0") + live.text("stderr.1")
 
     killed = Case("killed")
-    assert_stops_at_limit(killed.answer("before"), 400)
+    assert_stops_at_limit(killed.answer("before"), 200)
     assert killed.answer("before")["recover"]["hosts"] == ["node1", "node2"]
-    assert_filled(killed.answer("after"), 400, certain=True)
+    assert_filled(killed.answer("after"), 200, certain=True)
     killed.assert_every_block_is_there()
     assert killed.text("left") == OUTPUT

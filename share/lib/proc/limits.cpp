@@ -93,7 +93,10 @@ std::optional<std::int64_t> LimitProbe::oom_kills() const {
 
 std::vector<Neighbour> LimitProbe::neighbours(const Limits& limits) const {
   std::set<std::string> pids;
-  if (const auto group = tightest_group(); group && limits.source == LimitSource::cgroup) {
+  std::vector<LimitedGroup> groups = groups_.limited();
+  for (const LimitedGroup& throttled : groups_.limited(true)) groups.push_back(throttled);
+  if (const auto group = std::ranges::find(groups, limits.limit, &LimitedGroup::limit);
+      group != groups.end() && limits.source == LimitSource::cgroup) {
     std::error_code error;
     for (fs::recursive_directory_iterator entry(group->folder, error), end; !error && entry != end;
          entry.increment(error)) {

@@ -6,7 +6,7 @@ mount_version_1 memory
 groups+=/memory
 
 begin alone
-group outer limit_in_bytes=300M
+group outer limit_in_bytes=120M
 group outer/inner limit_in_bytes=600M
 within outer/inner memtrace -o job.h5 resident burst 1000 2>stderr &
 burst_in outer/inner
@@ -14,9 +14,9 @@ cp "$groups/outer/inner/memory.oom_control" events
 
 # A batch system that has the kernel pause the job at its limit, and then kills all of it.
 begin together
-group paused limit_in_bytes=400M oom_control=1
+group paused limit_in_bytes=120M oom_control=1
 within paused memtrace -o job.h5 resident burst 1000 2>stderr &
-await names hold_heap
+await is_calm
 touch go
 await grep -q 'under_oom 1' "$groups/paused/memory.oom_control"
 xargs kill -KILL <"$groups/paused/cgroup.procs" || true
@@ -26,6 +26,6 @@ ask oom before
 
 add_swap
 begin swap
-group swap limit_in_bytes=200M memsw.limit_in_bytes=300M
+group swap limit_in_bytes=100M memsw.limit_in_bytes=160M
 within swap memtrace -o job.h5 resident burst 1000 2>stderr &
 burst_in swap

@@ -6,7 +6,7 @@ source "${0%/*}/steps.sh"
 begin alone
 group alone max=300M
 within alone memtrace -o job.h5 resident burst 1000 2>stderr &
-await names hold_heap
+await is_calm
 while read -r pid; do
   echo "$(cat "/proc/$pid/comm") $(awk '/^Pss_(Anon|Shmem)/ {sum += $2} END {print sum}' "/proc/$pid/smaps_rollup")" || true
 done <"$groups/alone/cgroup.procs" >helpers
@@ -41,11 +41,11 @@ ls -A /dev/shm/memtrace-65534 >left
 
 # Another's process fills a wider group above the job's own.
 begin nested
-group wide max=400M
-group wide/job max=350M oom.group=1
+group wide max=200M
+group wide/job max=180M oom.group=1
 group wide/other
 mkdir -m 777 other
-(cd other && within wide/other resident hold_and_wait 260) &
+(cd other && within wide/other resident hold_and_wait 130) &
 await test -e other/ready.0
 echo -1000 >"/proc/$(cat other/ready.0)/oom_score_adj"
 within wide/job memtrace -o job.h5 resident burst 1000 2>stderr &
@@ -56,7 +56,7 @@ touch other/go
 
 begin privileged
 memtrace -o job.h5 resident hold_and_wait 8 2>stderr &
-await names hold_heap
+await is_calm
 for process in /proc/[0-9]*; do
   case $(cat "$process/comm") in memtrace-ag* | resident) echo "$(cat "$process/comm") $(cat "$process/oom_score_adj")" ;; esac
 done >scores 2>/dev/null
@@ -64,10 +64,10 @@ touch go
 wait $!
 
 begin cache
-group cache max=200M
-within cache memtrace -o job.h5 sh -c 'find /usr/lib -size +20M -type f | head -20 | xargs cat | head -c 300M >/dev/null
+group cache max=80M
+within cache memtrace -o job.h5 sh -c 'find /usr/lib -size +20M -type f | head -20 | xargs cat | head -c 120M >/dev/null
   exec resident hold_and_wait 8' 2>stderr &
-await names hold_heap
+await is_calm
 cp "$groups/cache/memory.events" events
 echo 1 >"$groups/cache/cgroup.kill"
 await is_empty cache
@@ -75,19 +75,18 @@ ask oom before
 
 add_swap
 begin swap
-group swap max=200M swap.max=100M oom.group=1
+group swap max=100M swap.max=60M oom.group=1
 within swap memtrace -o job.h5 resident burst 1000 2>stderr &
 burst_in swap
 ask oom before
 "${user[@]}" memtrace recover job.h5
 
 begin high
-group high high=150M
-within high memtrace -o job.h5 resident burst 200 2>stderr &
-await names hold_heap
+group high high=80M
+within high memtrace -o job.h5 resident burst 100 2>stderr &
+await is_calm
 touch go
 await test -e ready.100
-await names take_one
 touch end
 wait $!
 cp "$groups/high/memory.events" events

@@ -41,7 +41,7 @@ start() {
   done
   echo $SECONDS >began
   await grep -qs node2 "/export/${PWD##*/}/job.h5"
-  await sees '"hold_heap"' '"node2"'
+  await sees '"node2"'
   echo $SECONDS >met
 }
 sees() {
@@ -56,14 +56,14 @@ on login memtrace oom "$job" --json >running.json
 on login memtrace ctl mark calm "$job" >ctl.txt
 sees '"calm"' && touch fresh
 touch go
-await sees '"take_one"'
+await test -e ready.100 -a -e ready.101
 touch end
 await is_empty live
 ls -A /export/live >left
 cp /export/live/job.h5 .
 
 begin killed
-group killed max=400M oom.group=1
+group killed max=200M oom.group=1
 start killed 1000
 touch go
 await is_empty killed

@@ -3,11 +3,11 @@
 # shellcheck source=tests/cluster/kernel/steps.sh
 source "${0%/*}/steps.sh"
 
-# attach_until SITE: to the program that has announced itself.
-attach_until() {
+# To the program that has announced itself, until its file has a first commit.
+attach_briefly() {
   "${user[@]}" memtrace attach --pid "$(cat ready.0)" -o job.h5 2>attach.txt &
   local command=$!
-  await names "$1"
+  await is_calm
   kill -TERM $command
   wait $command
 }
@@ -26,7 +26,7 @@ for scope in 1 2; do
   "${user[@]}" env LD_PRELOAD="$build/lib/libmemtrace.so" MEMTRACE_DORMANT=1 attached leak &
   program=$!
   await test -e ready.0
-  attach_until keep_a_block
+  attach_briefly
   touch go
   wait $program
 
@@ -40,13 +40,13 @@ begin hidden_attach
 "${user[@]}" attached leak &
 program=$!
 await test -e ready.0
-attach_until keep_a_block
+attach_briefly
 "${user[@]}" memtrace attach --pid 1 -o other.h5 2>other.txt || true
 touch go
 wait $program
 
 begin hidden_death
-group hidden max=300M
+group hidden max=120M
 within hidden memtrace -o job.h5 sh -c 'resident burst 1000; exit $?' 2>stderr &
 burst_in hidden
 mount -o remount,hidepid=0 /proc
@@ -56,8 +56,7 @@ echo always >/sys/kernel/mm/transparent_hugepage/enabled
 for kind in transparent explicit; do
   begin $kind
   "${user[@]}" memtrace -o job.h5 resident huge $kind 2>stderr &
-  await test -e ready.0
-  await names huge
+  await is_calm
   "${user[@]}" memtrace ctl snapshot job.h5
   cp "/proc/$(cat ready.0)/smaps_rollup" truth
   touch go

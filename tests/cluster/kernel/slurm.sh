@@ -56,9 +56,9 @@ await is_idle
 
 # step [SRUN OPTION...]: two tasks, until they have been seen calm.
 step() {
-  "${user[@]}" srun -n 2 --mem=400M "$@" memtrace -o job.h5 resident burst 1000 2>stderr &
+  "${user[@]}" srun -n 2 --mem=200M "$@" memtrace -o job.h5 resident burst 1000 2>stderr &
   await test -e ready.0 -a -e ready.1
-  await names hold_heap
+  await is_calm
 }
 die() {
   touch go

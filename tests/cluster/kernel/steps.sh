@@ -50,12 +50,12 @@ is_empty() { ! read -r <"$groups/$1/cgroup.procs"; }
 # ask COMMAND NAME [FILE]: leaves NAME.json.
 ask() { "${user[@]}" memtrace "$1" "${3:-job.h5}" --json >"$2.json"; }
 
-# Whether the job file has that function's name.
-names() { [ -e job.h5 ] && grep -qF "$1" job.h5; }
+# The program waits, and all helpers are up. Names are not waited for: they are paced by their cost, which is high here.
+is_calm() { [ -e ready.0 ] && [ -e job.h5 ]; }
 
 # Lets `resident burst` go once it has been seen calm, and waits until nothing is left of its job.
 burst_in() {
-  await names hold_heap
+  await is_calm
   touch go
   await is_empty "$1"
 }
