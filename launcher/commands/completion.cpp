@@ -7,11 +7,14 @@
 
 #include <algorithm>
 
+#include "aggregator/ingest/ingest.h"
+#include "aggregator/model/merge.h"
 #include "aggregator/rescue/liveness.h"
 #include "aggregator/rescue/rescued.h"
 #include "aggregator/store/job_file.h"
 #include "aggregator/store/publisher.h"
 #include "share/lib/job/rescue.h"
+#include "share/lib/job/spool.h"
 #include "share/lib/os/descriptor.h"
 #include "share/lib/os/process.h"
 
@@ -22,6 +25,28 @@ std::vector<fs::path> sorted_rescue(const fs::path& file, const std::string& key
   std::vector<fs::path> files = job::rescue_files(file, key);
   std::ranges::sort(files);
   return files;
+}
+
+// An agent that outlived the aggregator has left a spool, and no ledger. Returns whether a rank has gained its end.
+bool add_spools(const fs::path& file, const std::string& key, Job& job) {
+  const auto whole_ranks = [&] {
+    return std::ranges::count_if(job.ranks, [](const auto& rank) { return rank.second.end_delivered; });
+  };
+  const auto before = whole_ranks();
+  const fs::path folder = job::spool_folder(file.parent_path(), key);
+  for (const std::string& name : os::names_in(folder)) {
+    try {
+      Job part;
+      if (name.ends_with(job::kSpoolSuffix) &&
+          aggregator::Ingest(part).apply(job::read_spool(os::private_folder(folder) / name)).verdict ==
+              aggregator::Ingest::Verdict::applied &&
+          are_of_one_run(job, part))
+        merge_into(job, std::move(part));
+    } catch (const std::exception&) {
+      continue;  // `memtrace merge` says what is wrong with it
+    }
+  }
+  return whole_ranks() > before;
 }
 
 // Returns the files of the rescue that it has read.
@@ -36,7 +61,8 @@ std::vector<fs::path> complete_once(const Completion& completion, fs::path& file
   aggregator::Rescued rescued(file, completion.key);
   Job job = exists ? aggregator::read_job(file) : Job();
   const bool is_ours = !exists || job.facts.key == completion.key;
-  if (!is_ours || !rescued.add_to(job)) {
+  const bool has_spooled_end = is_ours && add_spools(file, completion.key, job);
+  if (!is_ours || !(rescued.add_to(job) || has_spooled_end)) {
     if (is_ours && job.finished) rescued.remove();
     return rescued.files();
   }

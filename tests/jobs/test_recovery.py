@@ -192,6 +192,22 @@ def test_recover_harms_no_live_job_even_if_its_helpers_are_dead(node):
     assert Report().site("take_one")["live"] == 20 * MIB and Report().ends() == [("exit", 0)]
 
 
+def test_a_rank_that_could_only_spool_its_end_is_added_too(node):
+    node.start(*mpirun(2, *memtrace(RESIDENT, "burst", 20)))
+    wait_until_calm(2)
+    kill_all([helper("aggregator", 0)])
+    os.kill(helper("agent", 0), signal.SIGSTOP)
+    go()
+    Path("end").touch()
+    wait_until(lambda: ready(100) and not list(node.shm.glob("*/*/rank-1")), "rank 1 to spool")
+    kill_all(own_processes())
+    wait_until_nothing_runs()
+    node.say("recover", OUTPUT)
+    report = Report()
+    assert report.site("take_one")["live"] == 40 * MIB and report.ends() == [("exit", 0)] * 2
+    assert [(gap["kind"], gap["ranks"]) for gap in report["gaps"]] == [("recovered", [0])]
+
+
 def test_an_exec_and_a_child_that_no_agent_saw_are_recovered(node):
     script = f"{RESIDENT} hold_and_wait 8; {RESIDENT} hold 3; exec {RESIDENT} burst 30"
     node.start(*memtrace("sh", "-c", script))

@@ -7,9 +7,10 @@ mount -t overlay overlay -o "lowerdir=$(realpath "$build/slurm")/usr:/usr" /usr
 if [ "$version" = 1 ]; then
   mount_version_1 memory freezer cpuset devices cpuacct
 else
-  echo +cpu +cpuset +memory >$groups/cgroup.subtree_control
+  # This Slurm does not see the last controller in a list.
+  echo +cpu +cpuset +memory +pids >$groups/cgroup.subtree_control
   mkdir $groups/system.slice $groups/system.slice/slurmd.service
-  echo +cpu +cpuset +memory >$groups/system.slice/cgroup.subtree_control
+  echo +cpu +cpuset +memory +pids >$groups/system.slice/cgroup.subtree_control
   echo $$ >$groups/system.slice/slurmd.service/cgroup.procs
 fi
 
