@@ -23,9 +23,9 @@ std::string prediction_text(const analysis::Prediction& prediction, const analys
   if (const auto& fits = prediction.largest_that_fits; fits && fits->size > 0) {
     text += fmt::format("  The largest that fits {} is about {} ({:.12g} {}).\n", limit, setting(fits->size), fits->low,
                         fits->high ? fmt::format("to {:.12g}", *fits->high) : "or more");
-  } else if (fits) {
+  } else if (fits && !prediction.trends) {
     text += fmt::format("  No size fits {}.\n", limit);
-  } else if (prediction.is_withheld) {
+  } else if (prediction.is_withheld && !prediction.trends) {
     text += fmt::format("  The largest that fits {} is too far beyond these runs to tell. Add larger ones.\n", limit);
   } else if (prediction.limit > 0 && !prediction.trends) {
     text += fmt::format("  As it does not grow, any size fits {}.\n", limit);

@@ -15,9 +15,9 @@ namespace {
 constexpr std::size_t kRowsOfTrend = 6;
 constexpr std::array kTrendTitles{"grows with ranks", "stays", "shrinks"};
 
-std::vector<std::string> with_sizes(std::string first, const std::vector<Bytes>& sizes) {
+std::vector<std::string> with_sizes(std::string first, const auto& sizes) {
   std::vector<std::string> cells{std::move(first)};
-  for (const Bytes bytes : sizes) cells.push_back(text::format_size(bytes));
+  for (const auto& bytes : sizes) cells.push_back(size_phrase(analysis::Estimate{bytes}));
   return cells;
 }
 
@@ -28,8 +28,9 @@ void add_trend(TextTable& table, const analysis::RankTrends& trends, analysis::T
   const auto title = [&] { return shown == 0 ? kTrendTitles[static_cast<std::size_t>(trend)] : ""; };
   for (const auto& [place, its_trend, bytes] : trends.sites) {
     if (its_trend != trend) continue;
-    if (!all && (shown == kRowsOfTrend || std::ranges::max(bytes) < trends.need.back() / 500)) {
-      std::ranges::transform(rest, bytes, rest.begin(), std::plus());
+    const Bytes most = std::ranges::max(bytes, {}, &analysis::Estimate::value).value;
+    if (!all && (shown == kRowsOfTrend || most < trends.need.back() / 200)) {
+      std::ranges::transform(rest, bytes, rest.begin(), std::plus(), {}, &analysis::Estimate::value);
       ++left_out;
       continue;
     }
@@ -53,8 +54,8 @@ std::string capacity_lines(const analysis::RankTrends& trends, double at_ranks) 
   std::string text =
       fmt::format("A rank needs about {} however many there are", text::format_size(std::llround(trends.fixed)));
   if (trends.for_each_rank * at_ranks > trends.fixed / 100)
-    text += fmt::format(", {} for each rank of the job,", text::format_size(std::llround(trends.for_each_rank)));
-  text += fmt::format(" and its part of {}.", text::format_size(std::llround(trends.divided)));
+    text += fmt::format(", {} for each rank of the job", text::format_size(std::llround(trends.for_each_rank)));
+  text += fmt::format(", and its part of {}.", text::format_size(std::llround(trends.divided)));
   const auto alone = trends.ranks_on_one_node();
   const auto of_many = trends.ranks_on_node(at_ranks);
   if (alone && of_many) {
@@ -84,7 +85,11 @@ std::string trends_text(const analysis::RankTrends& trends, double at_ranks, boo
 json::Json json::of_trends(const std::optional<analysis::RankTrends>& trends, double at_ranks) {
   if (!trends) return {};
   Json sites = Json::array();
-  for (const auto& [place, trend, bytes] : trends->sites) {
+  for (const auto& [place, trend, estimates] : trends->sites) {
+    std::vector<Bytes> bytes(estimates.size());
+    std::vector<Bytes> errors(estimates.size());
+    std::ranges::transform(estimates, bytes.begin(), &analysis::Estimate::value);
+    std::ranges::transform(estimates, errors.begin(), &analysis::Estimate::error);
     sites.push_back({{"kind", place.kind},
                      {"function", or_null(place.function)},
                      {"file", or_null(place.file)},
@@ -93,7 +98,8 @@ json::Json json::of_trends(const std::optional<analysis::RankTrends>& trends, do
                      {"component", or_null(place.component)},
                      {"label", or_null(place.label)},
                      {"trend", analysis::kTrendNames[static_cast<std::size_t>(trend)]},
-                     {"bytes", bytes}});
+                     {"bytes", bytes},
+                     {"bytes_error", errors}});
   }
   return {{"ranks", trends->ranks},
           {"need", trends->need},

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import h5py
 import measure
 from setting import COMMAND, LOOP, MEMTRACE, MIB, PROGRAMS, ask, footprint, say
 
@@ -52,6 +53,9 @@ def real_codes():
         detail = ", ".join(f"{part} {seconds:.2f} s" for part, seconds in parts.items())
         share = sum(parts.values()) / cpu["mpirun"]
         say(f"{name}, 2 ranks, {wall:.0f} s", f"{share:.2%} ({detail}; wall {wall / plain:.2f}x)", "under 1%")
+        with h5py.File("bench.h5") as job:
+            surveys_s = job["surveys"]["cpu_s"].sum()
+        say(f"{name}, the agents' surveys", f"{surveys_s / cpu['mpirun']:.3%} ({surveys_s:.3f} s)", "a part of that")
 
 
 def empty_job():

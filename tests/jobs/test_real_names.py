@@ -20,20 +20,25 @@ def silicon(file: str, ranks: int, pools: int) -> str:
     return run(*launcher, MEMTRACE, "-o", file, *code.command, "-nk", pools, env=ONE_THREAD, timeout=900).stdout
 
 
-def test_quantum_espresso_repeats_its_potentials_in_each_pool_and_divides_them_within_one() -> None:
+def test_quantum_espresso_repeats_its_grid_in_each_pool_and_divides_it_within_one() -> None:
     printed = silicon("pools.h5", 2, pools=2)
-    x, y, z = map(int, re.findall(r"FFT dimensions: \( *(\d+), *(\d+), *(\d+)\)", printed)[0])
-    replicated = {array["label"]: array for array in ask("peak", "pools.h5")["replicated"]}
-    assert replicated["scf::vltot"]["bytes"] == replicated["scf::vltot"]["saving"] == 8 * x * y * z
-    # Each pool has the wave functions and projectors of its own k-point.
+    vectors = int(re.findall(r"Dense  grid: +(\d+) G-vectors", printed)[0])
+    replicated = {array["label"]: array["bytes"] for array in ask("peak", "pools.h5")["replicated"]}
+    for name, each in {"gvect::g": 24, "gvect::gg": 8, "gvect::mill": 12, "vlocal::strf": 16}.items():
+        assert replicated[name] == each * vectors
+    # Each pool has the wave functions and projectors of its own k-point, in arrays of one size.
     assert not {"wavefunctions::evc", "uspp::vkb"} & replicated.keys()
 
     silicon("2.h5", 2, pools=1)
-    assert "scf::vltot" not in {array["label"] for array in ask("peak", "2.h5")["replicated"]}
+    assert "gvect::g" not in {array["label"] for array in ask("peak", "2.h5")["replicated"]}
     silicon("4.h5", 4, pools=1)
     diff = ask("diff", "2.h5", "4.h5", "--check")
     trends = {site["label"]: site["trend"] for site in diff["scaling"]["sites"]}
-    assert [trends[name] for name in ("uspp::vkb", "scf::vltot", "ldau::hubbard_v")] == ["shrinks", "shrinks", "stays"]
+    assert [trends[name] for name in ("uspp::vkb", "wavefunctions::evc", "ldau::hubbard_v")] == [
+        "shrinks",
+        "shrinks",
+        "stays",
+    ]
 
 
 def test_no_site_of_openfoam_is_a_container() -> None:

@@ -34,6 +34,8 @@ std::vector<Model> fit_all(const std::vector<Run>& runs) {
   for (const Run& run : runs) {
     for (const auto& [name, holder] : run.sites) sites[name] = holder;
   }
+  // The rest then shrinks too, as code is shared, and the sites' noise must not hide that.
+  const bool is_by_ranks = std::ranges::all_of(runs, [](const Run& run) { return run.scale.size == run.scale.ranks; });
   std::vector<Model> models;
   std::vector<Observation> rest;
   rest.reserve(runs.size());
@@ -50,11 +52,11 @@ std::vector<Model> fit_all(const std::vector<Run>& runs) {
     }
     // A site that is at the peak of one run alone has no trend of its own.
     if (present < 2) continue;
+    const Model& model = models.emplace_back(Model{holder, fit_scaling(observations)});
     for (std::size_t i = 0; i < runs.size(); ++i) {
-      rest[i].value -= observations[i].value;
-      rest[i].noise += observations[i].noise - kPage;
+      rest[i].value -= is_by_ranks ? model.fits.front().at(runs[i].scale) : observations[i].value;
+      rest[i].noise += is_by_ranks ? 0 : observations[i].noise - kPage;
     }
-    models.push_back({holder, fit_scaling(observations)});
   }
   models.push_back({std::nullopt, fit_scaling(rest)});
   return models;
@@ -148,7 +150,8 @@ struct Need {
   [[nodiscard]] std::optional<double> largest_within(Bytes limit, Bytes Range::*figure,
                                                      const std::set<double>& sizes) const {
     const auto fits = [&](double size) { return at(size).*figure <= limit; };
-    double below = std::min(1.0, *sizes.begin());
+    // Few ranks need more than many.
+    double below = request.is_ranks && fits(*sizes.rbegin()) ? *sizes.rbegin() : std::min(1.0, *sizes.begin());
     if (!fits(below)) return fits(kLargestSize) ? std::nullopt : std::optional(0.0);
     while (fits(2 * below)) {
       below *= 2;

@@ -142,7 +142,7 @@ SiteTrend site_trend(const std::vector<Part>& parts, double ratio) {
   const Part& named = *std::ranges::max_element(
       parts, {}, [](const Part& part) { return std::pair(!part.place.label.empty(), part.most); });
   SiteTrend site{named.place, trend_of(parts.front(), parts.back(), ratio), {}};
-  for (const Part& part : parts) site.bytes.push_back(std::llround(part.most));
+  for (const Part& part : parts) site.bytes.push_back({std::llround(part.most), std::llround(part.error)});
   return site;
 }
 
@@ -206,7 +206,7 @@ std::optional<RankTrends> find_rank_trends(std::vector<RankRun> runs, std::optio
   // Code, stacks, small sites and what the allocator keeps. A rise in these is more often noise than a trend.
   rest[1] > 0 ? add_terms(trends, std::max(rest[0], rest[1]), rest[1]) : void();
   std::ranges::stable_sort(trends.sites, {}, [](const SiteTrend& site) {
-    return std::tuple(site.trend, -site.bytes.back(), -site.bytes[0]);
+    return std::tuple(site.trend, -site.bytes.back().value, -site.bytes[0].value);
   });
   return trends;
 }

@@ -49,7 +49,7 @@ inline constexpr std::array kTrendNames{"grows", "stays", "shrinks"};
 struct SiteTrend {
   KeptPlace place;
   Trend trend = Trend::stays;
-  std::vector<Bytes> bytes;  // in each run, on the rank that holds most of it
+  std::vector<Estimate> bytes;  // in each run, on the rank that holds most of it
 };
 
 struct RankTrends {
