@@ -55,10 +55,10 @@ def test_a_healthy_code_raises_no_alarm(make):
 
 
 def place_of(site):
-    """A site without a line is told apart by its address."""
+    """A site without a name is told apart by its address."""
     name = (site["module"], site["function"], site["line"])
     frames = (frame for frame in site["stack"] if (frame["module"], frame["function"], frame["line"]) == name)
-    return name, None if site["line"] else next(frames, {}).get("offset")
+    return name, None if site["function"] else next(frames, {}).get("offset")
 
 
 def at_peak(file):
