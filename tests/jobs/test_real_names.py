@@ -55,7 +55,8 @@ def test_no_site_of_openfoam_is_a_container() -> None:
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_the_containers_of_eigen_armadillo_and_boost_are_charged_to_the_users_line(level: str) -> None:
-    run("g++", "-g", level, SOURCE / "tests/programs/containers.cpp", "-larmadillo", "-o", "containers", timeout=900)
+    source = SOURCE / "tests/programs/containers.cpp"
+    run("g++", "-g", level, "-I/usr/include/eigen3", source, "-larmadillo", "-o", "containers", timeout=900)
     sites = [site for site in profile("./containers").sites if site["at_peak"] >= 2_000_000]
     expected = {
         "eigen": "eigen",
