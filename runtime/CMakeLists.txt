@@ -19,14 +19,14 @@ target_include_directories(runtime_layout SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR}
 memtrace_room(machine SOURCES machine.cpp)
 memtrace_room(include)
 memtrace_room(ledger SOURCES ages.cpp allowance.cpp blocks.cpp call_table.cpp device_blocks.cpp hot_blocks.cpp ledger.cpp ledger_file.cpp marks.cpp
-                             loaded_id.cpp page_loan.cpp ranges.cpp
+                             loaded_id.cpp names.cpp page_loan.cpp ranges.cpp
               USES runtime_layout)
 memtrace_room(bind SOURCES dynamic.cpp got.cpp loaded_modules.cpp rebind.cpp USES runtime_layout ${CMAKE_DL_LIBS})
 memtrace_room(unwind SOURCES eh_frame.cpp frame_program.cpp python.cpp side_stack.cpp stacks.cpp table_reader.cpp
                              unwinder.cpp
               USES runtime_ledger runtime_bind runtime_machine Threads::Threads)
-memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp hot_recorder.cpp objects.cpp os_call_timer.cpp recorder.cpp
-                             overflow.cpp pins.cpp recording.cpp session.cpp signals.cpp thread_stacks.cpp
+memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp framework_blocks.cpp hot_recorder.cpp objects.cpp os_call_timer.cpp recorder.cpp
+                             overflow.cpp pins.cpp recording.cpp regions.cpp session.cpp signals.cpp thread_stacks.cpp
               USES runtime_unwind)
 memtrace_room(start SOURCES agent_start.cpp engine_start.cpp scan_wait.cpp startup.cpp USES runtime_record)
 memtrace_room(hooks SOURCES heap_hooks.cpp mapping_hooks.cpp next.cpp operator_hooks.cpp program_calls.cpp thread_hooks.cpp
@@ -35,9 +35,11 @@ memtrace_room(mpi SOURCES library.cpp lifecycle.cpp wrappers.cpp USES runtime_st
 
 memtrace_room(devices SOURCES ascend.cpp hip.cpp hooked.cpp USES runtime_record)
 include(devices/Toolkits.cmake)
-memtrace_room(on_demand SOURCES on_demand_hooks.cpp os_call_hooks.cpp USES runtime_devices)
+memtrace_room(frameworks SOURCES handles.cpp itt.cpp kokkos.cpp nvtx.cpp roctx.cpp tool_variables.cpp torch.cpp
+              USES runtime_start)
+memtrace_room(on_demand SOURCES on_demand_hooks.cpp os_call_hooks.cpp USES runtime_devices runtime_frameworks)
 
-foreach(file memtrace.h memtrace.f90)
+foreach(file memtrace.h memtrace.f90 memtrace.py)
   configure_file(include/${file} ${PROJECT_BINARY_DIR}/include/${file} COPYONLY)
   install(FILES include/${file} DESTINATION include)
 endforeach()
@@ -70,6 +72,10 @@ add_library(memtrace-attach MODULE attach/entry.cpp)
 target_link_libraries(memtrace-attach PRIVATE runtime_hooks runtime_mpi runtime_on_demand)
 target_link_options(memtrace-attach PRIVATE LINKER:--undefined=memtrace_call)
 preloaded_library(memtrace-attach)
+
+add_library(memtrace-tool MODULE frameworks/tool_library.cpp)
+set_target_properties(memtrace-tool PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+preloaded_library(memtrace-tool)
 
 if(MEMTRACE_RUNTIME_ONLY)
   return()

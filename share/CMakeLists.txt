@@ -3,8 +3,8 @@ add_subdirectory(slurm)
 
 set(built ${PROJECT_BINARY_DIR}/share)
 
-set(scripts text.js dom.js model.js chart.js verdict.js chooser.js timeline.js heat.js peak.js flame.js sites.js
-            panels.js main.js)
+set(scripts text.js dom.js model.js chart.js verdict.js chooser.js regions.js timeline.js heat.js peak.js flame.js
+            sites.js panels.js main.js)
 list(TRANSFORM scripts PREPEND report/ OUTPUT_VARIABLE page_sources)
 add_custom_command(
   OUTPUT ${built}/memtrace/report.html

@@ -27,6 +27,7 @@ target_compile_definitions(fuzz_tests PRIVATE CORPUS="${CMAKE_CURRENT_SOURCE_DIR
 set(CMAKE_UNITY_BUILD OFF)  # these programs have one file each
 add_subdirectory(programs)
 add_subdirectory(devices)
+add_subdirectory(frameworks)
 add_subdirectory(suite)
 add_subdirectory(bench)
 add_test(NAME jobs COMMAND ${MEMTRACE_PYTHON} -B -m pytest -n 2 -m "not full" jobs WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

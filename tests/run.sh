@@ -3,7 +3,8 @@
 # Installs what is missing, builds, and runs the tests. --full adds the slow parts, or runs only those named.
 # Without root, or off Debian, it installs from conda-forge and runs the tests that need nothing else. The parts are:
 #   programs    CPython's test suite, a parallel make and HPCC, with and without memtrace
-#   codes       the memory of PyTorch, Quantum ESPRESSO, OpenFOAM and LAMMPS, with and without memtrace, and its verdicts
+#   codes       the memory of PyTorch, Quantum ESPRESSO, OpenFOAM and LAMMPS, with and without memtrace, and its verdicts;
+#               PyTorch's tensors, and ITT's tasks
 #   limits      the peak and the advice against a real control group, in an emulated machine
 #   numa        local and remote memory, in an emulated machine with two nodes
 #   kernel      the OOM killer, control groups, Slurm, Yama, hidepid, huge pages and NFS, in an emulated machine
@@ -83,7 +84,7 @@ programs() {
 
 codes() {
   build release
-  "$python" -B -m pytest -m full -s tests/jobs/test_{footprint,holders,real_names,real_verdicts}.py
+  "$python" -B -m pytest -m full -s tests/jobs/test_{footprint,frameworks,holders,real_names,real_verdicts,regions}.py
 }
 
 limits() {

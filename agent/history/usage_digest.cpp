@@ -7,7 +7,10 @@ namespace memtrace::agent {
 
 double weight_of(const Usage& usage) {
   constexpr double kBytesPerAllocation = 16;
-  const auto held = static_cast<double>(std::max(usage.live, usage.at_peak));
+  auto held = static_cast<double>(std::max(usage.live, usage.at_peak));
+  // A framework's brief tensors all have the same innermost frame, so folding would leave them no line.
+  if (usage.kind == MemoryKind::pool)
+    held = std::max(held, static_cast<double>(usage.allocated) / std::max(usage.allocations, 1.0));
   return held * (counts_objects(usage.kind) ? kBytesPerObject : 1) + usage.allocations * kBytesPerAllocation;
 }
 

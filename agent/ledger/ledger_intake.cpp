@@ -70,6 +70,7 @@ void LedgerIntake::read(double now_s, Reading reading) {
       read_devices(*ledger_, record_, now_s);
       ages_.read(*ledger_, record_, now_s, is_hurried);
     }
+    regions_.read(*ledger_, record_, now_s, settled);
   } catch (const std::out_of_range&) {
     rank_.record_gap(GapKind::ledger_overwritten, facts().command, known_until_s());
     ledger_.reset();

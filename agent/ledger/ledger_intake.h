@@ -7,6 +7,7 @@
 #include "agent/ledger/age_reading.h"
 #include "agent/ledger/ledger_reader.h"
 #include "agent/ledger/os_call_reading.h"
+#include "agent/ledger/region_reading.h"
 
 namespace memtrace::agent {
 
@@ -43,6 +44,7 @@ class LedgerIntake {
   Climbs climbs_;
   AgeReading ages_;
   OsCallReading os_calls_;
+  RegionReading regions_;
   StackHistory history_;
   std::optional<LedgerReader> ledger_;
   std::array<std::uint64_t, layout::kLosses> losses_{};  // that are in the record

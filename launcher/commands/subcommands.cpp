@@ -113,7 +113,8 @@ int export_to(CLI::App& app, const Parse& parse) {
       ->type_name("OUT");
   add_repeatable(app, "--kind", given.kinds, "LIST",
                  "For pprof, folded and massif: these kinds of memory, such as device,managed");
-  app.add_option("--at", given.moment, "For pprof and folded: the moment (default: peak)")->type_name("peak|end");
+  app.add_option("--at", given.moment, "For pprof, folded and torch-snapshot: the moment (default: peak)")
+      ->type_name("peak|end");
   add_reading(app, given);
   for (const char* flag : {"--json", "--all"}) app.remove_option(app.get_option(flag));
   return parse() ? export_command(given) : 0;

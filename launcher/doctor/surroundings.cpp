@@ -32,7 +32,7 @@ constexpr std::array kMpiFamilies{MpiFamily{"Open MPI", "Open MPI", "lib/libmemt
 Diagnosis check_installation() {
   std::vector<std::string> missing;
   for (const char* file :
-       {"lib/libmemtrace.so", "lib/libmemtrace-attach.so", "libexec/memtrace/memtrace-agent",
+       {"lib/libmemtrace.so", "lib/libmemtrace-attach.so", "lib/libmemtrace-tool.so", "libexec/memtrace/memtrace-agent",
         "libexec/memtrace/memtrace-aggregator", "libexec/memtrace/memtrace-attacher",
         "libexec/memtrace/memtrace-container", "libexec/memtrace/memtrace-devices", "libexec/memtrace/memtrace-scanner",
         "libexec/memtrace/memtrace-symbolizer", "share/memtrace/report.html"}) {

@@ -67,16 +67,31 @@ void csv_sites(const Export& from, Sink& sink) {
   CsvTable table(sink,
                  "site,kind,function,file,line,module,via,component,ranks,allocations,allocations_error,"
                  "allocated_bytes,allocated_error_bytes,at_peak_bytes,at_peak_error_bytes,live_bytes,live_error_bytes,"
-                 "live_blocks");
+                 "live_blocks,label,space");
   for (std::size_t id = 0; id < from.report.sites.all().size(); ++id) {
     const analysis::Site& site = from.report.sites[id];
     const analysis::UsageSum& sum = site.usage;
     const auto bytes = [&](Bytes value) { return bytes_of(site.kind, value); };
-    table.row({id, cell_of(site.kind), site.at.label(), site.at.file, unless_zero(site.at.line), site.at.module(),
-               site.via ? site.via->label() : "", site.component, site.ranks.size(), sum.allocations().value,
-               sum.allocations().error, bytes(sum.allocated().value), bytes(sum.allocated().error),
-               bytes(sum.at_peak().value), bytes(sum.at_peak().error), bytes(sum.live().value), bytes(sum.live().error),
-               sum.live_blocks().value});
+    table.row({id,
+               cell_of(site.kind),
+               site.at.label(),
+               site.at.file,
+               unless_zero(site.at.line),
+               site.at.module(),
+               site.via ? site.via->label() : "",
+               site.component,
+               site.ranks.size(),
+               sum.allocations().value,
+               sum.allocations().error,
+               bytes(sum.allocated().value),
+               bytes(sum.allocated().error),
+               bytes(sum.at_peak().value),
+               bytes(sum.at_peak().error),
+               bytes(sum.live().value),
+               bytes(sum.live().error),
+               sum.live_blocks().value,
+               site.named.label,
+               site.named.space});
   }
 }
 

@@ -18,13 +18,14 @@ std::string as_json(const std::string& text) {
 
 std::span<const Format> export_formats() {
   // A new format is one more row.
-  static const std::array<Format, 6> kFormats{{
+  static const std::array<Format, 7> kFormats{{
       {"csv", nullptr, csv_tables, std::nullopt, false},
       {"perfetto", write_perfetto, nullptr, std::nullopt, false},
       {"pprof", write_pprof, nullptr, analysis::Kinds::of_host(), true},
       {"folded", write_folded, nullptr, analysis::Kinds::of_host(), true},
       {"massif", write_massif, nullptr, analysis::Kinds{MemoryKind::heap}, false},
       {"msprof", nullptr, msprof_files, std::nullopt, false},
+      {"torch-snapshot", write_torch_snapshot, nullptr, std::nullopt, true},
   }};
   return kFormats;
 }

@@ -38,6 +38,7 @@ void write_perfetto(const Export& from, Sink& sink);
 void write_pprof(const Export& from, Sink& sink);
 void write_folded(const Export& from, Sink& sink);
 void write_massif(const Export& from, Sink& sink);
+void write_torch_snapshot(const Export& from, Sink& sink);
 
 // Valid UTF-8 with no control character, whatever the user's program has called a thing.
 std::string plain_text(std::string_view text);

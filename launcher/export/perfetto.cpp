@@ -3,10 +3,25 @@
 
 #include "launcher/export/trace.h"
 #include "launcher/views/phrases.h"
+#include "launcher/views/regions_view.h"
 #include "share/lib/profile/gauge_names.h"
 
 namespace memtrace::cli {
 namespace {
+
+// Each has a track, since bands that join several calls do not nest.
+void trace_regions(Trace& trace, const Process& process, const std::string& prefix) {
+  const std::vector<Region>& regions = process.tables.regions;
+  std::vector<std::int64_t> tracks(regions.size());
+  for (const RegionBand& band : process.tables.region_bands) {
+    if (band.region < 0 || band.region >= std::ssize(regions)) continue;
+    const analysis::RegionPath path = analysis::path_of(regions[band.region]);
+    std::int64_t& track = tracks[band.region];
+    if (track == 0) track = trace.add_track(prefix + "region " + region_phrase(path));
+    trace.span(path.back(), band.from_s, band.to_s - band.from_s, track,
+               fmt::format(R"("event":"region","calls":{})", band.calls));
+  }
+}
 
 void trace_process(Trace& trace, const Process& process, const std::string& prefix) {
   for (const auto& [key, history] : process.series) {
@@ -16,6 +31,7 @@ void trace_process(Trace& trace, const Process& process, const std::string& pref
     trace.counters(prefix + name, is_total && counts_objects(key.kind) ? "objects" : "bytes", history,
                    process.facts.end_s);
   }
+  trace_regions(trace, process, prefix);
   for (const Mark& mark : process.tables.marks) trace.instant(mark.name, mark.time_s, R"("event":"mark")");
   for (const SlowCall& call : process.tables.slow_calls) trace.span(call.call, call.time_s, call.seconds, call.thread);
   for (const Failure& failure : process.tables.failures) {

@@ -55,9 +55,15 @@ void Trace::instant(std::string_view name, double time_s, std::string_view argum
   event('i', json_string(name), time_s, arguments, R"("s":"t",)");
 }
 
-void Trace::span(std::string_view name, double from_s, double seconds, std::int64_t thread) {
+void Trace::span(std::string_view name, double from_s, double seconds, std::int64_t thread,
+                 std::string_view arguments) {
   const std::int64_t duration = microseconds(origin_s_ + from_s + seconds) - microseconds(origin_s_ + from_s);
-  event('X', json_string(name), from_s, "", fmt::format(R"("dur":{},)", duration), thread);
+  event('X', json_string(name), from_s, arguments, fmt::format(R"("dur":{},)", duration), thread);
+}
+
+std::int64_t Trace::add_track(std::string_view name) {
+  event('M', R"("thread_name")", 0, R"("name":)" + json_string(name), "", ++last_track_);
+  return last_track_;
 }
 
 void Trace::finish() { sink_.write("\n]\n"); }

@@ -20,7 +20,9 @@ class Trace {
 
   // `arguments` are the fields of a JSON object.
   void instant(std::string_view name, double time_s, std::string_view arguments = "");
-  void span(std::string_view name, double from_s, double seconds, std::int64_t thread);
+  void span(std::string_view name, double from_s, double seconds, std::int64_t thread, std::string_view arguments = "");
+  // A track for spans, which is no thread of the program's. Returns what stands for its thread.
+  std::int64_t add_track(std::string_view name);
 
   void finish();
 
@@ -32,6 +34,7 @@ class Trace {
   Sink& sink_;
   double origin_s_;
   int group_ = 0;
+  std::int64_t last_track_ = 1 << 23;  // above any thread's id
   const char* separator_ = "\n";
 };
 

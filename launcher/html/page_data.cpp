@@ -255,6 +255,7 @@ Json data_of(const Report& report, std::size_t coarseness) {
   for (const Json& leak : data["leaks"]) notable.push_back(leak["fastest"]);
   notable.insert(notable.end(), ranks.rbegin(), ranks.rend());
   add_stacks(data, report, notable, coarseness);
+  data["regions"] = regions_of(report, notable);
   data["panels"] = panels_of(report, notable, coarseness);
   return data;
 }

@@ -15,6 +15,7 @@ Json data_of(const Report& report, std::size_t coarseness);
 void add_stacks(Json& data, const Report& report, const std::vector<int>& notable, std::size_t coarseness);
 
 Json panels_of(const Report& report, const std::vector<int>& notable, std::size_t coarseness);
+Json regions_of(const Report& report, const std::vector<int>& notable);
 
 // The largest value, then each in thousandths of that; -1 where there is none.
 Json curve(const std::vector<std::optional<Bytes>>& values);

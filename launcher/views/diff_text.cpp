@@ -50,7 +50,7 @@ std::string diff_text(const Comparison& comparison) {
     if (trends && !change.regression) continue;
     const analysis::Site site = change.place();
     const bool is_mpis = site.component == analysis::kMpiComponent && !change.regression;
-    if (!comparison.after.all && (table.rows() > kChanges || is_mpis)) {
+    if (!comparison.after.all && (table.rows() > kChanges || is_mpis || site.is_labelled_elsewhere)) {
       ++left_out;
       continue;
     }

@@ -1,5 +1,8 @@
 // The JSON of `peak`, `oom`, `diff`, `predict` and `stacks`.
 #include "launcher/views/arrays_view.h"
+#include "launcher/views/frameworks_view.h"
+#include "launcher/views/json.h"
+#include "launcher/views/regions_view.h"
 
 namespace memtrace::cli {
 namespace {
@@ -135,6 +138,8 @@ std::string peak_json(const Report& report, const analysis::PeakStory& story, bo
                {"warnings", report.overview.warnings}});
   fields.update(of_arrays(report));
   if (with_tree) fields.update(of_routines_at_peak(report));
+  fields["caches"] = caches_json(report);
+  fields.update(way_up_json(report, story.rank));
   return document(fields);
 }
 
@@ -173,29 +178,31 @@ std::string oom_json(const Report& report, const std::string& file) {
   }
   const std::vector<std::string> hosts = hosts_to_recover(report.job, oom.aftermath.collection);
   const Json recover{{"command", {"memtrace", "recover", file}}, {"hosts", hosts}};
-  return document({{"verdict", analysis::Oom::kVerdictNames[static_cast<std::size_t>(oom.verdict)]},
-                   {"certain", oom.is_certain},
-                   {"rank", or_null(oom.rank)},
-                   {"host", at ? Json(report.job.ranks.at(*at).host) : Json()},
-                   {"collection", name_of(oom.aftermath.collection)},
-                   {"slurm_state", or_null(oom.aftermath.slurm_state)},
-                   {"danger", std::move(danger)},
-                   {"recover", hosts.empty() ? Json() : recover},
-                   {"ended_by_launcher", oom.ended_by_launcher},
-                   {"limit", or_null(oom.limit)},
-                   {"limit_source", or_null(oom.limit_name())},
-                   {"used", or_null(oom.used)},
-                   {"requested", oom.fatal ? size_of(*oom.fatal->failure) : Json()},
-                   {"failure", oom.fatal ? of_failure(report, *oom.fatal) : Json()},
-                   {"survived", std::move(survived)},
-                   {"device", std::move(device)},
-                   {"components", std::move(components)},
-                   {"sites", of_shares(report, oom.sites, "bytes")},
-                   {"owners", of_owners(oom.owners)},
-                   {"recent_growth", of_shares(report, oom.recent_growth, "grown")},
-                   {"overhead", oom.rank ? Json(oom.own) : Json()},
-                   {"other_processes", std::move(outsiders)},
-                   {"warnings", report.overview.warnings}});
+  Json fields({{"verdict", analysis::Oom::kVerdictNames[static_cast<std::size_t>(oom.verdict)]},
+               {"certain", oom.is_certain},
+               {"rank", or_null(oom.rank)},
+               {"host", at ? Json(report.job.ranks.at(*at).host) : Json()},
+               {"collection", name_of(oom.aftermath.collection)},
+               {"slurm_state", or_null(oom.aftermath.slurm_state)},
+               {"danger", std::move(danger)},
+               {"recover", hosts.empty() ? Json() : recover},
+               {"ended_by_launcher", oom.ended_by_launcher},
+               {"limit", or_null(oom.limit)},
+               {"limit_source", or_null(oom.limit_name())},
+               {"used", or_null(oom.used)},
+               {"requested", oom.fatal ? size_of(*oom.fatal->failure) : Json()},
+               {"failure", oom.fatal ? of_failure(report, *oom.fatal) : Json()},
+               {"survived", std::move(survived)},
+               {"device", std::move(device)},
+               {"components", std::move(components)},
+               {"sites", of_shares(report, oom.sites, "bytes")},
+               {"owners", of_owners(oom.owners)},
+               {"recent_growth", of_shares(report, oom.recent_growth, "grown")},
+               {"overhead", oom.rank ? Json(oom.own) : Json()},
+               {"other_processes", std::move(outsiders)},
+               {"warnings", report.overview.warnings}});
+  fields.update(death_terms_json(report));
+  return document(fields);
 }
 
 std::string diff_json(const Comparison& comparison) {

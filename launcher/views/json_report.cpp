@@ -1,8 +1,10 @@
 // The JSON of `report` and `leaks`, and the pieces that json.h offers.
 #include "aggregator/analysis/leaks/causes.h"
 #include "launcher/views/arrays_view.h"
+#include "launcher/views/frameworks_view.h"
 #include "launcher/views/holders_view.h"
 #include "launcher/views/json.h"
+#include "launcher/views/regions_view.h"
 
 namespace memtrace::cli {
 namespace json {
@@ -100,6 +102,7 @@ Json to_json(const Report& report, const analysis::Leak& leak) {
   object["count"] = leak.site ? Json(leak.count) : Json();
   object["block_size"] = leak.count > 0 ? Json(leak.live.value / leak.count) : Json();
   object["note"] = or_null(leak.note);
+  object["region"] = leak.region;
   object["since_s"] = std::max(leak.grounds.since_s, 0.0);
   object["basis"] = analysis::kBasisNames[static_cast<std::size_t>(leak.grounds.basis)];
   object["evidence"] = evidence_phrase(leak.grounds);
@@ -189,8 +192,9 @@ Json of_place(const analysis::Site& site) {
   object.update(to_json(site.at));
   object["via"] = site.via ? Json(site.via->label()) : Json();
   object["component"] = site.component;
-  object["label"] = or_null(site.array.variable);
+  object["label"] = or_null(site.named.empty() ? site.array.variable : site.named.label);
   object["array"] = or_null(std::int64_t{site.array.number});
+  object["space"] = or_null(site.named.space);
   return object;
 }
 
@@ -289,6 +293,8 @@ std::string report_json(const Report& report) {
                {"imbalance", imbalance_of(report)},
                {"devices", of_devices(report)}});
   fields.update(of_device_calls(report));
+  fields["caches"] = caches_json(report);
+  fields.update(regions_json(report));
   fields["telemetry"] = of_telemetry(report);
   return document(fields);
 }

@@ -4,8 +4,10 @@
 #include <span>
 
 #include "aggregator/analysis/leaks/causes.h"
+#include "launcher/views/frameworks_view.h"
 #include "launcher/views/holders_view.h"
 #include "launcher/views/phrases.h"
+#include "launcher/views/regions_view.h"
 #include "launcher/views/views.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/rank_list.h"
@@ -79,8 +81,13 @@ std::string leak_lines(const Report& report, const analysis::Leak& leak, const s
   }
   add_call_path(table, leak.stack, report.sites[*leak.site], frames);
   table.extend(0, held_phrase(report, leak));
-  return text + table.render(4) + (leak.note.empty() ? "" : wrapped(fmt::format("This is {}.", leak.note), 4)) +
-         holder_lines(leak);
+  const analysis::FrameworkName& named = report.sites[*leak.site].named;
+  return text + table.render(4) +
+         (named.empty() ? "" : fmt::format("    Its blocks are {}.\n", framework_phrase(named))) +
+         (leak.region.empty()
+              ? ""
+              : fmt::format("    It grows in region {}.\n", region_phrase({leak.region.begin(), leak.region.end()}))) +
+         (leak.note.empty() ? "" : wrapped(fmt::format("This is {}.", leak.note), 4)) + holder_lines(leak);
 }
 
 std::string facts_line(const Report& report, const analysis::Leak& leak) {

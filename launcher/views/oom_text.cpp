@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launcher/views/frameworks_view.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
 #include "share/lib/text/printable.h"
@@ -44,6 +45,8 @@ std::string device_sentence(const Report& report) {
   const std::string start = failure.size > 0
                                 ? fmt::format("{} asked {} for {}", who(report), call, requested_phrase(failure))
                                 : fmt::format("{} called {}", who(report), call);
+  if (failure.call == analysis::kTorchComponent)
+    return fmt::format("{} after {}, and was refused.", start, text::format_time(failure.time_s));
   const std::string state =
       failure.device_free
           ? fmt::format(", with {} of {} free,", text::format_size(*failure.device_free), size_phrase(oom.limit))
@@ -197,6 +200,7 @@ std::string doubt_sentence(const Report& report) {
 std::string next_step(const Report& report) {
   const analysis::Oom& oom = report.oom;
   if (oom.verdict == Verdict::stack) return remedy_for_overflow(report);
+  if (std::string remedy = cache_remedy(report); !remedy.empty()) return remedy;
   if (oom.fatal && oom.fatal->failure->call == "pthread_create") {
     return "Each thread keeps its whole stack mapped until it is joined. Join or detach those that have ended, start "
            "fewer, or make their stacks smaller (ulimit -s, OMP_STACKSIZE).";
@@ -324,12 +328,15 @@ std::string verdict_lines(const Report& report, std::size_t frames) {
 
 }  // namespace
 
-std::string oom_verdict_lines(const Report& report) { return report.oom.ran_out() ? verdict_lines(report, 2) : ""; }
+std::string oom_verdict_lines(const Report& report) {
+  return report.oom.ran_out() ? verdict_lines(report, 2) + death_terms_lines(report) : "";
+}
 
 std::string oom_text(const Report& report, const std::string& file) {
   const analysis::Oom& oom = report.oom;
-  std::string text = oom.ran_out() ? verdict_lines(report, report.all ? SIZE_MAX : kFailureFrames)
-                                   : wrapped(doubt_sentence(report), 0) + failure_line(report.job);
+  std::string text = oom.ran_out()
+                         ? verdict_lines(report, report.all ? SIZE_MAX : kFailureFrames) + death_terms_lines(report)
+                         : wrapped(doubt_sentence(report), 0) + failure_line(report.job);
   if (oom.ran_out()) text.erase(0, 2);
   text += aftermath_lines(report);
   if (!oom.ended_by_launcher.empty())

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "launcher/views/arrays_view.h"
+#include "launcher/views/frameworks_view.h"
 #include "launcher/views/phrases.h"
+#include "launcher/views/regions_view.h"
 #include "launcher/views/views.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/rank_list.h"
@@ -29,7 +31,8 @@ std::string lead(const Report& report, const analysis::PeakStory& story) {
                         100.0 * static_cast<double>(node.peak.bytes) / static_cast<double>(node.limits.limit),
                         limit_phrase(node.limits.limit, node.limits.source));
   }
-  return text + ".\n" + failure_line(report.job) + warning_lines(report.overview.warnings);
+  return text + ".\n" + peak_region_line(report, story.rank) + failure_line(report.job) +
+         warning_lines(report.overview.warnings);
 }
 
 template <typename Item, typename Size, typename Row>
@@ -177,7 +180,8 @@ std::string peak_text(const Report& report, const analysis::PeakStory& story) {
     return "The peak is unknown: no rank's memory was read.\n" + warning_lines(report.overview.warnings);
   return lead(report, story) + nodes_and_ranks(report) + parts_section(report, story.rank) +
          owners_section(report, story.rank) + processes_section(report, story) + devices_text(report) +
-         sites_section(report, story) + replicas_text(report) + numa_text(report) + tools_section(story.other_tools);
+         caches_text(report) + way_up_text(report, story.rank) + sites_section(report, story) + replicas_text(report) +
+         numa_text(report) + tools_section(story.other_tools);
 }
 
 }  // namespace memtrace::cli

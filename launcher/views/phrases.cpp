@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "aggregator/analysis/sites/function_names.h"
+#include "launcher/views/frameworks_view.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/units.h"
 
@@ -119,6 +120,8 @@ std::string place_phrase(const analysis::NamedFrame& frame) {
 }
 
 std::string origin_phrase(const analysis::Site& site) {
+  if (!site.named.empty()) return framework_phrase(site.named);
+  if (site.cache == analysis::LibraryCache::tensor_cache) return "[PyTorch's cache]";
   if (site.cache != analysis::LibraryCache::none)
     return site.cache == analysis::LibraryCache::python_arenas ? "[Python's arenas]" : "[MPI's unexpected messages]";
   const bool says_anything = site.via && (!site.via->function.empty() || !site.at.is_python);

@@ -51,7 +51,9 @@ Report::Report(Job whole, const ReportOptions& options)
 std::vector<std::size_t> Report::top_site_ids(std::size_t limit) const {
   std::vector<std::size_t> ids;
   for (std::size_t id = 0; id < sites.all().size(); ++id) {
-    if (all || (sites[id].component != analysis::kMpiComponent && sites[id].is_in_bytes())) ids.push_back(id);
+    if (all ||
+        (sites[id].component != analysis::kMpiComponent && sites[id].is_in_bytes() && !sites[id].is_labelled_elsewhere))
+      ids.push_back(id);
   }
   // A site may hold more at the end than at the peak.
   std::ranges::stable_sort(ids, std::greater(), [this](std::size_t id) {

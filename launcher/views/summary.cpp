@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launcher/views/frameworks_view.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/views.h"
 #include "share/lib/text/printable.h"
@@ -48,8 +49,8 @@ std::string largest_lines(const Report& report) {
     const std::string array = array_phrase(site.array);
     rows.insert({report.resident[id],
                  {function_phrase(site.at), place_phrase(site.at), size_phrase(site.usage.at_peak()),
-                  name_of(site.kind) + on(site.ranks) + (array.empty() ? "" : ", " + array) +
-                      (untouched.empty() ? "" : ", " + untouched)}});
+                  (site.named.empty() ? name_of(site.kind) : framework_phrase(site.named)) + on(site.ranks) +
+                      (array.empty() ? "" : ", " + array) + (untouched.empty() ? "" : ", " + untouched)}});
   }
   std::vector<int> ranks;
   Bytes whole = 0;

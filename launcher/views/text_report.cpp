@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "launcher/views/arrays_view.h"
+#include "launcher/views/frameworks_view.h"
 #include "launcher/views/phrases.h"
+#include "launcher/views/regions_view.h"
 #include "launcher/views/views.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/rank_list.h"
@@ -156,7 +158,8 @@ std::string report_text(const Report& report) {
     return headline(report) + "\n" + warning_lines(report.overview.warnings) + devices_text(report) +
            telemetry_text(report);
   std::string text = job_section(report) + nodes_section(report) + ranks_section(report) + baseline_line(report) +
-                     children_section(report) + devices_text(report) + numa_text(report) + imbalance_lines(report);
+                     children_section(report) + devices_text(report) + caches_text(report) + regions_text(report) +
+                     numa_text(report) + imbalance_lines(report);
   if (report.sites.all().empty()) return text + telemetry_text(report);
   const std::vector<analysis::Site> sites = report.top_sites(report.all ? SIZE_MAX : kSites);
   text += sites_section(report, sites);

@@ -5,6 +5,7 @@ module memtrace
   implicit none
   private
   public :: memtrace_mark, memtrace_pause, memtrace_resume
+  public :: memtrace_region_push, memtrace_region_pop
   public :: memtrace_pool_alloc, memtrace_pool_free, memtrace_pool_reset
 
   interface
@@ -59,6 +60,18 @@ contains
 
   subroutine memtrace_resume()
     call memtrace_dispatch(3, c_null_ptr, 0_c_size_t, 1)
+  end subroutine
+
+  subroutine memtrace_region_push(name)
+    character(*), intent(in), target :: name
+    type(c_ptr) :: text
+    text = c_null_ptr
+    if (len_trim(name) > 0) text = c_loc(name(1:1))
+    call memtrace_dispatch(7, text, int(len_trim(name), c_size_t), 4096)
+  end subroutine
+
+  subroutine memtrace_region_pop()
+    call memtrace_dispatch(8, c_null_ptr, 0_c_size_t, 4096)
   end subroutine
 
   subroutine memtrace_pool_alloc(block, size)

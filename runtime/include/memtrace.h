@@ -13,7 +13,9 @@ enum {
   MEMTRACE_CALL_RESUME = 3,
   MEMTRACE_CALL_POOL_ALLOC = 4,
   MEMTRACE_CALL_POOL_FREE = 5,
-  MEMTRACE_CALL_POOL_RESET = 6
+  MEMTRACE_CALL_POOL_RESET = 6,
+  MEMTRACE_CALL_REGION_PUSH = 7,
+  MEMTRACE_CALL_REGION_POP = 8
 };
 
 /* memtrace may attach at any time, so its absence is not remembered for good: only for `retry_after` calls. */
@@ -42,6 +44,14 @@ static __inline__ void memtrace_mark(const char* name) { memtrace_dispatch(MEMTR
 /* In between, the process's new allocations are not recorded. */
 static __inline__ void memtrace_pause(void) { memtrace_dispatch(MEMTRACE_CALL_PAUSE, NULL, 0, 1); }
 static __inline__ void memtrace_resume(void) { memtrace_dispatch(MEMTRACE_CALL_RESUME, NULL, 0, 1); }
+
+/* Begins a phase on this thread, inside those that it has open. The name is copied. */
+static __inline__ void memtrace_region_push(const char* name) {
+  memtrace_dispatch(MEMTRACE_CALL_REGION_PUSH, name, 0, 4096);
+}
+
+/* Ends the last that this thread began. */
+static __inline__ void memtrace_region_pop(void) { memtrace_dispatch(MEMTRACE_CALL_REGION_POP, NULL, 0, 4096); }
 
 /* A pool allocator calls this as it hands out a block. The block is charged to whoever called the allocator. */
 static __inline__ void memtrace_pool_alloc(const void* block, size_t size) {

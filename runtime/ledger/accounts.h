@@ -3,7 +3,9 @@
 #pragma once
 
 #include "runtime/layout/ledger_layout.h"
+#include "runtime/ledger/call_table.h"
 #include "runtime/ledger/kernel.h"
+#include "runtime/ledger/names.h"
 
 namespace memtrace::runtime {
 
@@ -47,17 +49,24 @@ class Accounts {
     stack.live.variance = stack.live.bytes == 0 ? 0 : stack.live.variance + variance;
     total.live += bytes;
     ++header_.changes;
+    if (Names::metered != nullptr) [[unlikely]]
+      Names::metered->charge(stack.kind, bytes, variance);
   }
 
-  void note_peak(MemoryKind kind) {
+  // `by` is the stack that has just allocated, if one has.
+  void note_peak(MemoryKind kind, std::optional<StackId> by = {}) {
     layout::Total& total = header_.totals[index_of(kind)];
     if (total.live <= total.peak) return;
     total.peak = total.live;
     ++total.epoch;
     total.peak_at_ns = kernel::clock_ns(CLOCK_MONOTONIC_COARSE);
+    if (by && total.peak - total.call.peak > total.call.peak / kPeakPerStep)
+      total.call = {total.peak, kernel::clock_ns(), static_cast<std::uint32_t>(*by)};
   }
 
  private:
+  static constexpr std::int64_t kPeakPerStep = 128;
+
   layout::Header& header_;
 };
 

@@ -59,7 +59,7 @@ void Blocks::add(const Block& block) {
     *place = block;
   }
   account(block, 1);
-  Accounts(header_).note_peak(kind_);
+  Accounts(header_).note_peak(kind_, StackId{block.stack});
   if (kind_ != MemoryKind::heap || block.size < kAlwaysRecorded) return;
   large_.add(block.key, block.size, block.stack);
   large_ranges_.erase_overlapping(block.key, block.key + block.size, [](const Range&) {});

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/layout/module_id.h"
+#include "runtime/ledger/join_text.h"
 #include "runtime/ledger/loaded_id.h"
 
 namespace memtrace::runtime {
@@ -45,6 +46,21 @@ void describe_loaded(const LoadedModule& loaded, layout::Module& module) {
   std::snprintf(path + used, module.path.size() - used, "%s%s", used == 0 ? "" : "/", loaded.name);
 }
 
+// For a module that is no file.
+void identify_by_names(layout::Module& module) {
+  const std::uint64_t hash = key_of(module);
+  module.id.size = sizeof hash;
+  std::memcpy(module.id.bytes.data(), &hash, sizeof hash);
+}
+
+layout::Module describe(const Name& name) {
+  layout::Module module{};
+  join_text(module.path, {layout::kNamePaths[static_cast<std::size_t>(name.kind)]});
+  join_text(module.function, {name.text[0] == '\0' ? "?" : name.text.data()});
+  identify_by_names(module);
+  return module;
+}
+
 layout::Module describe(const Call& call) {
   layout::Module module{};
   if (call.script == nullptr) {
@@ -52,9 +68,7 @@ layout::Module describe(const Call& call) {
     return module;
   }
   call.describe(*call.script, module);
-  const std::uint64_t hash = key_of(module);
-  module.id.size = sizeof hash;
-  std::memcpy(module.id.bytes.data(), &hash, sizeof hash);
+  identify_by_names(module);
   return module;
 }
 
@@ -63,13 +77,16 @@ layout::Module describe(const Call& call) {
 std::uint64_t RawStack::key(MemoryKind kind) const {
   std::uint64_t hash = XXH3_64bits(addresses.data(), addresses.size_bytes());
   if (!script.empty()) hash += XXH3_64bits(script.data(), script.size_bytes());
+  if (region != nullptr) hash += region->key;
+  if (label != nullptr) hash += label->key;
   return (hash + index_of(kind) * 4 + (cut ? 2 : 0)) | 1;
 }
 
 RawStack RawStack::innermost(std::size_t frames) const {
   const std::size_t native = std::min(frames, addresses.size());
   const std::size_t python = std::min(script_frames_of(frames), script.size());
-  return {addresses.first(native), cut || native < addresses.size() || python < script.size(), script.first(python)};
+  return {addresses.first(native), cut || native < addresses.size() || python < script.size(), script.first(python),
+          nullptr, label};
 }
 
 // With their indexes, the three take 14 MiB of the usual allowance when all are full.
@@ -77,6 +94,10 @@ double CallTable::fullness() const {
   return std::max({fullness_of<layout::Stack>(stacks_.size(), kUsualStacks),
                    fullness_of<layout::Frame>(frames_.size(), kUsualFrames),
                    fullness_of<layout::Module>(modules_.size(), kUsualModules)});
+}
+
+std::uint32_t CallTable::room_for_names() {
+  return (room_for<layout::Module>(kUsualModules) + layout::Chunks<layout::Module>::kFirst) / 4;
 }
 
 template <typename Append>
@@ -122,8 +143,20 @@ std::int32_t CallTable::stack_index(LedgerFile& file, std::uint32_t frame, Memor
   });
 }
 
-std::int32_t CallTable::innermost_frame(LedgerFile& file, bool cut, std::span<const Call> calls) {
-  std::int32_t frame = cut ? frame_index(file, {.parent = 0, .module = layout::kCutHere, .address = 0}) : 0;
+// NOLINTNEXTLINE(misc-no-recursion): as deep as regions nest
+std::int32_t CallTable::name_frame(LedgerFile& file, std::int32_t outer, const Name* name) {
+  if (name == nullptr) return outer;
+  const std::int32_t parent = name_frame(file, outer, name->parent);
+  const std::int32_t module = intern(by_address_, key_of(name->key), [&] {
+    const layout::Module record = describe(*name);
+    return intern(by_content_, key_of(record), [&] { return modules_.hand_over(file, record); });
+  });
+  return parent < 0 || module < 0 ? -1 : frame_index(file, {static_cast<std::uint32_t>(parent), module, 0});
+}
+
+std::int32_t CallTable::innermost_frame(LedgerFile& file, const RawStack& stack, std::span<const Call> calls) {
+  std::int32_t frame = name_frame(file, name_frame(file, 0, stack.region), stack.label);
+  if (stack.cut && frame >= 0) frame = frame_index(file, {static_cast<std::uint32_t>(frame), layout::kCutHere, 0});
   const void* last_code = nullptr;
   std::int32_t module = layout::kNoModule;
   for (std::size_t i = calls.size(); i-- > 0 && frame >= 0;) {
@@ -151,7 +184,7 @@ StackId CallTable::add(LedgerFile& file, const RawStack& stack, MemoryKind kind,
   // Code that Python compiles again and again has ever new addresses.
   if (by_address_.size() > 2 * room_for<layout::Stack>(kUsualStacks)) forget_addresses();
   const std::int32_t index = intern(by_address_, stack.key(kind), [&] {
-    const std::int32_t frame = innermost_frame(file, stack.cut, calls);
+    const std::int32_t frame = innermost_frame(file, stack, calls);
     return frame < 0 ? -1 : stack_index(file, frame, kind);
   });
   if (index >= 0) return StackId(index);

@@ -7,6 +7,7 @@
 #include "runtime/layout/loaded_module.h"
 #include "runtime/ledger/flat_table.h"
 #include "runtime/ledger/ledger_file.h"
+#include "runtime/ledger/names.h"
 
 namespace memtrace::runtime {
 
@@ -25,9 +26,12 @@ struct RawStack {
   std::span<void* const> addresses;
   bool cut = false;
   std::span<const ScriptFrame> script;
+  // With their parents, these two become its outermost frames.
+  const Name* region = nullptr;
+  const Name* label = nullptr;
 
   [[nodiscard]] std::uint64_t key(MemoryKind kind) const;
-  // So many native frames, and a third as many of Python's.
+  // So many native frames, and a third as many of Python's, in no region.
   [[nodiscard]] RawStack innermost(std::size_t frames) const;
   static constexpr std::size_t script_frames_of(std::size_t frames) { return (frames + 2) / 3; }
 };
@@ -59,6 +63,8 @@ class CallTable {
 
   // 1 when its stacks, frames or modules have taken their share of the allowance.
   [[nodiscard]] double fullness() const;
+  // Each may take a module.
+  [[nodiscard]] static std::uint32_t room_for_names();
 
   [[nodiscard]] std::uint32_t size() const { return stacks_.size(); }
   layout::Stack& operator[](StackId id) const { return stacks_[static_cast<std::uint32_t>(id)]; }
@@ -76,7 +82,8 @@ class CallTable {
   std::int32_t module_index(LedgerFile& file, const Call& call);
   std::int32_t frame_index(LedgerFile& file, const layout::Frame& frame);
   std::int32_t stack_index(LedgerFile& file, std::uint32_t frame, MemoryKind kind);
-  std::int32_t innermost_frame(LedgerFile& file, bool cut, std::span<const Call> calls);
+  std::int32_t name_frame(LedgerFile& file, std::int32_t outer, const Name* name);
+  std::int32_t innermost_frame(LedgerFile& file, const RawStack& stack, std::span<const Call> calls);
 
   FlatTable<Entry> by_address_;
   FlatTable<Entry> by_content_;

@@ -22,7 +22,7 @@ void DeviceBlocks::account(const DeviceBlock& block, int sign) {
   Accounts accounts(file_.header());
   if (sign > 0) Accounts::count_allocation(stack, {block.size});
   accounts.change(stack, bytes, 0, sign);
-  accounts.note_peak(stack.kind);
+  accounts.note_peak(stack.kind, block.stack);
   ages_.change(stack, block.born, bytes);
   if (sign < 0) ages_.count_freed(stack, block.born, -bytes);
 

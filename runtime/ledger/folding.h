@@ -11,6 +11,7 @@ namespace memtrace::runtime {
 struct Claim {
   std::uintptr_t address = 0;  // 0 if it is not known
   std::int64_t bytes = 0;
+  const Name* label = nullptr;
 };
 
 class Folding {

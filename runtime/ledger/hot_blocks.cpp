@@ -104,14 +104,16 @@ void HotBlocks::settle(const CallTable& calls, layout::Header& header, bool thor
     stack.hot_bytes += sign * block.size();
     stack.hot_blocks += sign;
   };
+  layout::HotBlock largest{};
   for_each_slot([&](layout::HotSlot& slot) {
     const layout::HotBlock held{__atomic_load_n(&slot.held.word, __ATOMIC_RELAXED)};
     if (held.word == slot.settled.word) return;
     account(std::exchange(slot.settled, held), -1);
     account(held, 1);
+    if (held.size() > largest.size()) largest = held;
     is_unsettled_.store(true, std::memory_order_relaxed);  // its thread may change it again before the next round
   });
-  accounts.note_peak(MemoryKind::heap);
+  accounts.note_peak(MemoryKind::heap, largest.word == 0 ? std::nullopt : std::optional(StackId(largest.stack())));
 }
 
 void HotBlocks::begin_round(const layout::Header& header) {

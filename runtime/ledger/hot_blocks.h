@@ -102,6 +102,8 @@ class HotBlocks {
     return room_.load(std::memory_order_relaxed);
   }
 
+  [[nodiscard]] bool is_unsettled() const { return is_unsettled_.load(std::memory_order_relaxed); }
+
   // These need the ledger's lock.
 
   void open_site(LedgerFile& file, const HotSite& site, const void* caller);

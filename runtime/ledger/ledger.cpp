@@ -12,7 +12,9 @@ Ledger::Ledger(const LedgerFile& file, Filters& filters, std::size_t block_limit
       heap_filter_(filters[BlockSet::heap]),
       ranges_(calls_, large_, ages_, file.header()),
       random_(random),
-      block_limit_(block_limit) {}
+      block_limit_(block_limit) {
+  Names::metered = nullptr;  // a forked child has its parent's
+}
 
 void Ledger::publish() {
   allowance::published_tables = &header().own_now.tables;
@@ -40,6 +42,8 @@ void Ledger::close() {
   for (Blocks& set : blocks_) set.close();
   ranges_.close();
   marks_.close();
+  if (names_ != nullptr) names_->close();
+  caches_.close();
   threads_.close();
   device_blocks_.close();
   device_calls_.close();
@@ -137,6 +141,18 @@ void Ledger::map_range(const Range& range) {
   note_own_bytes();
 }
 
+Names* Ledger::names() {
+  if (names_ != nullptr) return names_;
+  close_hot_sites();  // they do not yet ask which region a thread is in
+  return names_ = Names::create(CallTable::room_for_names());
+}
+
+Name* Ledger::add_name(Name* parent, layout::NameKind kind, std::string_view text) {
+  Name* name = names_->add(file_, parent, kind, text);
+  note_own_bytes();
+  return name;
+}
+
 void Ledger::set_interval(std::uint64_t interval) {
   __atomic_store_n(&interval_, interval, __ATOMIC_RELAXED);
   header().largest_interval = std::max(header().largest_interval, interval);
@@ -146,6 +162,7 @@ void Ledger::note_own_bytes() {
   std::size_t tables = calls_.bytes() + folding_.bytes() + ranges_.bytes() + device_blocks_.bytes();
   for (const Blocks& set : blocks_) tables += set.bytes();
   if (hot_ != nullptr) tables += hot_->bytes();
+  if (names_ != nullptr) tables += names_->bytes();
   layout::OwnMemory& own = header().own_now;
   own.tables = static_cast<std::int64_t>(tables);
   const auto bytes = static_cast<std::int64_t>(tables + file_.bytes() + own.unwinding);

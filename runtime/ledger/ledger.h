@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/ledger/blocks.h"
+#include "runtime/ledger/caches.h"
 #include "runtime/ledger/device_calls.h"
 #include "runtime/ledger/folding.h"
 #include "runtime/ledger/hot_blocks.h"
@@ -98,6 +99,13 @@ class Ledger {
     if (has_roots()) marks_.add(file_, calls_, name);
   }
 
+  // They are made at the first call. Null if there is no memory.
+  Names* names();
+  Name* add_name(Name* parent, layout::NameKind kind, std::string_view text);
+  layout::Cache* update_cache(std::string_view framework, std::string_view space, layout::CacheLevel now) {
+    return caches_.update(file_, framework, space, now);
+  }
+
   DeviceBlocks& device_blocks() { return device_blocks_; }
   DeviceCalls& device_calls() { return device_calls_; }
   [[nodiscard]] std::optional<Range> heap_block_at(std::uintptr_t address, std::uint64_t reach) {
@@ -128,6 +136,8 @@ class Ledger {
   HotBlocks* hot_ = nullptr;
   Ranges ranges_;
   Marks marks_;
+  Names* names_ = nullptr;
+  Caches caches_;
   StartedThreads threads_;
   DeviceBlocks device_blocks_{file_, calls_, ages_};
   DeviceCalls device_calls_{file_, device_blocks_};

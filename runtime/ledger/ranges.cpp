@@ -20,7 +20,7 @@ void Ranges::add(Range range) {
   range.born = ages_.birth(calls_[range.stack], static_cast<std::uint32_t>(range.stack));
 
   insert(range);
-  Accounts(header_).note_peak(calls_[range.stack].kind);
+  Accounts(header_).note_peak(calls_[range.stack].kind, range.stack);
 }
 
 std::optional<StackId> Ranges::remove(std::uintptr_t start, std::uintptr_t end) {

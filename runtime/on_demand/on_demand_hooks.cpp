@@ -10,6 +10,7 @@
 #include "runtime/bind/loaded_modules.h"
 #include "runtime/bind/rebind.h"
 #include "runtime/devices/drivers.h"
+#include "runtime/frameworks/frameworks.h"
 #include "runtime/on_demand/os_call_hooks.h"
 #include "runtime/record/device_recorder.h"
 #include "runtime/record/session.h"
@@ -68,9 +69,24 @@ void bind_drivers(Defines defines) {
   }
 }
 
+template <typename Defines>
+bool is_present(const frameworks::Bound& framework, Defines defines) {
+  return recording_settings().frameworks_off == 0 && defines(framework.marker_symbol);
+}
+
+template <typename Defines>
+void bind_frameworks(Defines defines) {
+  for (const frameworks::Bound& framework : frameworks::kBound) {
+    if (!is_present(framework, defines)) continue;
+    const OwnWork own_work;
+    framework.bind();
+  }
+}
+
 void bind_all() {
   if (recording_settings().times_os_calls != 0) bind_os_calls();
   bind_drivers(is_loaded);
+  bind_frameworks(is_loaded);
   is_following = true;
 }
 
@@ -122,9 +138,10 @@ void bind_all_mid_run() {
 
 // Inside an allocation.
 void on_waking() {
-  const bool has_driver =
-      std::ranges::any_of(kBindings, [](const Binding& each) { return is_present(each, is_loaded); });
-  if (has_driver || recording_settings().times_os_calls != 0) return run_aside<bind_all_mid_run>();
+  const auto is_there = [](const auto& each) { return is_present(each, is_loaded); };
+  const bool has_library =
+      std::ranges::any_of(kBindings, is_there) || std::ranges::any_of(frameworks::kBound, is_there);
+  if (has_library || recording_settings().times_os_calls != 0) return run_aside<bind_all_mid_run>();
   is_following = true;
 }
 
@@ -147,6 +164,7 @@ void unbind_on_demand_hooks() {
   for (const Binding& binding : kBindings) {
     if (binding.unbind != nullptr) binding.unbind();
   }
+  for (const frameworks::Bound& framework : frameworks::kBound) framework.unbind();
   if (has_cuda()) run_aside<leave_cuda>();
 }
 
@@ -160,5 +178,7 @@ extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
   if (!runtime::is_following) return;
   const runtime::LoadedModule module = runtime::module_at(__builtin_return_address(0));
   if (module.name == nullptr) return;
-  runtime::bind_drivers([&](const char* name) { return runtime::definition_in(module, name) != nullptr; });
+  const auto defines = [&](const char* name) { return runtime::definition_in(module, name) != nullptr; };
+  runtime::bind_drivers(defines);
+  runtime::bind_frameworks(defines);
 }

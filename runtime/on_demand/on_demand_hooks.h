@@ -1,4 +1,5 @@
-// Binds the hooks that most processes never need: those of a device driver once it is loaded, and the OS calls'.
+// Binds the hooks that most processes never need: a device driver's or a framework's once it is loaded, and the OS
+// calls'.
 #pragma once
 
 namespace memtrace::runtime {

@@ -1,5 +1,7 @@
 // Every symbol that the preloaded runtime puts in front of the program's libraries.
 
+#include "runtime/frameworks/itt.h"
+#include "runtime/frameworks/tool_variables.h"
 #include "runtime/hooks/heap_hooks.h"
 #include "runtime/hooks/mapping_hooks.h"
 #include "runtime/hooks/operator_hooks.h"
@@ -15,8 +17,12 @@ namespace runtime = memtrace::runtime;
 namespace hooks = runtime::hooks;
 using runtime::next;
 
+// An allocator may read a variable while dlsym is not yet safe to call.
+static constinit decltype(&secure_getenv) next_getenv = secure_getenv;
+
 [[gnu::constructor]] static void on_load(int count, char** arguments) {
   runtime::resolve_next();
+  next_getenv = reinterpret_cast<decltype(next_getenv)>(dlsym(RTLD_NEXT, "getenv"));
   runtime::start_at_load();
   runtime::restart_if_engine(count, arguments);
   runtime::prepare_on_demand_hooks();
@@ -51,7 +57,13 @@ MEMTRACE_HOOKS(MEMTRACE_EXPORT)
 void __itt_pause() { runtime::set_paused(true); }
 void __itt_resume() { runtime::set_paused(false); }
 void __itt_detach() { runtime::set_paused(true); }
+void __itt_api_init(void* global, int /*groups*/) { runtime::frameworks::serve_itt(global); }
 // NOLINTEND(bugprone-reserved-identifier)
+
+char* getenv(const char* name) noexcept {
+  return const_cast<char*>(runtime::frameworks::answer_to(name, next_getenv(name)));
+}
+void* memtrace_tool_function(const char* name) { return runtime::frameworks::tool_function(name); }
 
 // A function may be passed more arguments than it takes, so one shape serves every form of each operator.
 // NOLINTBEGIN(bugprone-macro-parentheses): it defines a function

@@ -10,14 +10,17 @@ constexpr std::int64_t kDebtPerSiteNs = 50'000;
 constexpr std::int64_t kShortLegsForNs = 1'000'000'000;
 constexpr std::uint64_t kLargestHot = std::uint64_t{1} << 40;
 
+// Of what tells a site apart, beside its native frames. It is 0 in a program without Python and without regions.
 std::uint64_t key_of(std::span<const ScriptFrame> script) {
-  std::uint64_t key = 0;
+  const Names* names = the_process.load()->names;
+  std::uint64_t key = names == nullptr ? 0 : reinterpret_cast<std::uintptr_t>(names->region_of_thread()) | 1;
   for (const ScriptFrame& frame : script) key = ((key + frame.identity + frame.offset) * 0x9e37'79b9'7f4a'7c15) | 1;
   return key;
 }
 
 [[gnu::noinline]] bool open_site(Process& process, const Timed& timed, std::size_t size, const void* frame) {
-  const RawStack stack = timed.stack.innermost(HotSite::kFrames);
+  RawStack stack = timed.stack.innermost(HotSite::kFrames);
+  stack.region = timed.stack.region;
   HotSite site{.frame = frame,
                .largest = std::min<std::uint64_t>(size * 2, kLargestHot),
                .sum = nullptr,

@@ -15,6 +15,7 @@ struct Process {
   std::atomic<Ledger*> ledger;
   std::atomic<layout::Header*> header;  // the ledger's, in one word, as a signal handler may fork between two reads
   std::atomic<HotBlocks*> hot;
+  std::atomic<Names*> names;
   std::int64_t hot_sites_closed_ns;
   std::atomic<bool> closed;  // or it could not be opened
   std::int32_t pid;
@@ -114,8 +115,10 @@ template <typename Enter, typename Review = NoReview>
   const void* frame = __builtin_frame_address(0);
   const bool had_room = process.side_stacks.run([&](unwind::UnwindCache & cache) __attribute__((always_inline)) {
     unwind::StackBuffer buffer;
-    const RawStack stack = this_thread.charge_to != nullptr ? *this_thread.charge_to
-                                                            : unwind::capture(cache, buffer, caller, function, frame);
+    RawStack stack = this_thread.charge_to != nullptr ? *this_thread.charge_to
+                                                      : unwind::capture(cache, buffer, caller, function, frame);
+    if (const Names* names = process.names.load(std::memory_order_acquire)) stack.region = names->region_of_thread();
+    stack.label = claim.label;
     const std::uint64_t key = stack.key(kind);
     std::optional<Lock> lock(process);
     if (process.ledger == nullptr) return;

@@ -112,6 +112,7 @@ void when_recording_begins(void (*call)()) { beginning_call = call; }
     process.ledger = nullptr;
     process.header = nullptr;
     process.hot = nullptr;
+    process.names = nullptr;
     ledger.header().switches.stopped = 1;
     ledger.close();
   });

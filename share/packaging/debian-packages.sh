@@ -11,7 +11,7 @@ declare -A groups=(
           python3-h5py python3-mpi4py python3-numpy hdf5-tools valgrind
           strace iproute2 lammps lammps-examples libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0
           time libdebuginfod1 openssh-client libwrap0 libjson-c5 libyaml-0-2 libdbus-1-3
-          pocl-opencl-icd ocl-icd-opencl-dev libamdhip64-dev librocm-smi-dev
+          pocl-opencl-icd ocl-icd-opencl-dev libamdhip64-dev librocm-smi-dev libtrilinos-kokkos-dev
           chromium chromium-driver python3-selenium tmux groff-base musl-tools libc6-i386"
   [full]="clang libclang-rt-dev heaptrack gdb hpcc libpython3.11-testsuite
           golang-go libdevel-nytprof-perl environment-modules dpkg-dev file git quantum-espresso-data

@@ -11,6 +11,7 @@ import {
 } from "./chart.js";
 import { byId, inputById, make, refill, toggle } from "./dom.js";
 import { bandOf, curvesOf, leakRate, memoryOf, rankNumbered, remembered, sumByNode } from "./model.js";
+import { drawRegions } from "./regions.js";
 import { countText, sizeText, timeText } from "./text.js";
 
 /** @import { Choice, Choose, Data } from "./types" */
@@ -159,6 +160,7 @@ export function timelinePart(data, choose) {
     drawValueAxis(layer, x, y, "bytes");
     drawTimeAxis(layer, x, y(0));
     drawMarks(layer, data.marks, x);
+    drawRegions(data, choice, x);
     if (band) drawBand(layer, band, at, y);
     for (const { index, style } of lines) drawCurve(layer, curves[index], at, y, style);
     if (showsLimit)

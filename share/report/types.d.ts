@@ -106,6 +106,8 @@ export interface Data {
   /** Each has one curve for each rank: the most that it was in equal cells of time. */
   figures: { name: "resident" | "host" | "device"; curves: PackedCurve[] }[];
   marks: { name: string; time_s: number }[];
+  /** Of a few ranks. A band is its start, its end, and the number of calls in it. */
+  regions: { rank: number; found: number; lanes: { name: string; bands: [number, number, number][] }[] }[];
   sites: Site[];
   sites_found: number;
   kinds: string[];

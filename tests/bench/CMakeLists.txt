@@ -8,6 +8,10 @@ foreach(name gap heaps large ping_pong spawn)
 endforeach()
 target_link_libraries(ping_pong PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
 
+add_executable(empty_regions regions.c)
+target_include_directories(empty_regions PRIVATE ${PROJECT_BINARY_DIR}/include)
+target_link_libraries(empty_regions PRIVATE ${CMAKE_DL_LIBS} memtrace_warnings)
+
 add_library(pass_through MODULE pass_through.c)
 target_link_libraries(pass_through PRIVATE ${CMAKE_DL_LIBS} memtrace_warnings)
 

@@ -156,4 +156,24 @@ def dormant_start(turns=2000):
         say(f"Start-up of {command[0]}, dormant", f"{ratio['memtrace']:.2f}x ({others})", target)
 
 
-PARTS = [loops, python, exact, attached, resting, bundle, dormant_start, attach_pause, ping_pong, large_process]
+def regions():
+    program = BUILD / "tests/bench/empty_regions"
+    works = {"An empty region": ["solve"], "One with a number, of 200": [f"step {number}" for number in range(200)]}
+    for work, names in works.items():
+        with_ns, without_ns = (subprocess.check_output([*way, program, *names], text=True) for way in (MEMTRACE, []))
+        say(work, f"{with_ns.strip()} ns ({without_ns.strip()} ns without memtrace)", "under 100 ns")
+
+
+PARTS = [
+    loops,
+    python,
+    exact,
+    attached,
+    resting,
+    bundle,
+    dormant_start,
+    attach_pause,
+    ping_pong,
+    large_process,
+    regions,
+]

@@ -54,6 +54,21 @@ def figures(site):
     return [site["at_peak"], site["live"], site["allocations"]]
 
 
+def test_regions_are_bands_on_the_scale_of_the_timeline(browser):
+    duration_s = profile(BUILD / "tests/frameworks/regions", "nested").job["duration_s"]
+    view(browser)
+    names = [text.get_property("textContent") for text in browser.all("#region-lanes text")]
+    assert names == ["setup", "solve", "solve / fft", '<b>"out put\\x1b']
+    with h5py.File(OUTPUT) as job:
+        (band,) = [band for band in job["region_bands"] if band["region"] == 1]
+    whole, solve = (
+        browser.one("#timeline .brush .overlay").rect,
+        browser.one("#region-lanes .lane:nth-child(2) rect").rect,
+    )
+    assert solve["x"] == pytest.approx(whole["x"] + whole["width"] * band["from_s"] / duration_s, abs=2)
+    assert solve["width"] == pytest.approx(whole["width"] * (band["to_s"] - band["from_s"]) / duration_s, abs=2)
+
+
 def test_the_verdict_comes_first_and_every_figure_is_the_jsons(browser):
     report = leaking_job()
     view(browser)

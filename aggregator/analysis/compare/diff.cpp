@@ -220,7 +220,7 @@ Diff compare(const Side& first, const Side& second, Bytes threshold, double expl
     change.has_arrays = a.has_arrays || b.has_arrays;
     if (is_object(*holding.site)) {
       change.regression = more_objects && has_risen(expected(change.live_before), change.live_after, least_objects);
-    } else if (counts_in_total(*holding.site)) {
+    } else if (counts_in_total(*holding.site) || !holding.site->named.empty()) {
       for (const auto figure : {touched_at_peak, touched_live})
         change.regression |= total_rises(figure) && has_risen(expected(figure(a)), figure(b), threshold);
     }

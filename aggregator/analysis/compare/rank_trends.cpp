@@ -42,7 +42,7 @@ class RunMeasurer {
     for (const Owner& owner : rank.tables.owners) {
       if (owner.owner != OwnerKind::static_data || owner.label.empty()) continue;
       const std::string module(file_name(owner.path));
-      Part& part = run_.lines[{MemoryKind::mapped, "static " + owner.label, module, 0}].parts[{}];
+      Part& part = run_.lines[{MemoryKind::mapped, "static " + owner.label, module, {}, 0}].parts[{}];
       part.place = {.kind = "static", .module = module, .label = owner.label};
       held[&part].first += static_cast<double>(owner.at_peak);
     }

@@ -42,6 +42,7 @@ SiteName name_of(const Site& site) {
   const NamedFrame& at = site.at;
   return {site.kind, fmt::format("{} {}", at.function.empty() ? at.module() : at.function, site.component),
           std::string(file_name(at.file)),
+          site.named.empty() ? "" : fmt::format("{} {}", site.named.space, site.named.label),
           at.function.empty() ? static_cast<std::int64_t>(at.offset & INT64_MAX) : at.line};
 }
 

@@ -9,6 +9,7 @@ struct SiteName {
   MemoryKind kind;
   std::string function;  // or the module, where there is none
   std::string file;
+  std::string label;   // a framework's, with its memory space
   std::int64_t place;  // its line or, without a function, its address. An edit moves both
   auto operator<=>(const SiteName&) const = default;
 };

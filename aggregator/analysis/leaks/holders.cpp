@@ -132,7 +132,12 @@ double exit_scan_s(const Rank& rank, const Process& process) {
   return INFINITY;
 }
 
-bool can_have_holders(const Leak& leak, const Sites& sites) { return leak.site && is_scanned(sites[*leak.site].kind); }
+bool can_have_holders(const Leak& leak, const Sites& sites) {
+  if (!leak.site) return false;
+  // A View on the host has those of the heap block under it.
+  const FrameworkName& named = sites[*leak.site].named;
+  return named.empty() ? is_scanned(sites[*leak.site].kind) : !named.is_on_device();
+}
 
 Holders find_holders(const Job& job, const Sites& sites, const Leak& leak) {
   Holders holders;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "aggregator/analysis/leaks/controls.h"
+#include "aggregator/analysis/leaks/in_users_terms.h"
 #include "aggregator/analysis/leaks/last_rise.h"
 #include "aggregator/analysis/leaks/leak_forecast.h"
 #include "aggregator/analysis/leaks/resident_growth.h"
@@ -131,6 +132,7 @@ class Joiner {
     leak.count = std::llround(blocks);
     leak.note = site ? cache_note(sites_[*site].cache) : "";
     if (site) leak.stack = growing_path(job_, ranks, sites_[*site]);
+    leak.region = region_of_growth(job_, ranks);
     return leak;
   }
 
@@ -234,6 +236,7 @@ Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, c
   if (!leaks.found.empty())
     std::erase_if(leaks.too_young, [](const Leak& rise) { return rise.grounds.basis == Basis::last_rise; });
   forecast_and_sort(leaks.too_young, job, overview, sites);
+  for (std::vector<Leak>* list : {&leaks.found, &leaks.too_young, &leaks.released}) join_framework_leaks(*list, sites);
   std::ranges::stable_sort(leaks.released, std::greater(), [](const Leak& leak) { return leak.live.value; });
   leaks.verdict = !leaks.found.empty()      ? Leaks::Verdict::leak
                   : !leaks.gaps.empty()     ? Leaks::Verdict::incomplete

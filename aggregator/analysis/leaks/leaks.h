@@ -14,6 +14,7 @@ struct Leak {
   std::optional<std::size_t> site;  // null for growth that is not a leaked allocation,
   std::optional<NamedOwner> owner;  // which has this instead, if it is known
   NamedStack stack;                 // as far outward as the growing paths agree
+  std::vector<std::string> region;  // likewise, outermost first
   std::vector<int> ranks;
   std::vector<double> rates;  // bytes a second, of each of those
   std::vector<std::string> hosts;

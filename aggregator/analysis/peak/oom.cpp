@@ -5,6 +5,7 @@
 #include <set>
 
 #include "aggregator/analysis/peak/device_oom.h"
+#include "aggregator/analysis/peak/oom_terms.h"
 
 namespace memtrace::analysis {
 namespace {
@@ -331,7 +332,9 @@ class Inquest {
 }  // namespace
 
 Oom explain_oom(const Job& job, const Overview& overview, const Sites& sites, Aftermath aftermath) {
-  return Inquest(job, overview, sites, std::move(aftermath)).hold();
+  Oom oom = Inquest(job, overview, sites, std::move(aftermath)).hold();
+  name_framework_blocks(job, sites, oom);
+  return oom;
 }
 
 }  // namespace memtrace::analysis

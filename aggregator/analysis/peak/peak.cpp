@@ -46,7 +46,8 @@ std::optional<Bytes> PeakStory::resident_at(std::size_t site, Bytes requested) c
 std::vector<Share> sites_at_peak(const Sites& sites, const std::vector<Bytes>& resident, std::size_t limit) {
   std::vector<Share> shares;
   for (std::size_t id = 0; id < sites.all().size(); ++id) {
-    if (const Bytes bytes = sites[id].usage.at_peak().value; bytes > 0 && sites[id].is_in_bytes())
+    if (const Bytes bytes = sites[id].usage.at_peak().value;
+        bytes > 0 && sites[id].is_in_bytes() && (limit == SIZE_MAX || !sites[id].is_labelled_elsewhere))
       shares.push_back({id, bytes});
   }
   std::ranges::stable_sort(shares, std::greater(), [&](const Share& share) { return resident[share.site]; });

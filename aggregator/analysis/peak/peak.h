@@ -60,6 +60,7 @@ struct PeakStory {
 };
 
 // The sites that hold memory at their processes' peaks, with what each asked for. The most `resident` first.
+// With a limit, the memory under Views is left out.
 std::vector<Share> sites_at_peak(const Sites& sites, const std::vector<Bytes>& resident, std::size_t limit);
 
 // Refers to all three.

@@ -72,7 +72,8 @@ const SiteChooser::Known& SiteChooser::about(const NamedFrame& frame) {
 }
 
 Place SiteChooser::choose(FrameId stack, MemoryKind kind) {
-  const std::vector<NamedFrame> frames = name_stack(job_, stack).frames;
+  const NamedStack whole = name_stack(job_, stack);
+  const std::vector<NamedFrame>& frames = whole.frames;
   if (frames.empty()) return {};
   const auto receiver =
       std::ranges::find_if(frames, [this](const NamedFrame& frame) { return about(frame).receives_messages; });
@@ -87,7 +88,7 @@ Place SiteChooser::choose(FrameId stack, MemoryKind kind) {
   for (const NamedFrame& frame : frames) roles.push_back(about(frame).role);
   disown_libraries_of_mpi(frames, roles);
   // The caller of memtrace_pool_alloc is the allocator.
-  if (kind == MemoryKind::pool && std::ranges::count(roles, Role::user, &Role::kind) > 1) {
+  if (kind == MemoryKind::pool && whole.named.empty() && std::ranges::count(roles, Role::user, &Role::kind) > 1) {
     const auto own = std::ranges::find_if(
         frames, [](const NamedFrame& frame) { return frame.function.find("memtrace_") == std::string_view::npos; });
     if (own != frames.end()) roles[own - frames.begin()] = {Role::plumbing, ""};
@@ -113,13 +114,21 @@ Place SiteChooser::choose(FrameId stack, MemoryKind kind) {
                                              [this](const NamedFrame& frame) { return about(frame).imports; });
   std::optional<NamedFrame> via = index == 0 ? std::nullopt : std::optional(frames[index - 1]);
   if (frames[index].is_python) via = is_import ? std::nullopt : call_from_python(std::span(frames).first(index), roles);
+  if (!whole.named.empty()) component = whole.named.framework;
+  // Not its pinned memory, nor that of the libraries which it calls.
+  const auto is_tensor_cache = [](const NamedFrame& frame) { return frame.library().starts_with("libc10_"); };
+  const LibraryCache cache = is_python_arena(frames, roles, kind, rules_) ? LibraryCache::python_arenas
+                             : is_on_device(kind) && std::ranges::any_of(frames, is_tensor_cache)
+                                 ? LibraryCache::tensor_cache
+                                 : LibraryCache::none;
   return {frames[index],
           via,
           component,
-          is_python_arena(frames, roles, kind, rules_) ? LibraryCache::python_arenas : LibraryCache::none,
+          cache,
           is_inside_another(kind) ||
               (kind == MemoryKind::pinned && frames[0].function.find("Register") != std::string_view::npos),
-          is_import};
+          is_import,
+          whole.named};
 }
 
 std::vector<NamedFrame> SiteChooser::users_path(FrameId stack, const Place& site) {
@@ -143,6 +152,10 @@ std::string_view cache_note(LibraryCache cache) {
   if (cache == LibraryCache::python_arenas) {
     return "Python's own arenas for small objects. An arena is charged to the line that needed a new one, which may "
            "not be the line whose objects stay: set PYTHONMALLOC=malloc to see each object";
+  }
+  if (cache == LibraryCache::tensor_cache) {
+    return "PyTorch's cache, which is charged to the line that made it grow. The tensors in it are the sites of kind "
+           "pool";
   }
   return "";
 }

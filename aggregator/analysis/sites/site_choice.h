@@ -6,7 +6,7 @@
 namespace memtrace::analysis {
 
 // Memory that a library holds for all of its callers, so that the one who made it grow is not to blame.
-enum class LibraryCache : std::uint8_t { none, unexpected_messages, python_arenas };
+enum class LibraryCache : std::uint8_t { none, unexpected_messages, python_arenas, tensor_cache };
 
 struct Place {
   NamedFrame at;
@@ -15,6 +15,7 @@ struct Place {
   LibraryCache cache = LibraryCache::none;
   bool is_inside_other = false;  // a pool's blocks, or memory that is pinned where it lies
   bool is_import = false;        // Python was loading a module for it
+  FrameworkName named{};
 
   [[nodiscard]] bool is_at(const NamedFrame& frame) const {
     return cache == LibraryCache::unexpected_messages ? frame.function == at.function : frame.is_same_line(at);

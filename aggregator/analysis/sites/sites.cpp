@@ -11,11 +11,24 @@ std::uint64_t stack_key(FrameId stack, MemoryKind kind) { return std::uint64_t{i
 auto site_key(const Site& site) {
   const NamedFrame& at = site.at;
   return std::tuple(site.kind, at.function, at.file, at.line, at.module(), at.function.empty() ? at.offset : 0,
-                    site.component, site.cache);
+                    site.component, site.cache, site.named);
 }
 
 auto weight(const UsageSum& usage) {
   return std::pair(std::max(usage.at_peak().value, usage.live().value), usage.allocated().value);
+}
+
+void find_labelled(std::vector<Site>& sites) {
+  std::multimap<std::int64_t, const Site*> labelled;  // by line
+  for (const Site& site : sites) {
+    if (!site.named.label.empty()) labelled.emplace(site.at.line, &site);
+  }
+  for (Site& site : sites) {
+    Bytes in_labels = 0;
+    for (auto [each, end] = labelled.equal_range(site.at.line); each != end; ++each)
+      in_labels += site.lies_under(*each->second) ? each->second->usage.allocated().value : 0;
+    site.is_labelled_elsewhere = in_labels > site.usage.allocated().value / 10 * 8;
+  }
 }
 
 }  // namespace
@@ -76,6 +89,7 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
     static_cast<Place&>(site) = chooser_.choose(site.heaviest_stack, site.kind);
   }
   for (const auto& [key, stack] : stacks) ids_[key] = id_of_index[stack.site];
+  find_labelled(sites_);
 }
 
 std::optional<std::size_t> Sites::id_of(FrameId stack, MemoryKind kind) const {

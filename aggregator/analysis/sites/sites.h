@@ -14,11 +14,18 @@ struct Site : Place {
   std::vector<int> ranks{};
   UsageSum usage{};
   ArrayName array{};
+  bool is_labelled_elsewhere = false;  // nearly all of it is Views, which are sites of their own
 
   // An MPI object's figures are counts.
   [[nodiscard]] bool is_in_bytes() const { return !counts_objects(kind); }
   // What a library maps is its workspace, and the variable that points to it is not the user's.
   [[nodiscard]] bool is_mapped_by_library() const { return kind == MemoryKind::mapped && component != kAppComponent; }
+  // Whether a framework takes those blocks out of this memory: from its cache, or anew for each.
+  [[nodiscard]] bool lies_under(const Site& blocks) const {
+    if (blocks.named.empty() || !named.empty() || is_on_device(kind) != blocks.named.is_on_device()) return false;
+    if (blocks.named.framework == kTorchComponent) return cache == LibraryCache::tensor_cache;
+    return component == blocks.component && at.is_same_line(blocks.at);
+  }
 };
 
 // It refers to the job.

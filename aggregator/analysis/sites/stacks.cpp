@@ -13,6 +13,21 @@ bool is_libc(const NamedFrame& frame) {
   return frame.module().starts_with("libc.so") || frame.module().starts_with("libc-2.");
 }
 
+struct GivenName {
+  layout::NameKind kind;
+  std::string_view text;
+};
+
+// Null if the location is code.
+std::optional<GivenName> name_at(const Job& job, LocationId id) {
+  const ModuleIndex index = job.tree.locations()[id].module;
+  if (index < 0 || job.tree.is_native(id)) return std::nullopt;
+  const Module& module = job.tree.modules()[index];
+  const auto* const path = std::ranges::find(layout::kNamePaths, module.path);
+  if (path == layout::kNamePaths.end()) return std::nullopt;
+  return GivenName{static_cast<layout::NameKind>(path - layout::kNamePaths.begin()), module.function};
+}
+
 // One for each function that is inlined there, and none for memtrace's own code.
 void add_frames_at(const Job& job, LocationId id, std::vector<NamedFrame>& frames) {
   const Location& location = job.tree.locations()[id];
@@ -60,17 +75,34 @@ NamedStack name_stack(const Job& job, FrameId stack) {
   for (; stack != kRootFrame && named.frames.size() < 64 * layout::kMaxStackDepth;
        stack = job.tree.frames()[stack].parent) {
     const LocationId id = job.tree.frames()[stack].location;
-    named.cut = job.tree.locations()[id].module == kCutHere;
-    if (named.cut) break;
-    add_frames_at(job, id, named.frames);
+    if (const auto name = name_at(job, id)) {
+      if (name->kind == layout::NameKind::framework) named.named.framework = name->text;
+      if (name->kind == layout::NameKind::space) named.named.space = name->text;
+      if (name->kind == layout::NameKind::label) named.named.label = name->text;
+      continue;
+    }
+    named.cut = named.cut || job.tree.locations()[id].module == kCutHere;
+    if (!named.cut) add_frames_at(job, id, named.frames);
   }
   if (!named.cut) drop_start_frames(named.frames);
   return named;
 }
 
+std::vector<std::string_view> region_of(const Job& job, FrameId stack) {
+  std::vector<std::string_view> names;
+  for (; stack != kRootFrame; stack = job.tree.frames()[stack].parent) {
+    const auto name = name_at(job, job.tree.frames()[stack].location);
+    if (name && name->kind == layout::NameKind::region) names.push_back(name->text);
+  }
+  std::ranges::reverse(names);
+  return names;
+}
+
 std::vector<NamedFrame> name_all_locations(const Job& job) {
   std::vector<NamedFrame> frames;
-  for (LocationId id{}; id < job.tree.locations().end_id(); ++id) add_frames_at(job, id, frames);
+  for (LocationId id{}; id < job.tree.locations().end_id(); ++id) {
+    if (!name_at(job, id)) add_frames_at(job, id, frames);
+  }
   return frames;
 }
 

@@ -1,6 +1,7 @@
 // A stack as a reader sees it: named frames, innermost first, with inlined calls as frames of their own.
 #pragma once
 
+#include "aggregator/analysis/sites/framework_names.h"
 #include "aggregator/model/job.h"
 
 namespace memtrace::analysis {
@@ -32,10 +33,14 @@ struct NamedFrame {
 struct NamedStack {
   std::vector<NamedFrame> frames;
   bool cut = false;  // it went on beyond the deepest frame that is recorded
+  FrameworkName named{};
 };
 
 // Leaves out memtrace's own frames, and those that start a process or a thread.
 NamedStack name_stack(const Job& job, FrameId stack);
+
+// The regions that were open, outermost first.
+std::vector<std::string_view> region_of(const Job& job, FrameId stack);
 
 // The frames of all of the job's stacks, each once.
 std::vector<NamedFrame> name_all_locations(const Job& job);

@@ -176,7 +176,8 @@ PreparedRank::PreparedRank(wire::Launch launch, const std::string& key)
       .times_os_calls = protocol::asks_for(launch_.settings(), protocol::Probe::osrt) ? 1U : 0U,
       .reads_load = launch_.settings().probes() != 0 ? 1U : 0U,
       .memory_limit = share_of_memory(launch_),
-      .scans_at_end = launch_.settings().holders() ? 1U : 0U};
+      .scans_at_end = launch_.settings().holders() ? 1U : 0U,
+      .frameworks_off = launch_.settings().no_frameworks() ? 1U : 0U};
   os::replace_file(folder() / layout::kSettingsFile, {reinterpret_cast<const char*>(&settings), sizeof settings});
 }
 

@@ -143,6 +143,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"--exact", "MEMTRACE_EXACT", "", 0, "Record every block, whatever it costs", apply_exact},
     {"--holders", "MEMTRACE_HOLDERS", "", 0, "Find out whether growing blocks are lost or held, and by what",
      apply_switch<&wire::Settings::set_holders>},
+    {"--no-frameworks", "MEMTRACE_NO_FRAMEWORKS", "", 0, "Do not listen to PyTorch, Kokkos, NVTX, ROCTx or ITT's tasks",
+     apply_switch<&wire::Settings::set_no_frameworks>},
     {"--interval", "MEMTRACE_INTERVAL", "TIME", 0, "Time between readings (default: 20ms, widening)", apply_interval},
     {"--tag", "MEMTRACE_TAG", "NAME=VALUE", ',', "Label the job file; may be repeated", apply_tag},
     {"--search-dir", "MEMTRACE_SEARCH_DIR", "DIR", ':', "Look here for debug files; may be repeated", apply_search_dir},
