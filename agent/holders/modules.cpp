@@ -39,7 +39,7 @@ void read_segments(Elf* elf, LoadedFile& file) {
     }
     if (segment.p_type != PT_LOAD) continue;
     const Span span{file.bias + segment.p_vaddr, file.bias + segment.p_vaddr + segment.p_memsz};
-    file.extent = {file.extent.end == 0 ? span.start : file.extent.start, span.end};
+    file.segments.push_back(span);
     if ((segment.p_flags & PF_W) != 0) file.variables.push_back(span);
   }
 }
@@ -78,7 +78,9 @@ Modules::Modules(int pid, const RemoteProcess& process) {
 }
 
 const LoadedFile* Modules::at(Address address) const {
-  const auto file = std::ranges::find_if(files_, [=](const LoadedFile& each) { return each.extent.has(address); });
+  const auto file = std::ranges::find_if(files_, [=](const LoadedFile& each) {
+    return std::ranges::any_of(each.segments, [=](const Span& segment) { return segment.has(address); });
+  });
   return file == files_.end() ? nullptr : &*file;
 }
 

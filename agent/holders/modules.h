@@ -13,7 +13,7 @@ struct LoadedFile {
   std::string name;
   Role role = Role::library;
   Address bias = 0;
-  Span extent{};
+  std::vector<Span> segments{};  // other mappings may lie between them
   std::vector<Span> variables{};
   Address thread_local_bytes = 0;
   Address thread_local_alignment = 0;

@@ -2,9 +2,11 @@
 
 #include <elf.h>
 #include <sys/ucontext.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
+#include <sstream>
 
 #include "agent/inject/fragile_calls.h"
 #include "agent/inject/machine.h"
@@ -18,6 +20,7 @@ using Stop = Tracee::Stop;
 constexpr std::uint64_t kInstructionBytes = 4;
 constexpr std::string_view kCallInstruction("\x01\0\0\xd4", kInstructionBytes);  // svc #0
 constexpr int kNumber = 8;                                                       // the register that names the call
+constexpr int kArguments = 6;
 constexpr int kLink = 30;
 constexpr std::uint64_t kBranchType = 3 << 10;  // of pstate: the next instruction must be a landing pad
 constexpr int kNoCall = -1;
@@ -67,17 +70,32 @@ bool is_call_at(const Tracee& thread, std::uint64_t address) try {
   return false;
 }
 
-// The failure has taken the first argument's place. The kernel still has that, and shows it while the thread seems to
-// be in the call. But it may be that of a later call, unless the thread was seen to wait in this very one.
-void keep_from_eintr(const Tracee& thread, Registers& registers, const std::string& waited_in) {
-  const auto number = static_cast<int>(registers.regs[kNumber]);
-  if (static_cast<long>(registers.regs[0]) != -EINTR || !fails_at_a_stop(number)) return;
-  thread.put(kCallNumberSet, number);
-  const std::string call = thread.waits_in();
-  thread.put(kCallNumberSet, kNoCall);
-  if (call != waited_in || call.find(' ') == std::string::npos) return;
-  registers.regs[0] = std::stoull(call.substr(call.find(' ')), nullptr, 16);
+// The registers with which it waits in a system call, if it does. One that we have just let go takes a moment.
+std::optional<Registers> waiting_with(const Tracee& thread) {
+  std::string line = thread.waits_in();
+  for (int tries = 0; tries < 3 && line.starts_with("running"); ++tries) {
+    usleep(50);
+    line = thread.waits_in();
+  }
+  std::istringstream words(line);
+  Registers registers{};
+  words >> registers.regs[kNumber] >> std::hex;
+  for (int argument = 0; argument < kArguments; ++argument) words >> registers.regs[argument];
+  if (!(words >> registers.sp >> registers.pc)) return std::nullopt;
   registers.pc -= kInstructionBytes;
+  return registers;
+}
+
+// The failure has taken the first argument's place, so the call can be made again only if it was seen `before`.
+void keep_from_eintr(const Tracee& thread, Registers& registers, const Registers& before) {
+  const bool is_same_call = registers.regs[kNumber] == before.regs[kNumber] && registers.sp == before.sp &&
+                            registers.pc == before.pc + kInstructionBytes &&
+                            std::equal(&registers.regs[1], &registers.regs[kArguments], &before.regs[1]);
+  if (static_cast<long>(registers.regs[0]) != -EINTR || !is_same_call ||
+      !fails_at_a_stop(static_cast<long>(registers.regs[kNumber])))
+    return;
+  registers.regs[0] = before.regs[0];
+  registers.pc = before.pc;
   thread.put(NT_PRSTATUS, registers);
 }
 
@@ -123,7 +141,7 @@ const bool kThreadLocalsLieAbove = true;
 
 // The kernel has put an interrupted call back before its instruction already.
 Stop stop(const Tracee& thread, ThreadState& state) {
-  const std::string waited_in = thread.waits_in();
+  const std::optional<Registers> before = waiting_with(thread);
   Stop stopped = thread.stop();
   if (stopped != Stop::interrupt) return stopped;
   auto registers = thread.get<Registers>(NT_PRSTATUS);
@@ -135,7 +153,7 @@ Stop stop(const Tracee& thread, ThreadState& state) {
     registers = thread.get<Registers>(NT_PRSTATUS);
   }
   const bool is_in_call = is_call_at(thread, registers.pc) || is_call_at(thread, registers.pc - kInstructionBytes);
-  if (is_in_call) keep_from_eintr(thread, registers, waited_in);
+  if (before) keep_from_eintr(thread, registers, *before);
   state = {registers, registers.pc, registers.sp, thread.get<std::uint64_t>(NT_ARM_TLS), {}, can_call(thread)};
   if (is_in_call) state.system_call = {static_cast<long>(registers.regs[kNumber]), registers.regs[1]};
   return stopped;
@@ -184,8 +202,16 @@ void put_back(const Tracee& thread, const ThreadState& state, const Call& call) 
   thread.put(NT_PRSTATUS, state.registers);
   if (!is_call_at(thread, state.program_counter)) return;
   // A signal that came meanwhile must find the thread in its call, or it would not end a pause or a sleep.
-  std::ignore = thread.run_to_system_call(os::now_s() + Tracee::kStopS, [&] { thread.hold_signals(call.signal_mask); });
+  bool is_signalled = false;
+  const Stop entered = thread.run_to_system_call(os::now_s() + Tracee::kStopS, [&] {
+    is_signalled = true;
+    thread.hold_signals(call.signal_mask);
+  });
   thread.set_signal_mask(call.signal_mask);
+  // Without one, it must not be let go from here, as that too would interrupt the call.
+  if (entered != Stop::system_call || is_signalled || thread.stop_again() != Stop::interrupt) return;
+  auto registers = thread.get<Registers>(NT_PRSTATUS);
+  keep_from_eintr(thread, registers, state.registers);
 }
 
 }  // namespace memtrace::agent::machine

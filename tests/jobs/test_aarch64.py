@@ -103,7 +103,14 @@ def test_the_core_job_tests_pass_there(name, machine):
     )
     tests = SOURCE / f"tests/jobs/test_{name}.py"
     said = on_own_kernel(
-        script, build, tests, CORE[name], show=[SOURCE / "tests", build], arm=machine, steady=True, timeout=2400
+        script,
+        build,
+        tests,
+        CORE[name],
+        show=[SOURCE / "tests", SOURCE / "examples", build],
+        arm=machine,
+        steady=True,
+        timeout=2400,
     )
     print(said)
     assert re.search(r"\d+ passed", said) and "skipped" not in said

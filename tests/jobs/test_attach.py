@@ -58,8 +58,8 @@ def calls_through_memtrace(pid):
     base, _, _, library = next(span for span in spans if span[3].endswith("libmemtrace-attach.so"))
     spent = base + int(re.search(r"(\w+) T __gmon_start__", run("nm", "-D", library).stdout)[1], 16)
     with open(f"/proc/{pid}/mem", "rb") as memory:
-        for start, end, _, path in spans:
-            if Path(path).name.startswith(("attached", "libplugin")):
+        for start, end, rights, path in spans:
+            if "r" in rights and Path(path).name.startswith(("attached", "libplugin")):
                 memory.seek(start)
                 if any(low <= word < high and word != spent for word in memoryview(memory.read(end - start)).cast("Q")):
                     return True
