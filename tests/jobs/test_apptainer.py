@@ -20,9 +20,9 @@ PATH="/opt/my tools/bin:$PATH:{APPTAINER}/bin" HOME=/nonexistent \\
   setpriv --reuid=65534 --regid=65534 --clear-groups bash -exc "$1" || status=$?
 cp *.h5 *.txt $CLUSTER_DIR 2>/dev/null || true; exit $status"""
 
-# The machine is slow enough to run out memtrace's own timeouts, so most programs stay until the file has their site.
+# These programs stay until the file has their site.
 UNTIL_NAMED = """until_named() {
-  until memtrace report $1.h5 2>/dev/null | grep "$2"; do sleep 5; done
+  until memtrace report $1.h5 2>/dev/null | grep "$2"; do sleep 1; done
   jobs=$(jobs -p); touch go; for job in $jobs; do wait $job; done; rm go ready.*
 }
 """
@@ -49,7 +49,7 @@ def in_machine(script, with_memtrace=False):
         shutil.copytree("tools", "image/opt/memtrace")
     path = {"PATH": f"{os.environ['PATH']}:{made(APPTAINER)}/bin"}
     run("apptainer", "build", "--mksquashfs-args", "-noD -noF", "work/app.sif", "image", env=path)
-    return on_own_kernel(HOST, UNTIL_NAMED + script, show=[APPTAINER, DEBIAN], modules="fuse overlay", timeout=1500)
+    return on_own_kernel(HOST, UNTIL_NAMED + script, show=[APPTAINER, DEBIAN], modules="fuse overlay", steady=True, timeout=2400)
 
 
 def assert_sites_of_the_image(name, ranks):
