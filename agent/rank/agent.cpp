@@ -165,8 +165,8 @@ void Agent::warn_now(const std::string& warning) {
   supervisor_.send(message.SerializeAsString());
 }
 
-void Agent::take_reading(double now_s) {
-  const Resident tree = watch_.read(now_s);
+void Agent::take_reading(double now_s, RankWatch::Depth depth) {
+  const Resident tree = watch_.read(now_s, depth);
   const Bytes node = shared_state_.post(tree, now_s, 2 * reading_interval_s(now_s) + 5);
   RankFacts& facts = watch_.record().facts;
   facts.node_pss.raise(std::max(node + tree.spike, facts.tree_pss.bytes), now_s);
@@ -185,7 +185,7 @@ void Agent::heed_danger() {
   const DangerSense::Order order = danger_.work(os::now_s());
   if (order == DangerSense::Order::none) return;
   watch_.hurry();
-  take_reading(os::now_s());
+  take_reading(os::now_s(), RankWatch::Depth::quick);
   rescue_.write(encode_brief(watch_.record(), job::RescueSlot::kMostBytes));
   if (order != DangerSense::Order::alarm) return;
   stream_.make_urgent();

@@ -24,7 +24,7 @@ class Agent {
 
  private:
   void watch_until_end();
-  void take_reading(double now_s);
+  void take_reading(double now_s, RankWatch::Depth depth = RankWatch::Depth::paced);
   void heed_danger();
   void send_if_due(double now_s);
   void check_aggregators_release();

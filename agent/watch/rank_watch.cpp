@@ -70,7 +70,7 @@ ProcessWatch& RankWatch::add_watch(std::int64_t pid, bool visible, double start_
   return watches_.emplace_back(record_, pid, visible, start_s);
 }
 
-Resident RankWatch::read(double now_s) {
+Resident RankWatch::read(double now_s, Depth depth) {
   const double age_s = now_s - record_.facts.start_s;
 
   if (child_pace_.is_due(age_s, newest_pid)) {
@@ -88,7 +88,7 @@ Resident RankWatch::read(double now_s) {
   follow_ram_files(age_s);
 
   // All processes have their PSS read together, since a fork moves shares between them.
-  const bool with_pss = pss_pace_.is_due(age_s);
+  const bool with_pss = depth == Depth::paced && pss_pace_.is_due(age_s);
   const double began_s = with_pss ? os::thread_cpu_s() : 0;
   const auto totals_of = [this](ProcessWatch& watch) { return read_pss(watch); };
   Resident tree = read_processes(now_s, with_pss ? PagesOf(totals_of) : nullptr);
@@ -96,7 +96,7 @@ Resident RankWatch::read(double now_s) {
   record_.facts.end_s = now_s;
   record_tree_peak(tree, now_s);
   record_.tree_pss.observe(age_s, tree.pss + tree.spike);
-  if (owner_pace_.is_due(levels_of(tree), age_s)) read_owners(tree, now_s);
+  if (depth == Depth::paced && owner_pace_.is_due(levels_of(tree), age_s)) read_owners(tree, now_s);
   pss_pace_.follow(tree, copies_.suspected(tree) + left_by_ended_);
   switches_.follow(now_s);
   record_.tree_pss.observe(age_s, tree.pss);

@@ -15,8 +15,9 @@ class RankWatch {
  public:
   RankWatch(const wire::Launch& launch, fs::path folder);
 
-  // Returns what the whole tree needs.
-  Resident read(double now_s);
+  // Returns what the whole tree needs. A `quick` reading walks no pages, which can take seconds on a busy node.
+  enum class Depth : std::uint8_t { paced, quick };
+  Resident read(double now_s, Depth depth = Depth::paced);
 
   // Of the process that the launcher started.
   [[nodiscard]] bool root_has_ended() const { return root_end_.has_value(); }

@@ -55,9 +55,9 @@ slurmd -N localhost
 is_idle() { [ "$(sinfo -h -o %t 2>/dev/null)" = idle ] && [ -z "$(squeue -h)" ]; }
 await is_idle
 
-# step [SRUN OPTION...]: two tasks, until they have been seen calm.
+# step [SRUN OPTION...]: two tasks, until they have been seen calm. They pause, or on two emulated cores their agents starve.
 step() {
-  "${user[@]}" srun -n 2 --mem=200M "$@" memtrace -o job.h5 resident burst 1000 2>stderr &
+  "${user[@]}" srun -n 2 --mem=200M "$@" memtrace -o job.h5 resident burst 1000 100000 2>stderr &
   await test -e ready.0 -a -e ready.1
   await is_calm
 }
