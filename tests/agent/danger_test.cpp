@@ -7,6 +7,7 @@
 #include "agent/history/rank_brief.h"
 #include "agent/watch/danger_sense.h"
 #include "share/lib/job/rescue.h"
+#include "share/lib/os/descriptor.h"
 #include "share/lib/protocol/codec.h"
 
 namespace memtrace {
