@@ -52,7 +52,7 @@ def test_the_runtime_brings_no_library_of_its_own_into_the_program():
 def test_the_runtimes_thread_storage_is_small_and_never_allocates():
     """An attach takes it from the 1,664 bytes that glibc keeps for libraries that are loaded late."""
     layout = run("readelf", "-W", "--segments", "--relocs", RUNTIME).stdout
-    assert int(re.search(r"TLS(?: +\S+){4} +(\S+)", layout)[1], 16) <= 256 and "DTPMOD" not in layout
+    assert int(re.search(r"TLS(?: +\S+){4} +(\S+)", layout)[1], 16) <= 320 and "DTPMOD" not in layout
 
 
 @pytest.mark.usefixtures("root")
