@@ -68,12 +68,12 @@ class Names {
   [[nodiscard]] Name* with_key(std::uint64_t key) const;
   void move_thread_to(Name* region);
 
-  std::atomic<Name*> main_region_;
-  alignas(64) std::atomic<std::uint32_t> count_;
+  std::atomic<std::uint32_t> count_;
   std::uint32_t most_;
   SectionWriter<layout::Region, Access::unlocked> records_;
   std::array<std::atomic<Name*>, std::size_t{2} * layout::kMaxNames> index_;
   std::array<Name, layout::kMaxNames> names_;
+  std::atomic<Name*> main_region_;  // written often, so far from what every thread reads
 };
 
 }  // namespace memtrace::runtime
