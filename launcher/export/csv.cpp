@@ -90,7 +90,7 @@ void csv_sites(const Export& from, Sink& sink) {
                bytes(sum.live().value),
                bytes(sum.live().error),
                sum.live_blocks().value,
-               site.named.label,
+               site.named.empty() ? site.array.variable : site.named.label,
                site.named.space});
   }
 }
