@@ -119,12 +119,12 @@ std::string Chains::class_at(Address object) const {
   return name->second.starts_with(kPrefix) ? name->second.substr(kPrefix.size()) : "";
 }
 
-// A frame lies above the address that its callee returns to. libc and memtrace only save their callers' registers.
+// libc and memtrace only save their callers' registers.
 std::string Chains::function_holding(const ThreadFacts& thread, Address slot) const {
   std::size_t frame = 0;
-  snapshot_.for_each_pointer({thread.stack_pointer, slot}, [&](const Pointer& pointer) {
-    if (frame + 1 < thread.frames.size() && pointer.to == thread.frames[frame + 1].address + 1) ++frame;
-  });
+  while (frame + 1 < thread.frames.size() &&
+         Span{thread.stack_pointer, slot + 1}.has(thread.frames[frame + 1].stack_pointer))
+    ++frame;
   for (; frame < thread.frames.size(); ++frame) {
     const Address address = thread.frames[frame].address;
     const LoadedFile* file = modules_.at(address);

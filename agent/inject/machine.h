@@ -30,6 +30,7 @@ struct ThreadState {
 // others.
 Tracee::Stop stop(const Tracee& thread, ThreadState& state);
 
+extern const unsigned kStackRegister;  // by DWARF's numbers
 // The sets that may hold a pointer.
 extern const std::vector<int> kRegisterSets;
 

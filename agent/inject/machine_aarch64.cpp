@@ -133,6 +133,7 @@ std::string vectors_for_frame(const Tracee& thread) {
 
 }  // namespace
 
+const unsigned kStackRegister = 31;
 const std::vector<int> kRegisterSets{NT_PRSTATUS, NT_FPREGSET, kScalableSet};
 const std::string_view kSignalReturnCode("\x68\x11\x80\xd2\x01\0\0\xd4", 8);
 const bool kSignalReturnIsInVdso = true;

@@ -100,6 +100,7 @@ Registers rewound(Registers registers, bool kernel_remembers) {
 
 }  // namespace
 
+const unsigned kStackRegister = 7;
 const std::vector<int> kRegisterSets{NT_PRSTATUS, NT_FPREGSET, NT_X86_XSTATE};
 const std::string_view kSignalReturnCode("\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
 const bool kSignalReturnIsInVdso = false;

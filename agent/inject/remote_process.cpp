@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/inject/machine.h"
 #include "agent/inject/refusal.h"
 #include "share/lib/proc/namespaces.h"
 
@@ -85,6 +86,7 @@ std::vector<RemoteProcess::Frame> RemoteProcess::stack_of(int thread) const {
     bool interrupted = false;
     if (!dwfl_frame_pc(state, &address, &interrupted)) return DWARF_CB_ABORT;
     found.push_back({address - (interrupted ? 0 : 1), interrupted, {}});
+    dwfl_frame_reg(state, machine::kStackRegister, &found.back().stack_pointer);
     return found.size() < kMaxFrames ? DWARF_CB_OK : DWARF_CB_ABORT;
   };
   dwfl_getthread_frames(session_.get(), thread, add, &frames);

@@ -35,6 +35,7 @@ class RemoteProcess {
     std::uint64_t address;  // inside the instruction that is running, or that made the call
     bool was_interrupted;   // by us or by a signal, rather than making a call
     Module module;
+    std::uint64_t stack_pointer = 0;  // its variables lie above this, and below the next frame's
   };
   // Innermost first. The thread must be stopped.
   [[nodiscard]] std::vector<Frame> stack_of(int thread) const;

@@ -18,7 +18,7 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
 pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq)
-pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw>=0.188 libelf)
 
 # Not linked: the shim finds this library at run time.
 pkg_check_modules(PMIX REQUIRED pmix)

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.full
 CROSS = SOURCE / "build-aarch64"
 BUNDLE = BUILD / "bundle-aarch64.tar.gz"
 PACKAGES = """linux-image-arm64 busybox-static base-files bash dash coreutils util-linux grep sed
-    findutils procps strace binutils openmpi-bin libjemalloc2 python3-pytest python3-h5py""".split()
+    findutils procps strace binutils openmpi-bin libjemalloc2 python3-pytest python3-h5py python3-mpi4py""".split()
 PROGRAMS = {
     "known": ["known.c"],
     "known_cxx": ["known_cxx.cpp"],

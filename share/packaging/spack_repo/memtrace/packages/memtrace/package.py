@@ -27,7 +27,7 @@ class Memtrace(CMakePackage):
     # The releases that memtrace is built with elsewhere. The helpers must link no MPI.
     for library in ("hdf5@1.10:1.14~mpi", "fmt@9", "spdlog@1.10:1.12", "protobuf@21"):
         depends_on(library)
-    for library in ("mpi", "pmix", "libzmq+libsodium", "elfutils", "libiberty+pic", "zlib-api", "ncurses"):
+    for library in ("mpi", "pmix", "libzmq+libsodium", "elfutils@0.188:", "libiberty+pic", "zlib-api", "ncurses"):
         depends_on(library)
 
     depends_on("opencl-c-headers", type="build")
