@@ -103,9 +103,9 @@ bool stream(std::string_view bytes) {
   if (job.facts.size > 1000) return true;
   const Report report(std::move(job), {.ranks = {}, .rules = {}, .criteria = {}, .memory_limit = {}, .all = true});
   const analysis::PeakStory story = analysis::explain_peak(report.job, report.overview, report.sites);
-  require(!(report_json(report) + peak_json(report, story) + oom_json(report)).empty());
+  require(!(report_json(report) + peak_json(report, story) + oom_json(report, "file")).empty());
   const std::string text = report_text(report) + summary_text(report, "file", 1) + leaks_text(report, {true, true}) +
-                           peak_text(report, story) + oom_text(report);
+                           peak_text(report, story) + oom_text(report, "file");
   require(text.find('\x1b') == std::string::npos);
   return true;
 }
