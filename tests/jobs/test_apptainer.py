@@ -49,7 +49,9 @@ def in_machine(script, with_memtrace=False):
         shutil.copytree("tools", "image/opt/memtrace")
     path = {"PATH": f"{os.environ['PATH']}:{made(APPTAINER)}/bin"}
     run("apptainer", "build", "--mksquashfs-args", "-noD -noF", "work/app.sif", "image", env=path)
-    return on_own_kernel(HOST, UNTIL_NAMED + script, show=[APPTAINER, DEBIAN], modules="fuse overlay", steady=True, timeout=2400)
+    return on_own_kernel(
+        HOST, UNTIL_NAMED + script, show=[APPTAINER, DEBIAN], modules="fuse overlay", steady=True, timeout=2400
+    )
 
 
 def assert_sites_of_the_image(name, ranks):
