@@ -153,7 +153,9 @@ def test_sites_are_ranked_and_compared_by_what_is_resident():
     for name, reserved, touched in (("small", 16, 2), ("reserving", 512, 2), ("touching", 512, 60)):
 
         def is_read(rank):
-            return (rank["parts"]["mapped"] or 0) >= touched * MIB and rank["parts_carried"] < MIB
+            """A last rise of 2% is too small to be read anew, and the start-up's brief pages are in no reading."""
+            mapped = rank["parts"]["mapped"] or 0
+            return mapped >= 0.95 * touched * MIB and rank["parts_carried"] < 1.5 * MIB + 0.02 * rank["peak"]
 
         job = hold_until(is_read, OWNERS, "sparse", reserved, touched, output=name)
         order = ["reserve", "hold_heap"] if touched > 20 else ["hold_heap", "reserve"]

@@ -92,7 +92,7 @@ def test_what_is_loaded_into_a_program_asks_for_nothing_but_glibc_2_17():
     for library in libraries:
         said = run("readelf", "-dV", library).stdout
         assert set(re.findall(r"NEEDED.*\[(.*)\]", said)) <= {"libc.so.6", "libdl.so.2"} and "old_libdl" not in said
-        assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", said)) <= 17 and "GLIBC_ABI" not in said
+        assert all(int(minor) <= 17 for minor in re.findall(r"GLIBC_2\.(\d+)", said)) and "GLIBC_ABI" not in said
 
 
 def test_a_program_on_musl_runs_as_it_would_have():

@@ -48,11 +48,12 @@ ControlGroups::ControlGroups(std::int64_t pid, const fs::path& root) {
 
 std::vector<LimitedGroup> ControlGroups::limited(bool with_throttle) const {
   std::vector<LimitedGroup> groups;
-  for (auto folder = folders_.rbegin(); folder != folders_.rend(); ++folder) {
-    Bytes limit = number_in(*folder / (version_2_ ? "memory.max" : "memory.limit_in_bytes")).value_or(kAbsurdFigure);
-    if (with_throttle && version_2_) limit = std::min(limit, number_in(*folder / "memory.high").value_or(limit));
+  for (std::size_t index = folders_.size(); index-- > 0;) {
+    const fs::path& folder = folders_[index];
+    Bytes limit = number_in(folder / (version_2_ ? "memory.max" : "memory.limit_in_bytes")).value_or(kAbsurdFigure);
+    if (with_throttle && version_2_) limit = std::min(limit, number_in(folder / "memory.high").value_or(limit));
     // Of equal limits the outer binds, as more processes share it.
-    if (limit > 0 && limit < (groups.empty() ? kAbsurdFigure : groups.back().limit)) groups.push_back({*folder, limit});
+    if (limit > 0 && limit < (groups.empty() ? kAbsurdFigure : groups.back().limit)) groups.push_back({folder, limit});
   }
   return groups;
 }
