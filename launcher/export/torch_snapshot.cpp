@@ -151,7 +151,7 @@ class Snapshot {
       if (std::ranges::any_of(frames, &analysis::NamedFrame::is_python))
         std::erase_if(frames, std::not_fn(&analysis::NamedFrame::is_python));
       const std::vector<std::string_view> regions = analysis::region_of(job_, usage.stack);
-      for (auto name = regions.rbegin(); name != regions.rend(); ++name) frames.push_back({*name, "(region)", 0, {}});
+      for (std::size_t depth = regions.size(); depth-- > 0;) frames.push_back({regions[depth], "(region)", 0, {}});
       pickle_.put_list([&] {
         for (const analysis::NamedFrame& frame : frames) {
           pickle_.put_dict([&] {

@@ -12,7 +12,8 @@ using Field = Kokkos::View<char*>;
 constexpr long kMib = 1 << 20;
 
 [[gnu::noinline]] void add_field(std::vector<Field>& fields, const std::string& label, long size) {
-  fields.push_back(Field(label, size));  // line: field
+  Field field(label, size);  // line: field
+  fields.push_back(field);
 }
 
 void known(long scale) {

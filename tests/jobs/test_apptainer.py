@@ -81,7 +81,8 @@ def test_memtrace_before_the_engine_gives_lines_from_inside_the_image():
 
 
 def test_the_images_own_mpi_under_the_hosts_mpirun():
-    said = in_machine(f"mpirun -n 2 --mca btl self,tcp memtrace -o job.h5 apptainer exec {DEBIAN} ./mpi_c plain")
+    mpirun = "mpirun -n 2 --mca btl self,tcp --mca btl_tcp_if_include lo"
+    said = in_machine(f"{mpirun} memtrace -o job.h5 apptainer exec {DEBIAN} ./mpi_c plain")
     site = Report().site("hold_by_rank")
     assert (site["live"], site["line"]) == (3 * MIB, line_of("mpi_c.c", "hold"))
     assert "sum 1" in said and Report().job["complete"] and Report()["gaps"] == []

@@ -75,7 +75,7 @@ def test_a_program_that_the_kernel_runs_through_an_emulator():
     script = """mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
     echo ':arm:M:18:\\xb7::/usr/bin/qemu-aarch64:' >/proc/sys/fs/binfmt_misc/register
     "$@" || [ $? = 7 ]"""
-    said = on_own_kernel(script, *memtrace(for_aarch64()), modules="binfmt_misc")
+    said = on_own_kernel(script, *memtrace(for_aarch64()), modules="binfmt_misc", steady=True)
     assert "app is built for another processor" in said and gaps() == [("no_ledger", "other_processor")]
 
 
