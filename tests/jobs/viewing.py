@@ -19,6 +19,7 @@ def odd_job(*arguments):
 
 @functools.cache
 def _bytes_of_job():
+    Path(OUTPUT).unlink(missing_ok=True)  # or the job would write beside it
     run(*odd_job(400))
     return Path(OUTPUT).read_bytes()
 
