@@ -106,8 +106,7 @@ class Injector {
     for (const double deadline_s = os::now_s() + kSearchS; os::now_s() < deadline_s; usleep(100 + random() % 400)) {
       const SafePoints safe_points(pid_, process_);
       const std::vector<int> threads = process_.threads();
-      if (threads.empty() || (threads.size() == 1 && has_ended(pid_, pid_)))
-        throw UserError("it has ended", "attach to a job that is running");
+      if (threads.empty() || (threads.size() == 1 && has_ended(pid_, pid_))) throw ended_process();
       for (const int id : threads) {
         const double began_s = os::now_s();
         auto thread = StoppedThread::stop(pid_, id);

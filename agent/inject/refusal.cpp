@@ -73,10 +73,11 @@ void require_injectable(int pid) {
   }
 }
 
+UserError ended_process() { return {"it has ended", "attach to a job that is running"}; }
+
 UserError why_not_traceable(int pid, const fs::path& root) {
   const fs::path folder = root / "proc" / std::to_string(pid);
-  if (status_word(folder, "State") == "Z" && status_word(folder, "Threads") == "1")
-    return {"it has ended", "attach to a job that is running"};
+  if (status_word(folder, "State") == "Z" && status_word(folder, "Threads") == "1") return ended_process();
   const std::string tracer = status_word(folder, "TracerPid");
   if (!tracer.empty() && tracer != "0") {
     return {fmt::format("it is already traced by pid {}", tracer), "detach that debugger or tracer first"};

@@ -17,4 +17,6 @@ void require_injectable(int pid);
 // After ptrace has refused. `root` is where /proc is.
 UserError why_not_traceable(int pid, const fs::path& root = "/");
 
+UserError ended_process();
+
 }  // namespace memtrace::agent

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fmt/core.h>
 
+#include "agent/inject/refusal.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/text/user_error.h"
 
@@ -41,7 +42,7 @@ void StoppedThread::run_until_return(const machine::Call& call) const {
   const double deadline_s = os::now_s() + kCallS;
   while (true) {
     const Stop stop = tracee_.run_to_system_call(deadline_s);
-    if (stop == Stop::gone) throw UserError("it has ended", "attach to a job that is running");
+    if (stop == Stop::gone) throw ended_process();
     if (stop == Stop::timeout) {
       throw UserError("it did not finish loading memtrace's runtime in time. It goes on by itself when it has",
                       "check that the installation's file system answers on that node");
@@ -54,7 +55,7 @@ std::vector<std::uint64_t> StoppedThread::register_words() const {
   constexpr std::size_t kMostBytes = 16 << 10;
   std::vector<std::uint64_t> words;
   for (const int set : machine::kRegisterSets) {
-    const std::string bytes = tracee_.register_set(set).substr(0, kMostBytes);
+    const std::string bytes = tracee_.register_set(set, kMostBytes);
     const std::size_t before = words.size();
     words.resize(before + bytes.size() / sizeof words[0]);
     bytes.copy(reinterpret_cast<char*>(words.data() + before), (words.size() - before) * sizeof words[0]);

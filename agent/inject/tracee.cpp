@@ -20,7 +20,6 @@ namespace memtrace::agent {
 namespace {
 
 constexpr int kEventStop = 128;  // PTRACE_EVENT_STOP, which old headers lack
-constexpr std::size_t kLargestSet = 1 << 16;
 
 long trace(int request, int thread, std::uintptr_t address = 0, const void* data = nullptr) {
   return syscall(SYS_ptrace, request, thread, address, data);
@@ -82,8 +81,8 @@ Tracee::Stop Tracee::wait(int resume_request, double deadline_s, const std::func
   return Stop::timeout;
 }
 
-std::string Tracee::register_set(int set) const {
-  std::string bytes(kLargestSet, '\0');
+std::string Tracee::register_set(int set, std::size_t most_bytes) const {
+  std::string bytes(most_bytes, '\0');
   iovec span{bytes.data(), bytes.size()};
   const long result = trace(PTRACE_GETREGSET, thread_, set, &span);
   if (set == NT_PRSTATUS) os::checked(static_cast<int>(result), "cannot reach its registers");

@@ -27,12 +27,12 @@ class Tracee {
   [[nodiscard]] Stop run_to_system_call(double deadline_s, const std::function<void()>& before_signal = {}) const;
 
   // Empty if the processor has no such set.
-  [[nodiscard]] std::string register_set(int set) const;
+  [[nodiscard]] std::string register_set(int set, std::size_t most_bytes = 1 << 16) const;
   void put_register_set(int set, std::string_view bytes) const;
   template <typename Set>
   [[nodiscard]] Set get(int set) const {
     Set value{};
-    register_set(set).copy(reinterpret_cast<char*>(&value), sizeof value);
+    register_set(set, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
   template <typename Set>
