@@ -25,7 +25,8 @@ struct Opener {
 };
 
 constexpr std::array kOpeners{Opener{layout::Driver::cuda, open_nvml}, Opener{layout::Driver::ascend, open_dcmi},
-                              Opener{layout::Driver::hip, open_rocm_smi}, Opener{layout::Driver::opencl}};
+                              Opener{layout::Driver::hip, open_rocm_smi}, Opener{layout::Driver::opencl},
+                              Opener{layout::Driver::level_zero, open_sysman}};
 static_assert(layout::follows_drivers(kOpeners), "each row of kDrivers needs its monitor here");
 
 Monitor open_monitor(std::string_view driver) {

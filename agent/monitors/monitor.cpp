@@ -19,7 +19,7 @@ void VendorLibrary::check(std::string_view name, int status) {
   if (status == kMissing) throw MonitorError(fmt::format("it is too old to have {}", name));
   if (status != 0)
     throw MonitorError(fmt::format("{} failed with error {}", name, status),
-                       name.ends_with("_init") || name.starts_with("nvmlInit"));
+                       name.ends_with("_init") || name.find("Init") != std::string_view::npos);
 }
 
 }  // namespace memtrace::agent

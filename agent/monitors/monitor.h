@@ -1,5 +1,5 @@
 // One interface to the vendors' management libraries. Each is opened at run time, and the little that is needed of it
-// is declared beside its use, so that every build has all three. The stand-ins in tests/devices use the vendors'
+// is declared beside its use, so that every build has them all. The stand-ins in tests/devices use the vendors'
 // headers.
 #pragma once
 
@@ -16,6 +16,7 @@ using Monitor = std::function<void(wire::DeviceReadings&)>;
 Monitor open_nvml();
 Monitor open_dcmi();
 Monitor open_rocm_smi();
+Monitor open_sysman();
 
 struct MonitorError : std::runtime_error {
   explicit MonitorError(const std::string& problem, bool absent = false)

@@ -58,14 +58,10 @@ void add_processes(const VendorLibrary& library, const char* function, void* han
   }
 }
 
-void add_device(const VendorLibrary& library, unsigned index, wire::DeviceReadings& readings) {
-  void* handle = nullptr;
-  PciInfo pci{};
-  if (library("nvmlDeviceGetHandleByIndex_v2", index, &handle) != 0 ||
-      library("nvmlDeviceGetPciInfo_v3", handle, &pci) != 0)
-    return;
+wire::DeviceReadings::Device& add_device(const VendorLibrary& library, void* handle, const std::string& id,
+                                         unsigned index, wire::DeviceReadings& readings) {
   auto& device = *readings.add_devices();
-  device.set_id(fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device));
+  device.set_id(id);
   device.set_index(static_cast<int>(index));
   if (std::array<char, 97> name{}; library("nvmlDeviceGetName", handle, name.data(), 96U) == 0)
     device.set_name(name.data());
@@ -82,6 +78,30 @@ void add_device(const VendorLibrary& library, unsigned index, wire::DeviceReadin
     device.set_busy_percent(rates[0]);
   add_processes(library, "nvmlDeviceGetComputeRunningProcesses_v2", handle, device);
   add_processes(library, "nvmlDeviceGetGraphicsRunningProcesses_v2", handle, device);
+  return device;
+}
+
+// Under MIG no process uses the card itself, and its figures need privilege. Its slices may have gaps between them.
+void add_slices(const VendorLibrary& library, void* card, unsigned index, wire::DeviceReadings& readings) {
+  unsigned most = 0;
+  library("nvmlDeviceGetMaxMigDeviceCount", card, &most);
+  for (unsigned part = 0; part < most; ++part) {
+    void* slice = nullptr;
+    std::array<char, 97> uuid{};
+    if (library("nvmlDeviceGetMigDeviceHandleByIndex", card, part, &slice) == 0 &&
+        library("nvmlDeviceGetUUID", slice, uuid.data(), 96U) == 0)
+      add_device(library, slice, uuid.data(), index, readings).set_part(static_cast<int>(part));
+  }
+}
+
+void add_card(const VendorLibrary& library, unsigned index, wire::DeviceReadings& readings) {
+  void* card = nullptr;
+  if (library("nvmlDeviceGetHandleByIndex_v2", index, &card) != 0) return;
+  unsigned is_sliced = 0;
+  if (unsigned pending = 0; library("nvmlDeviceGetMigMode", card, &is_sliced, &pending) == 0 && is_sliced != 0)
+    return add_slices(library, card, index, readings);
+  if (PciInfo pci{}; library("nvmlDeviceGetPciInfo_v3", card, &pci) == 0)
+    add_device(library, card, fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device), index, readings);
 }
 
 }  // namespace nvml
@@ -93,7 +113,7 @@ Monitor open_nvml() {
   return [library](wire::DeviceReadings& readings) {
     unsigned count = 0;
     library.require("nvmlDeviceGetCount_v2", &count);
-    for (unsigned index = 0; index < count; ++index) nvml::add_device(library, index, readings);
+    for (unsigned index = 0; index < count; ++index) nvml::add_card(library, index, readings);
   };
 }
 

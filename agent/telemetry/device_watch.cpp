@@ -78,6 +78,7 @@ void DeviceWatch::take(Driver driver, const wire::DeviceReadings::Device& readin
   if (device == devices.end())
     device = devices.insert(
         device, {reading.id(), reading.index(), known_[static_cast<std::size_t>(driver)].name, reading.name()});
+  if (reading.has_part()) device->part = reading.part();
   device->total = if_given(reading.has_total(), reading.total());
   device->used = if_given(reading.has_used(), reading.used());
   device->peak = std::max(device->peak, device->used);

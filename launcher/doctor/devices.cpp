@@ -62,7 +62,7 @@ Diagnosis check_devices() {
                                 readings.devices(0).name()));
   }
   if (found.empty())
-    return {Diagnosis::note, "no NVIDIA, Ascend or AMD driver answers here. OpenCL is followed without one"};
+    return {Diagnosis::note, "no NVIDIA, Ascend, AMD or Intel driver answers here. OpenCL is followed without one"};
   return {Diagnosis::ok, fmt::format("{}", fmt::join(found, "; "))};
 }
 

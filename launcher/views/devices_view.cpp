@@ -191,6 +191,7 @@ Json of_devices(const Report& report) {
     list.push_back({{"host", device.host},
                     {"id", device.id},
                     {"index", or_null(device.index)},
+                    {"part", or_null(device.part)},
                     {"driver", device.driver},
                     {"name", or_null(device.name)},
                     {"ranks", device.ranks},

@@ -8,7 +8,7 @@
 
 namespace memtrace::layout {
 
-enum class Driver : std::uint8_t { cuda, ascend, hip, opencl };
+enum class Driver : std::uint8_t { cuda, ascend, hip, opencl, level_zero };
 
 struct DriverFacts {
   Driver driver;
@@ -38,11 +38,18 @@ inline constexpr std::array kDrivers{
                 .name = "hip",
                 .aliases = "rocm",
                 .component = "hip",
-                .marker_symbols = {"hipMalloc"},
+                .marker_symbols = {"hipMalloc", "hsa_memory_allocate"},
                 .monitor = "ROCm SMI",
                 .tool = "rocm-smi"},
     DriverFacts{
         .driver = Driver::opencl, .name = "opencl", .component = "opencl", .marker_symbols = {"clCreateBuffer"}},
+    DriverFacts{.driver = Driver::level_zero,
+                .name = "level_zero",
+                .aliases = "level-zero levelzero l0 xpu",
+                .component = "level_zero",
+                .marker_symbols = {"zeMemAllocDevice"},
+                .monitor = "Level Zero Sysman",
+                .tool = "xpu-smi"},
 };
 
 // Whether a table has one row for each driver, in their order.

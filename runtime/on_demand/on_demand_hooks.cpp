@@ -39,6 +39,7 @@ constexpr std::array kBindings{
 #else
     Binding{Driver::opencl},
 #endif
+    Binding{Driver::level_zero},
 };
 static_assert(layout::follows_drivers(kBindings), "each row of kDrivers needs its back end here");
 

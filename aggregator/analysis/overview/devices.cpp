@@ -31,6 +31,7 @@ void add_readings(const Rank& rank, DeviceMap& devices) {
     device.driver = row.driver;
     device.name = row.name;
     device.index = row.index;
+    device.part = row.part;
     device.total = row.total;
     device.used = row.used;
     device.peak = std::max(device.peak, row.peak);
@@ -75,6 +76,7 @@ std::optional<Bytes> DeviceOverview::unexplained() const {
 }
 
 std::string DeviceOverview::label() const {
+  if (index && part) return fmt::format("{} device {}.{}", driver, *index, *part);
   return index ? fmt::format("{} device {}", driver, *index) : fmt::format("{} device {}", driver, id);
 }
 
@@ -119,8 +121,9 @@ std::vector<DeviceOverview> devices_of(const Job& job) {
                              [](const Tenant& each) { return std::max(each.peak, each.counted_peak.value_or(0)); });
     devices.push_back(std::move(device));
   }
-  std::ranges::stable_sort(devices, {},
-                           [](const DeviceOverview& each) { return std::tuple(each.host, each.driver, each.index); });
+  std::ranges::stable_sort(devices, {}, [](const DeviceOverview& each) {
+    return std::tuple(each.host, each.driver, each.index, each.part);
+  });
   return devices;
 }
 

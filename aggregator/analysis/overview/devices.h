@@ -23,7 +23,8 @@ struct DeviceOverview {
   std::string_view id;
   std::string_view driver;
   std::string_view name;
-  std::optional<std::int64_t> index;  // unknown without a monitor, as are the next two
+  std::optional<std::int64_t> index;  // unknown without a monitor, as are the next three
+  std::optional<std::int64_t> part;   // a MIG slice or a tile of the card that has this index
   std::optional<Bytes> used;          // by everyone, at the last reading
   std::optional<Bytes> peak;
   std::optional<Bytes> total;

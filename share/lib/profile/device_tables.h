@@ -130,6 +130,7 @@ struct NodeDevice {
   std::optional<Bytes> total{};
   std::optional<Bytes> used{};  // at the last reading
   std::optional<Bytes> peak{};
+  std::optional<std::int64_t> part{};  // of the card that has this index: a MIG slice or a tile
   bool operator==(const NodeDevice&) const = default;
   void columns(auto column) {
     column("device", device);
@@ -139,6 +140,7 @@ struct NodeDevice {
     column("total", total, kBytes);
     column("used", used, kBytes);
     column("peak", peak, kBytes);
+    column("part", part, Since{2});
   }
 };
 
