@@ -39,6 +39,7 @@ Monitor open_monitor(std::string_view driver) {
 int monitor(std::string_view driver) {
   const os::Descriptor agent(STDIN_FILENO);
   os::become_daemon(STDERR_FILENO + 1);
+  os::yield_to_the_job();
   // Even while the vendor's library hangs.
   std::thread([] {
     char ignored = 0;

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "agent/symbols/symbolizer.h"
+#include "share/lib/os/daemon.h"
 #include "share/lib/os/descriptor.h"
 #include "share/lib/os/log.h"
 #include "share/lib/protocol/codec.h"
@@ -16,6 +17,7 @@ int main(int argc, char** argv) {
   using namespace memtrace;
   using namespace memtrace::agent;
   return os::guarded_main([&] {
+    os::yield_to_the_job();
     const auto request =
         protocol::parse<wire::NameRequest>(os::Descriptor(STDIN_FILENO).read_all(protocol::kMaxMessageBytes));
     if (!request) throw UserError("this helper is not for running by hand", "use the memtrace command");

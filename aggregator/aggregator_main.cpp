@@ -5,6 +5,7 @@
 #include "aggregator/serve/server.h"
 #include "share/lib/job/launch.h"
 #include "share/lib/job/remote_command.h"
+#include "share/lib/os/daemon.h"
 #include "share/lib/os/log.h"
 
 int main(int argc, char** argv) {
@@ -14,6 +15,7 @@ int main(int argc, char** argv) {
     // A commit takes and frees the same buffers thousands of times. Given back, each would be faulted in anew.
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, 8 << 20);
+    os::yield_to_the_job();
     if (argc == 2 && argv[1] == kForProxy) {
       serve_for_proxy();
       return 0;

@@ -7,12 +7,18 @@ memtrace_room(live USES launcher_views lib_os PkgConfig::NCURSES Threads::Thread
 memtrace_messages(launcher_pprof export/pprof)
 memtrace_room(export USES launcher_views launcher_output launcher_pprof)
 
-memtrace_room(commands USES launcher_views launcher_html launcher_live launcher_export launcher_supervise launcher_remote
-              lib_container lib_transport aggregator_store aggregator_rescue agent_salvage CLI11::CLI11)
-
+memtrace_room(run USES launcher_supervise launcher_output analysis_sites CLI11::CLI11)
 add_executable(memtrace memtrace_main.cpp)
-target_link_libraries(memtrace PRIVATE launcher_commands)
+target_link_libraries(memtrace PRIVATE launcher_run)
 memtrace_install(memtrace bin)
+
+memtrace_room(commands USES launcher_views launcher_html launcher_live launcher_export launcher_run launcher_remote
+              lib_container lib_transport aggregator_store aggregator_rescue agent_salvage)
+add_executable(memtrace-commands commands_main.cpp)
+target_link_libraries(memtrace-commands PRIVATE launcher_commands)
+set_target_properties(memtrace-commands PROPERTIES OUTPUT_NAME memtrace)  # which is what `ps` shows
+memtrace_install(memtrace-commands libexec/memtrace)
+add_dependencies(memtrace memtrace-commands)
 
 memtrace_room(doctor USES launcher_output lib_job lib_proc lib_elf lib_container ${CMAKE_DL_LIBS})
 target_compile_definitions(launcher_doctor PRIVATE $<TARGET_PROPERTY:runtime_devices,INTERFACE_COMPILE_DEFINITIONS>)

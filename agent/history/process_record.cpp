@@ -1,6 +1,7 @@
 #include "agent/history/process_record.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "agent/history/process_sum.h"
 #include "share/lib/protocol/codec.h"
@@ -8,6 +9,8 @@
 
 namespace memtrace::agent {
 namespace {
+
+constexpr std::uint64_t kOddFactor = 0x9e3779b97f4a7c15;
 
 std::size_t hash_of(const Usage& usage) {
   const std::array<double, 9> figures{static_cast<double>(usage.stack),
@@ -19,7 +22,10 @@ std::size_t hash_of(const Usage& usage) {
                                       static_cast<double>(usage.at_peak),
                                       usage.live_variance,
                                       usage.at_peak_variance};
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(figures.data()), sizeof figures});
+  // Every row is hashed twice for each update, and std::hash was a tenth of an agent's time.
+  std::uint64_t hash = 0;
+  for (const double figure : figures) hash = std::rotl(hash ^ std::bit_cast<std::uint64_t>(figure), 29) * kOddFactor;
+  return hash;
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace memtrace::agent {
 namespace {
 
 // A ledger with many stacks waits this many times the cost of reading it.
-constexpr double kLedgerPacing = 2000;
+constexpr double kLedgerPacing = 4000;
 // But a young run waits less, as a long gap near its end would pass for growth that has stopped.
 constexpr double kHurriedLedgerPacing = 20;
 constexpr double kLeastReadingsInRun = 20;

@@ -17,7 +17,7 @@ constexpr double kNamingCreditS = 0.5;
 constexpr double kNamingPacing = 200;
 constexpr double kLongestNamingWaitS = 60;
 // New stacks come in bursts, from one rank after another, and starting the symbolizer is most of a run's cost.
-constexpr double kNamingsInLife = 4;
+constexpr double kGatheringByAge = 2;
 constexpr double kLongestGatheringS = 5;
 
 }  // namespace
@@ -73,7 +73,7 @@ void Leader::name_addresses(double now_s, bool is_tight) {
     uplink_.send(std::move(message));
     naming_.reset();
     next_naming_s_ = std::clamp(began_s_ + kNamingPacing * (os::children_cpu_s() - kNamingCreditS),
-                                now_s + std::min((now_s - began_s_) / kNamingsInLife, kLongestGatheringS),
+                                now_s + std::min((now_s - began_s_) * kGatheringByAge, kLongestGatheringS),
                                 now_s + kLongestNamingWaitS);
     if (name_request_ && name_request_->covers() <= naming_request_) name_request_.reset();
   }

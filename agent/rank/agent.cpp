@@ -25,6 +25,7 @@ namespace {
 
 constexpr long kPidfdOpen = 434;  // on every processor; old headers lack it
 constexpr double kLongestReadingIntervalS = 1;
+constexpr double kLeastReadingsWhileStill = 24;  // in a time as long as the run so far
 constexpr double kFirstSendS = 0.1;
 constexpr double kSignOfLifeS = 0.25;
 constexpr double kSpoolPacing = 50;
@@ -142,8 +143,9 @@ void Agent::obey(const wire::ControlRequest& request) {
     if (request.verb() == wire::ControlRequest::MARK) watch_.mark(request.name(), os::now_s());
     if (request.verb() == wire::ControlRequest::STOP) schedule_.stop();
     watch_.hurry();
-    take_reading(os::now_s());
-    if (request.verb() == wire::ControlRequest::SNAPSHOT) surveyor_.survey_now(os::now_s());
+    const bool is_snapshot = request.verb() == wire::ControlRequest::SNAPSHOT;
+    take_reading(os::now_s(), is_snapshot ? RankWatch::Depth::whole : RankWatch::Depth::paced);
+    if (is_snapshot) surveyor_.survey_now(os::now_s());
     last_answer_.set_request(request.id());
     last_answer_.set_paused(watch_.is_paused());
     last_answer_.set_pss(tree_pss_);
@@ -193,11 +195,13 @@ void Agent::heed_danger() {
   if (os::now_s() >= next_alarm_s_) next_alarm_s_ = os::now_s() + alarm_period_s(launch_.job().size());
 }
 
-// About once for each bucket of a series.
+// About once for each bucket of a series, and less often the longer that the rank's memory has stood still.
 double Agent::reading_interval_s(double now_s) const {
   const double chosen = launch_.settings().reading_interval_s();
   const double age_s = now_s - launch_.started_s();
-  return chosen > 0 ? chosen : std::clamp(2 * age_s / Series::kBuckets, Series::kFirstStepS, kLongestReadingIntervalS);
+  const double while_still_s = std::min((now_s - watch_.moved_s()) / 2, age_s / kLeastReadingsWhileStill);
+  const double paced_s = std::max(2 * age_s / Series::kBuckets, while_still_s);
+  return chosen > 0 ? chosen : std::clamp(paced_s, Series::kFirstStepS, kLongestReadingIntervalS);
 }
 
 void Agent::send_if_due(double now_s) {

@@ -1,6 +1,7 @@
 #include "agent/watch/limit_watch.h"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,7 +26,11 @@ bool may_be_killed(const End& end) { return end.kind == EndKind::lost || end == 
 void LimitWatch::read_limits(const Use& use) {
   next_limits_s_ = use.time_s + std::clamp(use.time_s - record_.facts.start_s, 0.5, kLimitsEveryS);
   Limits limits = probe_.read(record_.tables.slurm.empty() ? std::nullopt : record_.tables.slurm[0].requested);
-  limits.helpers = proc::ProcessProbe(getpid()).page_totals().value_or(proc::PageTotals()).pss;
+  // Its own PSS, which only a new peak of its RSS can have raised much.
+  if (rusage own{}; getrusage(RUSAGE_SELF, &own) == 0 && own.ru_maxrss > own_rss_kib_ + own_rss_kib_ / 32) {
+    own_rss_kib_ = own.ru_maxrss;
+    limits.helpers = proc::ProcessProbe(getpid()).page_totals().value_or(proc::PageTotals()).pss;
+  }
   for (const Limits& earlier : record_.tables.limits) {
     if (use.rank < rank_at_page_cache_) limits.page_cache = earlier.page_cache;
     if (use.rank == 0) limits.address_limit = earlier.address_limit;

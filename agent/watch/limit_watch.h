@@ -38,6 +38,7 @@ class LimitWatch {
   std::deque<Use> uses_;            // the last few, a second or more apart
   std::deque<std::int64_t> kills_;  // the oldest is from before any kill that is still under way
   Bytes rank_at_page_cache_ = 0;
+  long own_rss_kib_ = 0;
   double next_limits_s_ = 0;
 };
 

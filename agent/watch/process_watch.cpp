@@ -95,11 +95,11 @@ void ProcessWatch::record_exec(double at_s) {
   facts().end = {EndKind::exec, std::nullopt};
 }
 
-void ProcessWatch::check_for_runtime(double now_s, bool beside_container) {
+void ProcessWatch::check_for_runtime(double now_s, const std::function<bool()>& has_container) {
   if (!status_.memory) return;
   RuntimeCheck& check = runtime_check_;
   if (status_.name != check.name) check = {status_.name, now_s, now_s + kRuntimeCheckS, false};
-  if (now_s < check.due_s || (beside_container && layout::kEngineProcesses.contains(check.name))) return;
+  if (now_s < check.due_s || (layout::kEngineProcesses.contains(check.name) && has_container())) return;
   const std::string maps = probe_.read("maps");
   const auto has = [&](std::string_view name) { return maps.find(name) != std::string::npos; };
   // Without glibc it stands aside.

@@ -40,7 +40,7 @@ class ProcessWatch {
 
   // Records a gap if it runs an image that the runtime is not in, as after an exec of a static program.
   // A container's engine is not meant to have it.
-  void check_for_runtime(double now_s, bool beside_container);
+  void check_for_runtime(double now_s, const std::function<bool()>& has_container);
 
   // Warns if most of its memory has no site.
   void report_unattributed() const;

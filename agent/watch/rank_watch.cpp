@@ -96,12 +96,23 @@ Resident RankWatch::read(double now_s, Depth depth) {
   record_.facts.end_s = now_s;
   record_tree_peak(tree, now_s);
   record_.tree_pss.observe(age_s, tree.pss + tree.spike);
-  if (depth == Depth::paced && owner_pace_.is_due(levels_of(tree), age_s)) read_owners(tree, now_s);
+  if (depth != Depth::quick && (owner_pace_.is_due(levels_of(tree), age_s) || depth == Depth::whole))
+    read_owners(tree, now_s);
   pss_pace_.follow(tree, copies_.suspected(tree) + left_by_ended_);
   switches_.follow(now_s);
   record_.tree_pss.observe(age_s, tree.pss);
+  follow_moves(tree, now_s);
   retire_ended();
   return last_ = tree;
+}
+
+void RankWatch::follow_moves(const Resident& tree, double now_s) {
+  Bytes peaks = 0;
+  for (const ProcessWatch& watch : watches_) {
+    for (const Peak& peak : watch.facts().peaks) peaks += peak.bytes;
+  }
+  const std::tuple now(tree.rss + tree.spike + tree.files_in_ram + tree.faulted, peaks, is_paused());
+  if (std::exchange(unmoved_, now) != now) moved_s_ = now_s;
 }
 
 Resident RankWatch::read_processes(double now_s, const PagesOf& pages_of) {
@@ -116,7 +127,7 @@ Resident RankWatch::read_processes(double now_s, const PagesOf& pages_of) {
     if (watch.id() == record_.facts.main_process) missing_.look_at(watch.facts());
     // `finish` speaks of a main process that never had a ledger, and an attach leaves children alone.
     if (!protocol::joined_running(launch_) && (watch.facts().has_ledger || watch.id() != record_.facts.main_process))
-      watch.check_for_runtime(now_s, missing_.has_container());
+      watch.check_for_runtime(now_s, [this] { return missing_.has_container(); });
     if (watch.header() != nullptr) drivers_ |= watch.header()->drivers;
     if (watch.facts().end.kind != EndKind::running || watch.private_at_end() > 0) ended.push_back(&watch);
   }
@@ -180,6 +191,7 @@ void RankWatch::follow_ram_files(double age_s) {
 OwnerPace::Levels RankWatch::levels_of(const Resident& tree) const {
   OwnerPace::Levels levels{tree.pss, tree.file_rss};
   for (const ProcessWatch& watch : watches_) {
+    if (watch.status().memory) levels.huge_pool += watch.status().memory->huge_pool;
     for (const MemoryKind kind : {MemoryKind::heap, MemoryKind::mapped}) {
       if (watch.header() != nullptr)
         levels.requested += std::clamp<Bytes>(watch.header()->totals[index_of(kind)].live, 0, Bytes{1} << 50);
@@ -204,7 +216,12 @@ void RankWatch::record_tree_peak(const Resident& tree, double now_s) {
   record_.facts.tree_pss = {highest, now_s};
   for (auto& [id, process] : record_.processes) process.facts.at_tree_peak = 0;
   for (const ProcessWatch& watch : watches_) watch.facts().at_tree_peak = watch.pss();
-  peak_account_.follow_peak([&] { return rank_now(tree); });
+  peak_account_.follow_peak([&] {
+    // What came and went between two readings is only in the ledgers' own peaks.
+    for (ProcessWatch* watch : tree.spike > highest / 100 ? running() : std::vector<ProcessWatch*>())
+      watch->settle_ledger(now_s);
+    return rank_now(tree);
+  });
 }
 
 // It is a true reading of PSS too, which takes the place of `tree`.

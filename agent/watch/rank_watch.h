@@ -16,8 +16,12 @@ class RankWatch {
   RankWatch(const wire::Launch& launch, fs::path folder);
 
   // Returns what the whole tree needs. A `quick` reading walks no pages, which can take seconds on a busy node.
-  enum class Depth : std::uint8_t { paced, quick };
+  // A `whole` one reads the owners of all pages, due or not.
+  enum class Depth : std::uint8_t { paced, quick, whole };
   Resident read(double now_s, Depth depth = Depth::paced);
+
+  // The last reading that found another RSS, a new peak of any kind of memory, or a pause beginning or ending.
+  [[nodiscard]] double moved_s() const { return moved_s_; }
 
   // Of the process that the launcher started.
   [[nodiscard]] bool root_has_ended() const { return root_end_.has_value(); }
@@ -55,6 +59,7 @@ class RankWatch {
   void find_children_without_ledgers(double now_s);
   void follow_mpi(const ProcessWatch& watch);
   void follow_container(const ProcessWatch& watch);
+  void follow_moves(const Resident& tree, double now_s);
   void retire_ended();
 
   // `pages_of` gives a true reading of each process, or none of any.
@@ -92,6 +97,8 @@ class RankWatch {
   Bytes left_by_ended_ = 0;  // shared pages of processes that have ended since PSS was read
   double pss_read_s_ = 0;
   ChildPace child_pace_;
+  std::tuple<Bytes, Bytes, bool> unmoved_;
+  double moved_s_ = 0;
 };
 
 }  // namespace memtrace::agent

@@ -11,7 +11,7 @@ constexpr double kPacing = 2000;
 constexpr double kYoungPacing = 100;
 constexpr double kYoungS = 3;
 constexpr double kPacingOfMoves = 50;
-constexpr double kPacingOfStillPss = 2;  // times the usual
+constexpr double kPacingOfStillPss = 4;  // times the usual
 
 constexpr Bytes kLeastMove = 4 << 20;
 constexpr double kLeastDoubt = 1.0 / 1024;
@@ -90,9 +90,9 @@ bool OwnerPace::is_due(const Levels& levels, double age_s) {
       return true;
     if (rise > std::max<Bytes>(high_.need, 32 << 20) && spent <= 0.5) return true;
   }
-  for (const auto level : {&Levels::files, &Levels::requested}) {
+  for (const auto level : {&Levels::files, &Levels::requested, &Levels::huge_pool}) {
     const Bytes least = std::max({has_waited ? 0 : step, high_.*level / (has_waited ? 128 : 8),
-                                  level == &Levels::files ? kLeastMove / 4 : 4 * kLeastMove});
+                                  level == &Levels::requested ? 4 * kLeastMove : kLeastMove / 4});
     if (levels.*level - high_.*level > least && has_settled(level) && has_settled(&Levels::need) && spent <= 0.5 &&
         (waited_s >= age_s / 8 || levels.*level - high_.*level > 4 * least))
       return true;
@@ -106,7 +106,7 @@ bool OwnerPace::is_due(const Levels& levels, double age_s) {
 void OwnerPace::record_reading(const Levels& levels, double age_s, double cost_s) {
   // What came while the areas were being read may not be in them.
   high_ = {std::max(high_.need, std::min(levels.need, last_.need)), std::max(high_.files, last_.files),
-           std::max(high_.requested, last_.requested)};
+           std::max(high_.requested, last_.requested), std::max(high_.huge_pool, last_.huge_pool)};
   need_at_reading_ = levels.need;
   read_s_ = age_s;
   (is_below_high_ ? cost_below_high_s_ : cost_s_) += cost_s;

@@ -61,6 +61,7 @@ class OwnerPace {
     Bytes need = 0;
     Bytes files = 0;      // mapped and resident
     Bytes requested = 0;  // touched or not
+    Bytes huge_pool = 0;  // in no other figure
   };
   // Ask at every reading.
   bool is_due(const Levels& levels, double age_s);

@@ -10,8 +10,8 @@ namespace {
 
 constexpr double kCommitPeriodS = 1;
 constexpr double kCommitPacing = 50;
-// While no rank reaches a new peak, commits may be this far apart, or a quarter of the job's age.
-constexpr double kQuietCommitPeriodS = 5;
+// While no rank reaches a new peak, commits may be this far apart, or nearly half of the job's age.
+constexpr double kQuietCommitPeriodS = 10;
 // A node in danger may take the aggregator with it.
 constexpr double kDangerPeriodS = 0.1;
 constexpr double kDangerPacing = 4;
@@ -32,7 +32,7 @@ double CommitSchedule::due_s(const Waiting& waiting) const {
                     std::max(committed_s_, *waiting.since_s) + 1.5 * protocol::send_period_s(size_));
   }
   if (news_ == News::none) return INFINITY;
-  const double quiet_s = news_ == News::new_peak ? 0 : std::min(committed_s_ / 4, kQuietCommitPeriodS);
+  const double quiet_s = news_ == News::new_peak ? 0 : std::min(committed_s_ / 2 - 1, kQuietCommitPeriodS);
   return committed_s_ + std::max({kCommitPeriodS, quiet_s, kCommitPacing * usual_cost_s_});
 }
 

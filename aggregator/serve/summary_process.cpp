@@ -23,7 +23,7 @@ SummaryProcess::SummaryProcess(const wire::Launch& launch, const fs::path& file)
   words.insert(words.end(), launch.settings().rules().begin(), launch.settings().rules().end());
   try {
     output_ = os::Descriptor::holding("");
-    child_.emplace(os::Command{os::installed("bin/memtrace"), words, {-1, -1, output_.get(), -1, -1}});
+    child_.emplace(os::Command{os::installed("libexec/memtrace/memtrace"), words, {-1, -1, output_.get(), -1, -1}});
   } catch (const std::system_error& error) {
     os::log_debug(error.what());
   }

@@ -7,6 +7,8 @@ namespace memtrace::aggregator::hdf5 {
 namespace {
 
 constexpr std::size_t kBlockBytes = 256 << 10;
+// Most tables are smaller, and then compressing and indexing them would take most of a commit's time, and of the file.
+constexpr std::size_t kCompactBytes = 2 << 10;
 constexpr hsize_t kMaxRows = hsize_t{1} << 30;
 constexpr hsize_t kBestDeflateRatio = 1032;
 
@@ -76,14 +78,17 @@ char* BlockWriter::next_row() {
 }
 
 void BlockWriter::create_dataset() {
-  const hsize_t none = 0;
-  const hsize_t unlimited = H5S_UNLIMITED;
-  const hsize_t chunk = std::max<hsize_t>(buffered_, 1);
-  const Handle space(H5Screate_simple(1, &none, &unlimited), name_);
+  const bool is_compact = buffered_ * layout_.row_bytes() <= kCompactBytes;
+  const hsize_t most = is_compact ? buffered_ : H5S_UNLIMITED;
+  const Handle space(H5Screate_simple(1, &buffered_, &most), name_);
   const Handle properties(H5Pcreate(H5P_DATASET_CREATE), name_);
-  check(H5Pset_chunk(properties, 1, &chunk), name_);
-  check(H5Pset_shuffle(properties), name_);
-  check(H5Pset_deflate(properties, 1), name_);
+  if (is_compact) {
+    check(H5Pset_layout(properties, H5D_COMPACT), name_);
+  } else {
+    check(H5Pset_chunk(properties, 1, &buffered_), name_);
+    check(H5Pset_shuffle(properties), name_);
+    check(H5Pset_deflate(properties, 1), name_);
+  }
   dataset_ = Handle(H5Dcreate2(file_, name_, type_, space, H5P_DEFAULT, properties, H5P_DEFAULT), name_);
   write_attribute(dataset_, "units", layout_.units());
 }
@@ -92,7 +97,7 @@ void BlockWriter::flush() {
   if (dataset_ < 0) create_dataset();
   if (buffered_ == 0) return;
   const hsize_t rows = written_ + buffered_;
-  check(H5Dset_extent(dataset_, &rows), name_);
+  if (written_ > 0) check(H5Dset_extent(dataset_, &rows), name_);
   const Handle place = rows_of(dataset_, written_, buffered_);
   check(H5Dwrite(dataset_, type_, block_space(buffered_), place, transfer_of(block_.size()), block_.data()), name_);
   written_ = rows;

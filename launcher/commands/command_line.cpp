@@ -5,7 +5,6 @@
 
 #include "launcher/commands/help.h"
 #include "launcher/commands/reading.h"
-#include "launcher/supervise/before_launcher.h"
 #include "share/lib/job/launch.h"
 #include "share/lib/job/remains.h"
 #include "share/lib/text/printable.h"
@@ -36,7 +35,6 @@ bool parse_arguments(CLI::App& app, Words arguments) {
 }  // namespace
 
 int dispatch(Words arguments) {
-  if (const auto rank = take_rank_command(arguments)) return run_command(rank->program, rank->options);
   if (arguments.size() >= 3 && arguments[0] == job::kForSummary) {
     std::error_code ignored;  // the aggregator's host may lack it
     fs::current_path(arguments[2], ignored);

@@ -5,20 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "share/lib/protocol/settings.h"
+#include "launcher/run/run.h"
 
 namespace memtrace::cli {
-
-using Words = std::vector<std::string>;
 
 constexpr int kExitFound = 1;
 constexpr int kExitNotJudged = 3;
 
-int run_command(const Words& program, const protocol::GivenOptions& options);
 int system_command(const protocol::GivenOptions& options);
-
-// Says what is wrong with a `run` once on each node, however many ranks there are.
-void complain_once(const std::exception& error);
 
 // What every command that reads a job file takes.
 struct ReadArguments {
@@ -37,8 +31,7 @@ int top_command(const ReadArguments& arguments);
 int peak_command(const ReadArguments& arguments, bool tree);
 int oom_command(const ReadArguments& arguments);
 
-// Both print to standard error. A failure is only a warning.
-void print_summary(const std::string& summary);
+// Prints to standard error. A failure is only a warning.
 void summarize(const std::string& file, const Words& rules_files);
 
 struct LeaksArguments : ReadArguments {
@@ -105,8 +98,6 @@ int recover_command(const std::string& file);
 void recover_folder(const std::string& folder, const std::string& when);
 
 int symbolize_command(const std::string& file, const Words& search_dirs);
-
-int doctor_command(const Words& programs, bool check);
 
 // Parses the command line, and runs its command.
 int dispatch(Words arguments);

@@ -148,6 +148,7 @@ int recover_command(const std::string& file) {
 
 void recover_folder(const std::string& folder, const std::string& when) {
   os::become_daemon(3);
+  os::yield_to_the_job();
   FolderRecovery recovery(folder);
   if (recovery.launch() == nullptr) return;
   recovery.salvage(recovery.launch()->settings().output(), false);

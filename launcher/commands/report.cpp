@@ -59,11 +59,6 @@ void ask_slurm_of_end(Report& report) {
 
 }  // namespace
 
-void print_summary(const std::string& summary) {
-  const std::string shown = os::wants_colour(STDERR_FILENO) ? with_colour(summary) : summary;
-  std::fputs(shown.c_str(), stderr);
-}
-
 void summarize(const std::string& file, const Words& rules_files) try {
   print_summary(summary_of(Report(aggregator::read_job(file), summary_options(rules_files)), file));
 } catch (const std::exception& error) {

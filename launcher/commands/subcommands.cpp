@@ -6,28 +6,12 @@
 
 #include "launcher/commands/help.h"
 #include "launcher/commands/reading.h"
+#include "launcher/run/options.h"
 #include "share/lib/os/log.h"
 #include "share/lib/text/printable.h"
 
 namespace memtrace::cli {
 namespace {
-
-CLI::Option* add_repeatable(CLI::App& app, const std::string& flags, Words& values, const std::string& value_name,
-                            const std::string& help) {
-  return app.add_option(flags, values, help)->option_text(value_name)->allow_extra_args(false);
-}
-
-void add_collection_options(CLI::App& app, protocol::GivenOptions& given) {
-  for (const protocol::Option& option : protocol::collection_options()) {
-    const std::string flags(option.flags);
-    if (option.value_name.empty()) {
-      const auto set = [&given, &option] { given[option.flags] = {"1"}; };
-      app.add_flag_callback(flags, set, std::string(option.help));
-    } else {
-      add_repeatable(app, flags, given[option.flags], std::string(option.value_name), std::string(option.help));
-    }
-  }
-}
 
 void add_site_rules(CLI::App& app, ReadArguments& read) {
   app.add_flag("--json", read.json, "Print JSON");
@@ -235,7 +219,9 @@ int doctor(CLI::App& app, const Parse& parse) {
                  "Also check these programs, libraries or container images; IMAGE:PROGRAM is one inside an image")
       ->type_name("");
   app.add_flag("--check", check, "End with 1 if there is a fault");
-  return parse() ? doctor_command(programs, check) : 0;
+  if (!parse()) return 0;
+  programs.insert(programs.begin(), check ? "check" : "show");
+  hand_over_to("memtrace-doctor", programs);
 }
 
 int help(CLI::App& app, const Parse& parse) {
@@ -249,7 +235,7 @@ int help(CLI::App& app, const Parse& parse) {
   return help_command(name, man ? HelpForm::man : words ? HelpForm::words : HelpForm::text);
 }
 
-// A new command is one more row. The help, the manual page and the completions follow.
+// A new command is one more row, and a word of kCommandNames. The help, the manual page and the completions follow.
 constexpr std::array kCommands{
     Subcommand{"run", run, "[--] PROGRAM [ARGS...]",
                "Profiles the memory of a program, or of every rank of an MPI job, into one HDF5 file",
@@ -305,6 +291,8 @@ constexpr std::array kCommands{
                "srun -n 1 memtrace doctor --check"},
     Subcommand{"help", help, "[COMMAND]", "Shows a command's options, with examples", "memtrace help export"},
 };
+static_assert(std::ranges::all_of(kCommands, [](const Subcommand& row) { return kCommandNames.contains(row.name); }),
+              "add the command to kCommandNames, or it would be taken for a program");
 
 }  // namespace
 

@@ -1,20 +1,14 @@
 #include "launcher/commands/typed_files.h"
 
-#include <fmt/core.h>
-
-#include <cstring>
-#include <fstream>
 #include <sstream>
 
 #include "share/lib/os/files.h"
 #include "share/lib/os/process.h"
 #include "share/lib/text/printable.h"
-#include "share/lib/text/user_error.h"
 
 namespace memtrace::cli {
 namespace {
 
-constexpr std::size_t kMaxTypedBytes = 16 << 20;
 constexpr const char* kRulesName = "memtrace.rules";
 
 Words rules_files(const Words& given) {
@@ -34,20 +28,6 @@ Words rules_files(const Words& given) {
 
 }  // namespace
 
-// As a stream, since it may be a pipe.
-std::string read_typed_file(const std::string& file) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string text;
-  for (std::array<char, 4096> piece; stream && text.size() <= kMaxTypedBytes;)
-    text.append(piece.data(), stream.read(piece.data(), piece.size()).gcount());
-  if (!stream.is_open() || stream.bad() || text.size() > kMaxTypedBytes) {
-    throw UserError(
-        fmt::format("cannot read {}: {}", text::printable(file), std::strerror(text.empty() ? errno : EFBIG)),
-        "name a text file of at most 16 MiB");
-  }
-  return text;
-}
-
 analysis::SiteRules site_rules_from(const ReadArguments& arguments) {
   using analysis::FrameRule;
   analysis::SiteRules rules{.skipped = arguments.skip_frames};
@@ -58,10 +38,6 @@ analysis::SiteRules site_rules_from(const ReadArguments& arguments) {
   for (const std::string& name : arguments.user_modules)
     rules.lines.push_back({FrameRule::Subject::module, name, FrameRule::Action::user});
   return rules;
-}
-
-void check_rules(const wire::Settings& settings) {
-  for (const std::string& file : settings.rules()) analysis::parse_frame_rules(file, read_typed_file(file));
 }
 
 }  // namespace memtrace::cli

@@ -60,7 +60,7 @@ TEST(CommitSchedule, WaitsForNewsAndLongerWhileNoPeakIsNew) {
   schedule.committed(100, 0);
   EXPECT_EQ(schedule.due_s({}), INFINITY);
   schedule.hear(News::routine);
-  EXPECT_EQ(schedule.due_s({}), 105);
+  EXPECT_EQ(schedule.due_s({}), 110);
   schedule.hear(News::new_peak);
   schedule.hear(News::routine);
   EXPECT_EQ(schedule.due_s({}), 101);

@@ -9,9 +9,13 @@
 namespace memtrace::analysis {
 namespace {
 
+// Every frame meets hundreds of patterns, and most differ from it in their first letter.
 bool matches(const std::string& pattern, std::string_view text) {
-  if (!text.starts_with(std::string_view(pattern).substr(0, pattern.find_first_of("*?[\\")))) return false;
-  return pattern == text || fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
+  const auto [rest, rest_of_text] = std::ranges::mismatch(pattern, text);
+  if (rest == pattern.end() && rest_of_text == text.end()) return true;
+  const auto is_special = [](char c) { return c == '*' || c == '?' || c == '[' || c == '\\'; };
+  if (std::none_of(pattern.begin(), rest == pattern.end() ? rest : rest + 1, is_special)) return false;
+  return fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
 }
 
 Role role_given_by(const FrameRule& rule) {

@@ -61,7 +61,7 @@ std::vector<Orphan> orphans_in(const fs::path& job_folder) {
 }
 
 os::Command recovery_command(const fs::path& job_folder, const char* when) {
-  return {os::installed("bin/memtrace"), {std::string(kForRecovery), job_folder, when}, {-1, -1, -1}};
+  return {os::installed("libexec/memtrace/memtrace"), {std::string(kForRecovery), job_folder, when}, {-1, -1, -1}};
 }
 
 }  // namespace memtrace::job

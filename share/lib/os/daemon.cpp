@@ -30,7 +30,6 @@ void become_daemon(int descriptors) {
   cpu_set_t all;
   std::memset(&all, 0xff, sizeof all);
   sched_setaffinity(0, sizeof all, &all);
-  setpriority(PRIO_PROCESS, 0, 10);
 
   // It takes privilege. Without that the kernel goes by size, and as a rule a rank is larger. At -1000 a helper that
   // had gone wrong could never be killed.
@@ -45,5 +44,7 @@ void become_daemon(int descriptors) {
   }
   mallopt(M_ARENA_MAX, 1);
 }
+
+void yield_to_the_job() { setpriority(PRIO_PROCESS, 0, 10); }
 
 }  // namespace memtrace::os

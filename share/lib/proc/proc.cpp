@@ -34,12 +34,13 @@ constexpr std::array<SizeField<PageTotals>, 5> kPageFields{{{"Pss", &PageTotals:
                                                             {"Private_Dirty", &PageTotals::unshared}}};
 
 // RssAnon follows VmRSS, and replaces it on kernels that have it.
-constexpr std::array<SizeField<MemoryStatus>, 10> kSizeFields{{{"VmRSS", &MemoryStatus::rss},
+constexpr std::array<SizeField<MemoryStatus>, 11> kSizeFields{{{"VmRSS", &MemoryStatus::rss},
                                                                {"VmRSS", &MemoryStatus::anonymous},
                                                                {"RssAnon", &MemoryStatus::anonymous},
                                                                {"RssFile", &MemoryStatus::files},
                                                                {"RssShmem", &MemoryStatus::segments},
                                                                {"VmPTE", &MemoryStatus::page_tables},
+                                                               {"HugetlbPages", &MemoryStatus::huge_pool},
                                                                {"VmHWM", &MemoryStatus::high_water},
                                                                {"VmSwap", &MemoryStatus::swap},
                                                                {"VmSize", &MemoryStatus::virtual_size},

@@ -32,6 +32,7 @@ struct MemoryStatus {
   std::int64_t files = 0;  // these two are parts of RSS
   std::int64_t segments = 0;
   std::int64_t page_tables = 0;
+  std::int64_t huge_pool = 0;  // explicit huge pages, which are no part of RSS
 };
 
 struct ProcessStatus {
