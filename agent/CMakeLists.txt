@@ -9,7 +9,7 @@ memtrace_room(monitors USES lib_protocol ${CMAKE_DL_LIBS})
 memtrace_room(symbols USES lib_protocol lib_elf lib_container ${IBERTY_LIBRARY})
 # An agent demangles names, and must not load libdw for that.
 set_source_files_properties(symbols/demangle.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-memtrace_room(node USES lib_transport lib_job)
+memtrace_room(node USES agent_history lib_transport lib_job)
 memtrace_room(rank USES agent_survey agent_telemetry agent_node)
 memtrace_room(inject USES agent_symbols lib_proc)
 memtrace_room(attach USES agent_inject lib_job)

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "share/lib/os/log.h"
+#include "share/lib/os/process.h"
 
 namespace memtrace::agent {
 namespace {
@@ -27,16 +28,16 @@ std::unique_ptr<Leader> Leader::try_to_lead(zmq::context_t& context, const wire:
   auto lock = os::Descriptor::open(folder.path() / "leader.lock", O_RDWR | O_CREAT);
   if (!lock.try_lock(LOCK_EX)) return nullptr;
   os::log_debug("rank " + std::to_string(launch.rank()) + "'s agent leads its node");
-  return std::make_unique<Leader>(std::move(lock), context, launch, folder, shared_state);
+  return std::make_unique<Leader>(std::move(lock), context, launch, folder, shared_state, os::host_name());
 }
 
 Leader::Leader(os::Descriptor lock, zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder,
-               NodeSharedState& shared_state)
+               NodeSharedState& shared_state, std::string host)
     : lock_(std::move(lock)),
       folder_(folder),
       shared_state_(shared_state),
       agents_(transport::make_socket(context, zmq::socket_type::router, 16)),
-      uplink_(context, launch, folder) {
+      uplink_(context, launch, folder, std::move(host)) {
   agents_.bind(transport::ipc_endpoint(folder.descriptor(), transport::kLeaderSocket));
 }
 

@@ -18,7 +18,7 @@ class Leader {
                                              const job::JobFolder& folder, NodeSharedState& shared_state);
 
   Leader(os::Descriptor lock, zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder,
-         NodeSharedState& shared_state);
+         NodeSharedState& shared_state, std::string host);
 
   // While memory `is_tight`, the symbolizer runs only for a rank that has ended, or for the user.
   void work(double now_s, bool is_tight);

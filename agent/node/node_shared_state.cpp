@@ -30,7 +30,8 @@ struct NodeSharedState::Shared {
   std::atomic<std::int64_t> oom_kills_claimed;
   std::atomic<std::uint32_t> slots_taken;
   std::atomic<std::uint32_t> drivers;
-  std::array<Slot, 1024> slots;
+  std::array<Slot, ModelBoard::kSlots> slots;
+  ModelBoard models;
 };
 
 NodeSharedState::NodeSharedState(const fs::path& job_folder) {
@@ -93,6 +94,8 @@ bool NodeSharedState::claim_oom_kill(std::int64_t before, std::int64_t after) {
   }
   return false;
 }
+
+ModelBoard& NodeSharedState::models() { return shared_->models; }
 
 std::uint32_t NodeSharedState::post_drivers(std::uint32_t drivers) { return shared_->drivers |= drivers; }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "agent/node/model_board.h"
 #include "share/lib/os/files.h"
 #include "share/lib/profile/resident.h"
 
@@ -23,6 +24,8 @@ class NodeSharedState {
 
   // Posts the drivers that this rank uses, a bit for each, and returns those of all the node's ranks.
   std::uint32_t post_drivers(std::uint32_t drivers);
+
+  ModelBoard& models();
 
   // This agent's number among the node's.
   [[nodiscard]] std::uint32_t slot() const { return slot_; }

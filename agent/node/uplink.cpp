@@ -9,14 +9,13 @@
 #include "share/lib/job/rendezvous.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/log.h"
-#include "share/lib/os/process.h"
 #include "share/lib/protocol/codec.h"
 #include "share/lib/protocol/limits.h"
 
 namespace memtrace::agent {
 
-Uplink::Uplink(zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder)
-    : context_(context), launch_(launch), folder_(folder), host_(os::host_name()) {
+Uplink::Uplink(zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder, std::string host)
+    : context_(context), launch_(launch), folder_(folder), host_(std::move(host)) {
   if (struct stat status{}; fstat(folder.descriptor().get(), &status) == 0) seat_ = status.st_dev;
 }
 

@@ -9,7 +9,7 @@ namespace memtrace::agent {
 
 class Uplink {
  public:
-  Uplink(zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder);
+  Uplink(zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder, std::string host);
 
   [[nodiscard]] bool is_up() const { return clock_offset_s_.has_value(); }
 

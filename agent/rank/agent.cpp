@@ -19,6 +19,7 @@
 #include "share/lib/protocol/launch_mode.h"
 #include "share/lib/protocol/limits.h"
 #include "share/lib/text/printable.h"
+#include "share/lib/text/rank_list.h"
 
 namespace memtrace::agent {
 namespace {
@@ -26,7 +27,6 @@ namespace {
 constexpr long kPidfdOpen = 434;  // on every processor; old headers lack it
 constexpr double kLongestReadingIntervalS = 1;
 constexpr double kLeastReadingsWhileStill = 24;  // in a time as long as the run so far
-constexpr double kFirstSendS = 0.1;
 constexpr double kSignOfLifeS = 0.25;
 constexpr double kSpoolPacing = 50;
 
@@ -35,6 +35,11 @@ std::string node_of(const job::JobFolder& folder) {
   struct stat status {};
   fstat(folder.descriptor().get(), &status);
   return fmt::format("{} {} {}", os::host_name(), status.st_dev, status.st_ino);
+}
+
+bool is_one_of_a_chosen_few(const wire::Launch& launch) {
+  const std::string& ranks = launch.job().chosen();
+  return ranks.empty() ? !launch.settings().nodes().empty() : !protocol::has_outlines(std::ssize(text::parse_rank_list(ranks)));
 }
 
 }  // namespace
@@ -62,7 +67,8 @@ Agent::Agent(wire::Launch launch, os::Descriptor control, os::Descriptor job_loc
                take_reading(os::now_s());
              }),
       spool_(launch_),
-      stream_(context_, launch_, folder_, watch_.record()) {}
+      stream_(context_, launch_, folder_, watch_.record(), pace_),
+ was_asked_for_(is_one_of_a_chosen_few(launch_)) {}
 
 void Agent::run() {
   RankRecord& record = watch_.record();
@@ -70,6 +76,7 @@ void Agent::run() {
   job::write_remains(folder_.rank_folder(launch_.rank()), launch_, limits_.probe().groups());
   watch_until_end();
   if (record.facts.failed() || record.facts.end.kind == EndKind::lost) record.tables.slurm = slurm_.explain_end();
+  compare_with_node(os::now_s());
   const wire::Outcome outcome = deliver();
   // A supervisor that has been told finds the rank's folder gone. Slurm's task epilog goes by that folder instead.
   if (!launch_.supervised()) announce(outcome);
@@ -111,8 +118,8 @@ void Agent::watch_until_end() {
     if (supervisor_) inputs.push_back(transport::input_of(supervisor_));
     if (!has_supervisor() && program_exit_) inputs.push_back(transport::input_of(program_exit_));
     if (danger_.signal() && !watch_.root_has_ended()) inputs.push_back(transport::input_of(danger_.signal()));
-    wait(std::min({next_reading_s, next_send_s_, next_scan_s,
-                   watch_.root_has_ended() ? next_send_s_ : std::min(schedule_.next_s(), danger_.next_s())}),
+    wait(std::min({next_reading_s, pace_.next_s(), next_scan_s,
+                   watch_.root_has_ended() ? pace_.next_s() : std::min(schedule_.next_s(), danger_.next_s())}),
          std::move(inputs), read_telemetry);
     while (const auto word = stream_.receive()) {
       if (word->has_request()) obey(word->request());
@@ -142,6 +149,7 @@ void Agent::obey(const wire::ControlRequest& request) {
       watch_.set_paused(request.verb() == wire::ControlRequest::PAUSE);
     if (request.verb() == wire::ControlRequest::MARK) watch_.mark(request.name(), os::now_s());
     if (request.verb() == wire::ControlRequest::STOP) schedule_.stop();
+    was_asked_for_ |= !request.ranks().empty() || !request.nodes().empty();
     watch_.hurry();
     const bool is_snapshot = request.verb() == wire::ControlRequest::SNAPSHOT;
     take_reading(os::now_s(), is_snapshot ? RankWatch::Depth::whole : RankWatch::Depth::paced);
@@ -151,7 +159,7 @@ void Agent::obey(const wire::ControlRequest& request) {
     last_answer_.set_pss(tree_pss_);
   }
   stream_.answer(last_answer_);
-  next_send_s_ = 0;
+  pace_.send_now();
 }
 
 bool Agent::has_scanned_for(const wire::ControlRequest& request) {
@@ -180,6 +188,14 @@ void Agent::take_reading(double now_s, RankWatch::Depth depth) {
     warn_now(fmt::format("rank {} on {} {}.\n  To see where: memtrace leaks {}", launch_.rank(),
                          text::printable(os::host_name()), *warning, text::shell_word(launch_.settings().output())));
   }
+  compare_with_node(now_s);
+}
+
+void Agent::compare_with_node(double now_s) {
+  if (!pace_.takes_turns()) return;
+  const Likeness likeness = likeness_.look(watch_.record(), now_s);
+  watch_.record().facts.likeness = likeness.whole;
+  pace_.hear(likeness, was_asked_for_ || telemetry_.has_watched_node(), shared_state_.models(), shared_state_.slot(), now_s);
 }
 
 // The kernel may kill us and the aggregator with the rank, so nothing here waits for its turn.
@@ -189,10 +205,7 @@ void Agent::heed_danger() {
   watch_.hurry();
   take_reading(os::now_s(), RankWatch::Depth::quick);
   rescue_.write(encode_brief(watch_.record(), job::RescueSlot::kMostBytes));
-  if (order != DangerSense::Order::alarm) return;
-  stream_.make_urgent();
-  next_send_s_ = std::min(next_send_s_, next_alarm_s_);
-  if (os::now_s() >= next_alarm_s_) next_alarm_s_ = os::now_s() + alarm_period_s(launch_.job().size());
+  if (order == DangerSense::Order::alarm) pace_.hear_alarm(os::now_s());
 }
 
 // About once for each bucket of a series, and less often the longer that the rank's memory has stood still.
@@ -205,14 +218,11 @@ double Agent::reading_interval_s(double now_s) const {
 }
 
 void Agent::send_if_due(double now_s) {
-  if (now_s < next_send_s_) return;
+  if (now_s < pace_.next_s()) return;
   if (!leader_) leader_ = Leader::try_to_lead(context_, launch_, folder_, shared_state_);
   if (!knows_aggregators_release_) check_aggregators_release();
   telemetry_.publish();
-  stream_.send_update();
-  // Sooner at first, so that even a short job has a file and names before it can be killed.
-  const double period_s = protocol::send_period_s(launch_.job().size());
-  next_send_s_ = now_s + std::clamp(now_s - launch_.started_s(), kFirstSendS * period_s, period_s);
+  pace_.sent(now_s, stream_.send_update());
 }
 
 void Agent::check_aggregators_release() {
@@ -257,7 +267,7 @@ wire::Outcome Agent::deliver() {
     if (now >= next_repeat_s) {
       // Repeated, since an update may be dropped and a leader may leave.
       next_repeat_s = now + kSignOfLifeS * protocol::send_period_s(launch_.job().size());
-      next_send_s_ = 0;
+      pace_.send_now();
       send_if_due(now);
       supervisor_.send(outcome.SerializeAsString());
     }

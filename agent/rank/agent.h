@@ -25,6 +25,7 @@ class Agent {
  private:
   void watch_until_end();
   void take_reading(double now_s, RankWatch::Depth depth = RankWatch::Depth::paced);
+  void compare_with_node(double now_s);
   void heed_danger();
   void send_if_due(double now_s);
   void check_aggregators_release();
@@ -59,6 +60,8 @@ class Agent {
   Surveyor surveyor_{launch_, folder_.path(), watch_};
   job::Spool spool_;
   zmq::context_t context_;
+  LikenessGauge likeness_;
+  SendPace pace_{launch_.job().size(), launch_.started_s()};
   RankStream stream_;
   std::unique_ptr<Leader> leader_;
   std::optional<wire::ProgramEnded> ended_;
@@ -67,9 +70,8 @@ class Agent {
   std::uint64_t scanned_for_ = 0;
   Bytes tree_pss_ = 0;
   bool knows_aggregators_release_ = false;
-  double next_send_s_ = 0;
+  bool was_asked_for_;
   double next_spool_s_ = 0;
-  double next_alarm_s_ = 0;
 };
 
 }  // namespace memtrace::agent

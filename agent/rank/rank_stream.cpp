@@ -2,36 +2,39 @@
 
 #include <bit>
 
+#include "agent/history/rank_outline.h"
 #include "share/lib/protocol/codec.h"
 
 namespace memtrace::agent {
 
 RankStream::RankStream(zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder,
-                       RankRecord& record)
-    : launch_(launch), record_(record), socket_(transport::make_socket(context, zmq::socket_type::dealer, 16)) {
+                       RankRecord& record, const SendPace& pace)
+    : launch_(launch), record_(record), pace_(pace), socket_(transport::make_socket(context, zmq::socket_type::dealer, 16)) {
   socket_.set(zmq::sockopt::routing_id, std::to_string(launch.rank()));
   socket_.connect(transport::ipc_endpoint(folder.descriptor(), transport::kLeaderSocket));
 }
 
 wire::Update RankStream::update(bool full_state) const {
-  wire::Update update = record_.encode_update(full_state);
+  wire::Update update = pace_.is_outline() ? encode_outline(record_) : record_.encode_update(full_state);
   update.set_rank(launch_.rank());
   update.set_incarnation(std::bit_cast<std::uint64_t>(launch_.started_s()));
   update.set_sequence(sequence_ + 1);
-  update.set_urgent(is_urgent_);
+  update.set_urgency(pace_.urgency());
+  // An outline is a full state each time, and the job's facts may be far longer.
+  if (update.full_state()) update.mutable_job()->set_key(launch_.job().key());
   if (full_state) *update.mutable_job() = launch_.job();
   if (answer_) *update.mutable_answer() = *answer_;
   return update;
 }
 
-void RankStream::send_update() {
-  // If the queue is full, the changes stay unsent and go with the next update.
-  if ((socket_.get(zmq::sockopt::events) & ZMQ_POLLOUT) == 0) return;
-  if (!transport::send(socket_, update(full_state_is_due_).SerializeAsString())) return;
+bool RankStream::send_update() {
+  if ((socket_.get(zmq::sockopt::events) & ZMQ_POLLOUT) == 0) return false;
+  if (!transport::send(socket_, update(full_state_is_due_ && !pace_.is_outline()).SerializeAsString())) return false;
   ++sequence_;
-  full_state_is_due_ = is_urgent_ = false;
+  full_state_is_due_ = pace_.is_outline();
   answer_.reset();
-  record_.mark_sent();
+  if (!pace_.is_outline()) record_.mark_sent();
+  return true;
 }
 
 std::optional<wire::ToRank> RankStream::receive() {

@@ -85,7 +85,7 @@ void Scans::hear_scanner(double now_s) {
 void Scans::follow(ProcessWatch& process, double now_s) {
   Followed& followed = followed_[process.id()];
   const double age_s = now_s - process.facts().start_s;
-  if (is_starting_mpi(*process.header())) followed.sign = {};
+  if (is_starting_mpi(*process.header())) followed.sign = GrowthSign(is_scanned);
   if (now_s >= followed.next_look_s) {
     followed.next_look_s = now_s + age_s / kLooksInLife;
     followed.sign.look(watch_.record().processes.at(process.id()).usage, age_s);

@@ -5,7 +5,8 @@
 
 #include <deque>
 
-#include "agent/rank/growth_sign.h"
+#include "agent/history/growth_sign.h"
+#include "share/lib/profile/scanned_kinds.h"
 #include "agent/watch/rank_watch.h"
 #include "share/lib/os/process.h"
 
@@ -43,7 +44,7 @@ class Scans {
     os::Child scanner;
   };
   struct Followed {
-    GrowthSign sign;
+    GrowthSign sign{is_scanned};
     double next_look_s = 0;
     double next_scan_s = 0;
     double scanned_age_s = 0;

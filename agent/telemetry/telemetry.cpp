@@ -43,6 +43,7 @@ void Telemetry::follow_node(double now_s, std::uint32_t drivers) {
     auto lock = os::Descriptor::open(lock_path_, O_RDWR | O_CREAT);
     if (lock.try_lock(LOCK_EX)) node_.emplace(NodeRole{std::move(lock), {settings, record_}, {settings, record_}});
   }
+  has_watched_node_ |= node_.has_value();
   if (node_) node_->devices.follow(wanted, drivers, now_s);
 }
 

@@ -16,6 +16,8 @@ class Telemetry {
   double work(double now_s, std::uint32_t drivers);
   // Brings the rank's tables up to date.
   void publish();
+  // Its record then has figures that no other rank has.
+  [[nodiscard]] bool has_watched_node() const { return has_watched_node_; }
   void finish(std::uint32_t drivers);
 
  private:
@@ -32,6 +34,7 @@ class Telemetry {
   RankRecord& record_;
   std::optional<RankLoad> rank_;
   std::optional<NodeRole> node_;
+  bool has_watched_node_ = false;
   double next_reading_s_ = 0;
   double next_try_s_ = 0;
 };

@@ -26,8 +26,6 @@ bool has_shrunk(Bytes before, const Danger& now) { return now.room < before - st
 
 }  // namespace
 
-double alarm_period_s(std::int64_t ranks) { return protocol::send_period_s(ranks) / 10; }
-
 DangerSense::DangerSense(std::int64_t ranks, std::int64_t fillers)
     : send_period_s_(protocol::send_period_s(ranks)),
       fastest_fill_(kFillPerS * static_cast<double>(std::clamp<std::int64_t>(fillers, 1, kMostFillers))),

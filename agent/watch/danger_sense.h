@@ -8,9 +8,6 @@
 
 namespace memtrace::agent {
 
-// Between two updates that an alarm brings forward. So a job whose every node fills at once sends ten times as many.
-double alarm_period_s(std::int64_t ranks);
-
 class DangerSense {
  public:
   // `fillers` is how many processes could take memory at once.

@@ -62,7 +62,7 @@ Ingest::Result Ingest::apply(const wire::FromNode& message) {
   if (update.protocol() != protocol::kProtocolVersion) return {Verdict::other_release, update.rank()};
   try {
     return {apply(update, message), update.rank(), update.has_answer() ? std::optional(update.answer()) : std::nullopt,
-            update.urgent()};
+            update.urgency()};
   } catch (const std::out_of_range&) {
     if (const auto stream = streams_.find(update.rank()); stream != streams_.end()) stream->second.sequence.reset();
     return {Verdict::refused, update.rank()};

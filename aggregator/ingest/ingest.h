@@ -22,7 +22,7 @@ class Ingest {
     Verdict verdict;
     int rank;
     std::optional<wire::Answer> answer{};
-    bool is_urgent = false;
+    wire::Update::Urgency urgency = wire::Update::ROUTINE;
   };
   Result apply(const wire::FromNode& message);
 

@@ -99,7 +99,7 @@ void end_images_before(Rank& rank, const ProcessFacts& next) {
 }
 
 void extend_processes(Rank& rank, Rank& later) {
-  const bool called_mpi = later.facts.mpi_at(layout::MpiMoment::init_called).has_value();
+  const bool knows_main = later.facts.mpi_at(layout::MpiMoment::init_called) || rank.is_outline();
   std::set<ProcessId> taken;
   for (auto& [its_id, last] : later.processes) {
     const ProcessFacts& facts = last.facts;
@@ -123,7 +123,7 @@ void extend_processes(Rank& rank, Rank& later) {
       std::tie(process.facts.end, process.facts.end_s) = std::tie(end, end_s);
     }
     taken.insert(id);
-    if (its_id == later.facts.main_process && (called_mpi || rank.main().facts.end.kind == EndKind::exec))
+    if (its_id == later.facts.main_process && (knows_main || rank.main().facts.end.kind == EndKind::exec))
       rank.facts.main_process = id;
   }
 }

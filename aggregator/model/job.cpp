@@ -4,8 +4,8 @@ namespace memtrace {
 
 const Process& Rank::main() const {
   static const Process none;
-  const auto found = processes.find(facts.main_process);
-  return found == processes.end() ? none : found->second;
+  const auto found = shown().processes.find(shown().facts.main_process);
+  return found == shown().processes.end() ? none : found->second;
 }
 
 const Limits& Rank::limits() const {

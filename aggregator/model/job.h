@@ -2,6 +2,7 @@
 // Times are seconds since rank 0 started.
 #pragma once
 
+#include <memory>
 #include <unordered_map>
 
 #include "share/lib/profile/facts.h"
@@ -36,8 +37,17 @@ struct Rank {
   History tree_pss;
   std::map<ProcessId, Process> processes;
   RankTables tables{};
+  // See outlines.h. It is found when the file is read.
+  struct Model {
+    int number;
+    std::shared_ptr<const Rank> rank;
+  };
+  std::optional<Model> model{};
 
-  // The process that called MPI_Init or, without one, the process that the launcher started.
+  [[nodiscard]] bool is_outline() const { return processes.empty() && facts.likeness != 0; }
+  // The rank whose processes are shown as this one's: itself, or an outline's model.
+  [[nodiscard]] const Rank& shown() const { return is_outline() && model ? *model->rank : *this; }
+  // Of those, the one that called MPI_Init or, without one, the one that the launcher started.
   [[nodiscard]] const Process& main() const;
   // All zero or unknown if they were never read.
   [[nodiscard]] const Limits& limits() const;

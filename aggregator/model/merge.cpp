@@ -33,6 +33,7 @@ void rebase(Process& process, const TreeImport& import, double by_s) {
 
 void rebase(Rank& rank, const TreeImport& import, double by_s) {
   translate(rank.facts, import, by_s);
+  rank.model.reset();  // its frames are those of the other tree
   rebase_tables(rank.tables, import, by_s);
   shift(rank.tree_pss, by_s);
   for (auto& [id, process] : rank.processes) rebase(process, import, by_s);
@@ -65,6 +66,7 @@ TreeImport import_code(Job& job, Job& part) {
 
 bool are_of_one_run(const Job& a, const Job& b) {
   const auto share_a_process = [](const Rank& one, const Rank& other) {
+    if (one.is_outline() || other.is_outline()) return one.host == other.host;
     return one.host == other.host && std::ranges::any_of(one.processes, [&](const auto& mine) {
              return std::ranges::any_of(
                  other.processes, [&](const auto& theirs) { return mine.second.facts.pid == theirs.second.facts.pid; });

@@ -10,7 +10,7 @@ namespace memtrace::aggregator {
 class CommitSchedule {
  public:
   // What the file lacks, the least pressing first.
-  enum class News : std::uint8_t { none, routine, new_peak, danger };
+  enum class News : std::uint8_t { none, routine, new_peak, departure, danger };
 
   // The ranks that have ended, and wait for a commit.
   struct Waiting {

@@ -167,7 +167,7 @@ void Server::warn(const std::string& warning) {
 
 void Server::take_update(const wire::FromNode& message, Link& link) {
   const LocationId first_new_location = job_.tree.locations().end_id();
-  const auto [verdict, number, rank_answer, is_urgent] = ingest_.apply(message);
+  const auto [verdict, number, rank_answer, urgency] = ingest_.apply(message);
   const bool was_idle = link.names.empty();
   link.names.add(job_, first_new_location);
   if (job_.ranks.contains(number) && link_of_.try_emplace(number, &link).second) link.ranks.push_back(number);
@@ -187,7 +187,9 @@ void Server::take_update(const wire::FromNode& message, Link& link) {
     return;
   }
 
-  schedule_.hear(is_urgent ? CommitSchedule::News::danger : CommitSchedule::News::routine);
+  schedule_.hear(urgency == wire::Update::DANGER      ? CommitSchedule::News::danger
+                 : urgency == wire::Update::DEPARTURE ? CommitSchedule::News::departure
+                                                      : CommitSchedule::News::routine);
   const Rank& rank = job_.ranks.at(number);
   if (rank.host == rendezvous().host())
     room_here_ = rank.tables.dangers.empty() || rank.end_delivered ? INT64_MAX : rank.tables.dangers[0].room;
@@ -275,6 +277,7 @@ void Server::tick() {
   pass_on_request();
   for (auto& [seat, link] : links_) {
     // Again and again, as a request may be dropped, or die with its leader.
+    if (!link.names.empty())
     ask_for_names(link, std::ranges::any_of(link.ranks, [this](int rank) { return shutdown_.waits(rank); }));
     flush(link);
   }
@@ -354,7 +357,9 @@ void Server::ask_for_names(Link& link, bool urgent) const {
   request.set_urgent(urgent);
   *request.mutable_search_dirs() = launch_.settings().search_dirs();
   for (const int rank : link.ranks) {
-    if (request.pids_size() < kPidsPerRequest) request.add_pids(static_cast<int>(job_.ranks.at(rank).main().facts.pid));
+    if (request.pids_size() == kPidsPerRequest) break;
+    if (const Rank& each = job_.ranks.at(rank); !each.is_outline())
+      request.add_pids(static_cast<int>(each.main().facts.pid));
   }
 }
 

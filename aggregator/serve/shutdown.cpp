@@ -1,6 +1,7 @@
 #include "aggregator/serve/shutdown.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "share/lib/protocol/limits.h"
 
@@ -23,7 +24,7 @@ void Shutdown::heard_from(int rank, double now_s) {
 void Shutdown::ended(int rank, bool failed, double now_s) {
   seen_.insert(rank);
   running_.erase(rank);
-  waiting_[rank] = {now_s, failed && protocol::failure_is_urgent(size_)};
+  count_as_waiting(waiting_[rank] = {now_s, failed && protocol::failure_is_urgent(size_)});
   last_end_s_ = now_s;
 }
 
@@ -49,12 +50,9 @@ bool Shutdown::is_over(double now_s) const {
   return now_s > (seen_.empty() ? kSilence : kLateStart) * protocol::silence_timeout_s(size_);
 }
 
-std::optional<double> Shutdown::first_wait_s(bool only_failed) const {
-  std::optional<double> first;
-  for (const auto& [rank, wait] : waiting_) {
-    if (wait.failed || !only_failed) first = std::min(first.value_or(wait.since_s), wait.since_s);
-  }
-  return first;
+void Shutdown::count_as_waiting(const Wait& wait) {
+  first_wait_s_ = std::min(first_wait_s_.value_or(INFINITY), wait.since_s);
+  if (wait.failed) first_failed_wait_s_ = std::min(first_failed_wait_s_.value_or(INFINITY), wait.since_s);
 }
 
 double Shutdown::naming_timeout_s() const {

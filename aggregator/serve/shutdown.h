@@ -27,7 +27,9 @@ class Shutdown {
   [[nodiscard]] bool is_over(double now_s) const;
 
   // Since when the first of the waiting ranks has waited, or the first of those that failed.
-  [[nodiscard]] std::optional<double> first_wait_s(bool only_failed) const;
+  [[nodiscard]] std::optional<double> first_wait_s(bool only_failed) const {
+    return only_failed ? first_failed_wait_s_ : first_wait_s_;
+  }
   [[nodiscard]] double last_end_s() const { return last_end_s_; }
   [[nodiscard]] bool waits(int rank) const { return waiting_.contains(rank); }
 
@@ -45,6 +47,8 @@ class Shutdown {
     }
     choose_summary_rank(released, final_commit);
     for (const Release& release : released) waiting_.erase(release.rank);
+    first_wait_s_ = first_failed_wait_s_ = std::nullopt;
+    for (const auto& [rank, wait] : waiting_) count_as_waiting(wait);
     return released;
   }
 
@@ -60,12 +64,15 @@ class Shutdown {
   };
 
   [[nodiscard]] bool may_leave(int rank, const Wait& wait, bool named, double now_s) const;
+  void count_as_waiting(const Wait& wait);
   void choose_summary_rank(std::vector<Release>& released, bool final_commit);
 
   int size_;
   int expected_;
   std::map<int, double> running_;  // when each was last heard
   std::map<int, Wait> waiting_;
+  std::optional<double> first_wait_s_;
+  std::optional<double> first_failed_wait_s_;
   std::set<int> seen_;
   double last_end_s_ = 0;
   bool has_slow_names_ = false;

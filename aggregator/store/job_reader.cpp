@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "aggregator/model/outlines.h"
 #include "aggregator/store/crash_guard.h"
 #include "aggregator/store/job_file.h"
 #include "aggregator/store/schema.h"
@@ -187,6 +188,7 @@ Job read(const std::filesystem::path& path, bool every_table) {
     read_code(file, job);
     read_ranks(file, job);
     upgrade(job, file.version);
+    find_models(job);
     return job;
   } catch (const hdf5::Error& error) {
     throw damaged(error.what());

@@ -2,10 +2,23 @@
 
 #include <algorithm>
 
+#include "aggregator/model/outlines.h"
 #include "share/lib/text/rank_list.h"
 
 namespace memtrace::cli {
 namespace {
+
+// The views show the stacks of these ranks by themselves.
+void fill_in_notable(Job& job) {
+  std::vector<Rank*> ranks;
+  for (auto& [number, rank] : job.ranks) ranks.push_back(&rank);
+  if (std::ranges::none_of(ranks, &Rank::is_outline)) return;
+  const auto peak_of = [](const Rank* rank) { return rank->facts.tree_pss.bytes; };
+  std::ranges::stable_sort(ranks, {}, peak_of);
+  Rank* first_largest = *std::ranges::max_element(ranks, {}, peak_of);
+  for (Rank* rank : {first_largest, ranks.back(), ranks[(ranks.size() - 1) / 2]}) fill_in(*rank);
+  if (const auto failed = analysis::first_failure(job)) fill_in(job.ranks.at(*failed));
+}
 
 // The overview is of the whole job, but for the gaps and nodes that are of none of the ranks.
 analysis::Overview narrow(Job& job, std::map<int, Rank>& left_out, const ReportOptions& options) {
@@ -18,7 +31,10 @@ analysis::Overview narrow(Job& job, std::map<int, Rank>& left_out, const ReportO
     rank.tables.limits = {limits};
   }
   analysis::Overview overview = analysis::overview_of(job);
-  if (options.ranks.empty()) return overview;
+  if (options.ranks.empty()) {
+    fill_in_notable(job);
+    return overview;
+  }
   text::require_ranks_below(job.facts.size, options.ranks);
   const auto is_chosen = [&](int rank) { return std::ranges::binary_search(options.ranks, rank); };
   std::erase_if(overview.gaps, [&](const analysis::JobGap& gap) { return !is_chosen(gap.ranks.front()); });
@@ -31,6 +47,8 @@ analysis::Overview narrow(Job& job, std::map<int, Rank>& left_out, const ReportO
     const auto each = rank++;
     if (!is_chosen(each->first)) left_out.insert(job.ranks.extract(each));
   }
+  replace_missing_models(job);
+  fill_in_notable(job);
   return overview;
 }
 

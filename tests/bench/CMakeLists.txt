@@ -16,6 +16,7 @@ add_library(pass_through MODULE pass_through.c)
 target_link_libraries(pass_through PRIVATE ${CMAKE_DL_LIBS} memtrace_warnings)
 
 # Beside the aggregator, which it finds as an agent would. It is not installed.
-add_executable(memtrace-load-generator load_generator.cpp)
-set_target_properties(memtrace-load-generator PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/memtrace)
-target_link_libraries(memtrace-load-generator PRIVATE agent_watch lib_job lib_transport memtrace_warnings memtrace_sanitizers)
+add_executable(memtrace-load-generator load_generator.cpp simulated_cluster.cpp simulated_rank.cpp)
+set_target_properties(memtrace-load-generator PROPERTIES UNITY_BUILD ON
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/memtrace)
+target_link_libraries(memtrace-load-generator PRIVATE agent_watch agent_node memtrace_warnings memtrace_sanitizers)

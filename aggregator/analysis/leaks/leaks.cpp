@@ -10,6 +10,7 @@
 #include "aggregator/analysis/leaks/last_rise.h"
 #include "aggregator/analysis/leaks/leak_forecast.h"
 #include "aggregator/analysis/leaks/resident_growth.h"
+#include "aggregator/model/outlines.h"
 #include "runtime/layout/drivers.h"
 
 namespace memtrace::analysis {
@@ -174,9 +175,35 @@ void drop_repeats(std::vector<Leak>& leaks, const Sites& sites, const LeakCriter
   });
 }
 
+// An outline grows at the same stacks as its model, and by about as much.
+void extend_to_outlines(std::vector<Leak>& leaks, const Job& job, std::vector<int> judged) {
+  const Lookalikes lookalikes = leaks.empty() ? Lookalikes() : lookalikes_in(job);
+  if (lookalikes.empty()) return;
+  add_lookalikes(judged, lookalikes);
+  for (Leak& leak : leaks) {
+    const std::vector<int> whole = leak.ranks;
+    const std::vector<double> rates = std::exchange(leak.rates, {});
+    add_lookalikes(leak.ranks, lookalikes);
+    std::set<std::string_view> hosts;
+    for (const int number : leak.ranks) {
+      const Rank& rank = job.ranks.at(number);
+      leak.rates.push_back(rates[std::ranges::lower_bound(whole, rank.is_outline() ? rank.model->number : number) - whole.begin()]);
+      hosts.insert(rank.host);
+    }
+    const double factor = static_cast<double>(leak.ranks.size()) / static_cast<double>(whole.size());
+    const Usage sum = with_lookalikes({.live_blocks = static_cast<double>(leak.count), .live = leak.live.value,
+                                       .live_variance = std::pow(static_cast<double>(leak.live.error) / 1.96, 2)}, factor - 1);
+    leak.live = {sum.live, std::llround(1.96 * std::sqrt(sum.live_variance))};
+    leak.count = std::llround(sum.live_blocks);
+    leak.hosts.assign(hosts.begin(), hosts.end());
+    leak.pattern = pattern_of(job, leak.ranks, judged);
+    leak.bytes_per_s = median(leak.rates);
+  }
+}
+
 void add_last_rises(GrowthBySite& by_site, const Job& job, const Sites& sites, const LeakCriteria& criteria) {
   for (const auto& [number, rank] : job.ranks) {
-    auto rise = last_rise_of(rank, sites, criteria);
+    auto rise = rank.is_outline() ? std::nullopt : last_rise_of(rank, sites, criteria);
     const auto is_shown = [rank_number = number](const auto& site) {
       const auto growth = site.second.find(rank_number);
       return growth != site.second.end() && (growth->second.is_leak || growth->second.doubt == Doubt::too_young);
@@ -230,6 +257,7 @@ Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, c
   for (auto& [site, ranks] : by_site) joiner.add_site(site, std::move(ranks), leaks);
   drop_repeats(leaks.found, sites, criteria);
   add_resident_growth(job, sites, criteria, judged, until_s, leaks);
+  for (std::vector<Leak>* list : {&leaks.found, &leaks.too_young, &leaks.released}) extend_to_outlines(*list, job, judged);
   forecast_and_sort(leaks.found, job, overview, sites);
   for (Leak& leak : leaks.found) leak.holders = find_holders(job, sites, leak);
   drop_repeats(leaks.too_young, sites, criteria);

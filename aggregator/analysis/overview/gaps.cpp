@@ -77,6 +77,7 @@ std::vector<JobGap> find_gaps(const Job& job) {
       const bool may_run = !job.finished && facts.end.kind == EndKind::running;
       gaps.push_back({may_run ? GapKind::unfinished : GapKind::rank_lost, {number}, facts.end_s, {}});
     }
+    if (rank->second.is_outline() && !rank->second.model) gaps.push_back({GapKind::no_model, {number}, {}, {}});
     add_gaps_of(number, rank->second, gaps);
   }
   return gaps;

@@ -82,6 +82,22 @@ Estimate UsageSum::peak(std::int64_t sampled_frees) const {
   return sampled_frees == 0 ? at_peak() : at_peak_.estimate(grain_bytes(), highest_deviation(sampled_frees));
 }
 
+Usage with_lookalikes(Usage usage, double outlines) {
+  // Their peaks are within 19% of the model's, and that is all that is known of them.
+  constexpr double kUnlikeness = 0.19 / 1.96;
+  const double ranks = outlines + 1;
+  const auto scale = [&]<typename Figure>(Figure& figure, double& variance) {
+    variance = variance * ranks * ranks + std::pow(kUnlikeness * static_cast<double>(figure) * outlines, 2);
+    figure = static_cast<Figure>(std::min(static_cast<double>(figure) * ranks, 0x1p62));
+  };
+  scale(usage.allocations, usage.allocations_variance);
+  scale(usage.allocated, usage.allocated_variance);
+  scale(usage.live, usage.live_variance);
+  scale(usage.at_peak, usage.at_peak_variance);
+  usage.live_blocks *= ranks;
+  return usage;
+}
+
 UsageSum sum_usage(const Process& process, MemoryKind kind) {
   UsageSum sum;
   for (const Usage& usage : process.usage) {

@@ -67,6 +67,9 @@ class UsageSum {
   double live_blocks_ = 0;
 };
 
+// What a model and so many outlines are taken to have together.
+Usage with_lookalikes(Usage usage, double outlines);
+
 UsageSum sum_usage(const Process& process, MemoryKind kind);
 Estimate peak_of(const Process& process, MemoryKind kind);
 

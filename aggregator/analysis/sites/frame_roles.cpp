@@ -15,6 +15,8 @@ bool matches(const std::string& pattern, std::string_view text) {
   if (rest == pattern.end() && rest_of_text == text.end()) return true;
   const auto is_special = [](char c) { return c == '*' || c == '?' || c == '[' || c == '\\'; };
   if (std::none_of(pattern.begin(), rest == pattern.end() ? rest : rest + 1, is_special)) return false;
+  // Those that begin with a star mostly differ in their last.
+  if (const char last = pattern.back(); !is_special(last) && last != ']' && !text.ends_with(last)) return false;
   return fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
 }
 
@@ -26,6 +28,7 @@ Role role_given_by(const FrameRule& rule) {
 }
 
 std::optional<Role> built_in_role(FrameRule::Subject subject, std::string_view name) {
+  if (name.empty()) return std::nullopt;
   for (const FrameRule& rule : built_in_rules()) {
     if (rule.subject == subject && rule.gives_a_role() && matches(rule.pattern, name)) return role_given_by(rule);
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "aggregator/model/outlines.h"
+
 namespace memtrace::analysis {
 namespace {
 
@@ -63,14 +65,19 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
     site.usage.add(usage, doubt);
     if (site.ranks.empty() || site.ranks.back() != rank) site.ranks.push_back(rank);
   };
+  const Lookalikes lookalikes = lookalikes_in(job);
   for (const auto& [number, rank] : job.ranks) {
+    const auto outlines = lookalikes.find(number);
     for (const auto& [id, process] : rank.processes) {
       const PeakMoment moment(process);
       for (const Usage& usage : process.usage) {
-        if (usage.allocations > 0) add(number, usage, moment.doubt_of(usage));
+        if (usage.allocations <= 0) continue;
+        add(number, outlines == lookalikes.end() ? usage : with_lookalikes(usage, static_cast<double>(outlines->second.size())),
+            moment.doubt_of(usage));
       }
     }
   }
+  for (Site& site : sites) add_lookalikes(site.ranks, lookalikes);
 
   for (const auto& [key, stack] : stacks) {
     Site& site = sites[stack.site];

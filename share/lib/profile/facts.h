@@ -133,6 +133,7 @@ struct RankFacts {
   bool nears_limit = false;                       // and that still holds
   std::optional<Moment> history_end_s;            // if its last figures were rescued: where its stacks' series stop
   std::optional<Bytes> recovered;                 // if its ledgers were read after its agent died: what they added
+  std::int64_t likeness = 0;                      // in a large job: the same for ranks that are alike
   std::vector<std::string> warnings;              // a table of their own
 
   void columns(auto column) {
@@ -150,6 +151,7 @@ struct RankFacts {
     column("nears_limit", nears_limit, Since{2});
     column("history_end_s", history_end_s, Since{2});
     column("recovered", recovered, kBytes, Since{2});
+    column("likeness", likeness, Since{2});
   }
 
   [[nodiscard]] const std::optional<Moment>& mpi_at(layout::MpiMoment moment) const {

@@ -13,6 +13,7 @@ enum class GapKind : std::uint8_t {
   rank_lost,
   rank_missing,
   recovered,
+  no_model,
   paused,
   // An agent records these.
   no_ledger,
@@ -58,6 +59,9 @@ inline constexpr std::array kGapFacts{
     GapFacts{"recovered", Spoils::everything,
              "{ranks} outlived memtrace's agent or died with it. The allocations are recovered to the last recorded "
              "block, but their history stops at {from}, and the resident peak may have been higher"},
+    GapFacts{"no_model", Spoils::sites,
+             "only an outline of {ranks} is stored, and no rank that is stored whole is alike: it has just changed, or "
+             "its node has too many kinds of rank. Ask again, or choose it with `memtrace ctl snapshot --ranks`"},
     GapFacts{"paused", Spoils::sites,
              "{ranks} grew by up to {size} while recording was paused, between {from} and {to}. Record that part of "
              "the run too"},

@@ -39,6 +39,12 @@ void Series::absorb(Series other) {
   }
 }
 
+Series Series::in_buckets(int most) const {
+  Series coarse = *this;
+  while (coarse.last_bucket_ >= most) coarse.merge_neighbours();
+  return coarse;
+}
+
 Series::Point Series::at(int bucket) const {
   const auto after = std::ranges::upper_bound(points_, bucket, {}, &Point::bucket);
   return after == points_.begin() ? Point{bucket, 0, 0} : *(after - 1);

@@ -30,6 +30,9 @@ class Series {
   // Adds another series to this one, bucket by bucket.
   void absorb(Series other);
 
+  // With neighbours merged until there are no more than that.
+  [[nodiscard]] Series in_buckets(int most) const;
+
   [[nodiscard]] double step_s() const { return step_s_; }
   [[nodiscard]] std::span<const Point> points() const { return points_; }
 
