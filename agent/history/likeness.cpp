@@ -21,7 +21,7 @@ std::uint64_t mixed(std::uint64_t hash, std::string_view text) {
 }
 
 // Each rank numbers its frames in its own order.
-std::uint64_t hash_of(const CallTree& tree, FrameId stack, MemoryKind kind) {
+std::uint64_t hash_of_stack(const CallTree& tree, FrameId stack, MemoryKind kind) {
   std::uint64_t hash = index_of(kind);
   for (; stack != kRootFrame; stack = tree.frames()[stack].parent) {
     const Location& at = tree.locations()[tree.frames()[stack].location];
@@ -51,7 +51,8 @@ std::uint64_t LikenessGauge::growth_in(const RankRecord& record, double age_s) {
     for (std::size_t row = 0; row < sign.stacks().size(); ++row) {
       const Usage& usage = process.usage[row];
       const Bytes rise = sign.stacks()[row].kept_rise(seen_s);
-      if (rise >= kLeastStackRise) sum += with_rise(hash_of(record.tree, usage.stack, usage.kind), rise, kLeastStackRise);
+      if (rise >= kLeastStackRise)
+        sum += with_rise(hash_of_stack(record.tree, usage.stack, usage.kind), rise, kLeastStackRise);
     }
   }
   if (const auto points = record.tree_pss.points(); !points.empty()) resident_.goes_on(points.back().max, age_s);
@@ -66,8 +67,10 @@ Likeness LikenessGauge::look(const RankRecord& record, double now_s) {
   std::uint64_t trouble = growth_ + (facts.nears_limit ? 3 : 0);
   if (facts.failed()) trouble += mixed(static_cast<std::uint64_t>(facts.end.kind), facts.end.code.value_or(0));
   for (const auto& [id, process] : record.processes) {
-    for (const Failure& failure : process.tables.failures) trouble += hash_of(record.tree, failure.stack, failure.kind);
-    for (const CallEnd& call : process.tables.call_ends) trouble += call.is_pending ? 0 : hash_of(record.tree, call.stack, {});
+    for (const Failure& failure : process.tables.failures)
+      trouble += hash_of_stack(record.tree, failure.stack, failure.kind);
+    for (const CallEnd& call : process.tables.call_ends)
+      trouble += call.is_pending ? 0 : hash_of_stack(record.tree, call.stack, {});
   }
   const ProcessFacts& main = record.processes.at(facts.main_process).facts;
   std::uint64_t whole = mixed(trouble, main.command);

@@ -1,4 +1,5 @@
-// Which of a node's ranks is the model for each likeness. It lies in the memory that their agents share, and starts as zeros.
+// Which of a node's ranks is the model for each likeness. It lies in the memory that their agents share, and starts as
+// zeros.
 #pragma once
 
 #include <array>

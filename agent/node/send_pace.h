@@ -2,6 +2,8 @@
 // Ranks of a large job take turns, but of those on a node that are alike one is the model, and its news goes first.
 #pragma once
 
+#include <cmath>
+
 #include "agent/node/model_board.h"
 
 namespace memtrace::agent {

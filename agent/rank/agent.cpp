@@ -39,7 +39,8 @@ std::string node_of(const job::JobFolder& folder) {
 
 bool is_one_of_a_chosen_few(const wire::Launch& launch) {
   const std::string& ranks = launch.job().chosen();
-  return ranks.empty() ? !launch.settings().nodes().empty() : !protocol::has_outlines(std::ssize(text::parse_rank_list(ranks)));
+  return ranks.empty() ? !launch.settings().nodes().empty()
+                       : !protocol::has_outlines(std::ssize(text::parse_rank_list(ranks)));
 }
 
 }  // namespace
@@ -68,7 +69,7 @@ Agent::Agent(wire::Launch launch, os::Descriptor control, os::Descriptor job_loc
              }),
       spool_(launch_),
       stream_(context_, launch_, folder_, watch_.record(), pace_),
- was_asked_for_(is_one_of_a_chosen_few(launch_)) {}
+      was_asked_for_(is_one_of_a_chosen_few(launch_)) {}
 
 void Agent::run() {
   RankRecord& record = watch_.record();
@@ -195,7 +196,8 @@ void Agent::compare_with_node(double now_s) {
   if (!pace_.takes_turns()) return;
   const Likeness likeness = likeness_.look(watch_.record(), now_s);
   watch_.record().facts.likeness = likeness.whole;
-  pace_.hear(likeness, was_asked_for_ || telemetry_.has_watched_node(), shared_state_.models(), shared_state_.slot(), now_s);
+  pace_.hear(likeness, was_asked_for_ || telemetry_.has_watched_node(), shared_state_.models(), shared_state_.slot(),
+             now_s);
 }
 
 // The kernel may kill us and the aggregator with the rank, so nothing here waits for its turn.

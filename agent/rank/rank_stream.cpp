@@ -9,7 +9,10 @@ namespace memtrace::agent {
 
 RankStream::RankStream(zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder,
                        RankRecord& record, const SendPace& pace)
-    : launch_(launch), record_(record), pace_(pace), socket_(transport::make_socket(context, zmq::socket_type::dealer, 16)) {
+    : launch_(launch),
+      record_(record),
+      pace_(pace),
+      socket_(transport::make_socket(context, zmq::socket_type::dealer, 16)) {
   socket_.set(zmq::sockopt::routing_id, std::to_string(launch.rank()));
   socket_.connect(transport::ipc_endpoint(folder.descriptor(), transport::kLeaderSocket));
 }

@@ -10,7 +10,8 @@ namespace memtrace::agent {
 
 class RankStream {
  public:
-  RankStream(zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder, RankRecord& record, const SendPace& pace);
+  RankStream(zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder, RankRecord& record,
+             const SendPace& pace);
 
   // If the queue is full, the changes stay unsent and go with the next update.
   bool send_update();

@@ -6,9 +6,9 @@
 #include <deque>
 
 #include "agent/history/growth_sign.h"
-#include "share/lib/profile/scanned_kinds.h"
 #include "agent/watch/rank_watch.h"
 #include "share/lib/os/process.h"
+#include "share/lib/profile/scanned_kinds.h"
 
 namespace memtrace::agent {
 

@@ -18,7 +18,8 @@ void find_models(Job& job) {
   for (auto& [number, rank] : job.ranks) {
     if (!rank.is_outline()) continue;
     if (const auto whole = whole_on.find(rank.host); whole != whole_on.end())
-      std::tie(rank.tables.limits, rank.tables.slurm) = std::tie(whole->second->tables.limits, whole->second->tables.slurm);
+      std::tie(rank.tables.limits, rank.tables.slurm) =
+          std::tie(whole->second->tables.limits, whole->second->tables.slurm);
     auto model = models.find({rank.facts.likeness, rank.host});
     if (model == models.end()) model = models.find({rank.facts.likeness, {}});
     if (model == models.end()) continue;

@@ -278,7 +278,7 @@ void Server::tick() {
   for (auto& [seat, link] : links_) {
     // Again and again, as a request may be dropped, or die with its leader.
     if (!link.names.empty())
-    ask_for_names(link, std::ranges::any_of(link.ranks, [this](int rank) { return shutdown_.waits(rank); }));
+      ask_for_names(link, std::ranges::any_of(link.ranks, [this](int rank) { return shutdown_.waits(rank); }));
     flush(link);
   }
 }

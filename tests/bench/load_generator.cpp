@@ -1,8 +1,9 @@
 // Plays a large job to real leaders and the real aggregator, with the agent's own encoder and pace.
 // Usage: memtrace-load-generator RANKS SECONDS OUTPUT [HISTORY [NODES]]. It connects by TCP, so run it in a network
 // namespace. With HISTORY, the ranks have already run for that many seconds. One rank leaks all along, and in a run of
-// four periods or more another begins to in the third. With NODES, that many nodes then fill their memory in 4 s, and it
-// ends as if they had been killed. It prints a word at each stage, and the aggregator logs its commits to standard error.
+// four periods or more another begins to in the third. With NODES, that many nodes then fill their memory in 4 s, and
+// it ends as if they had been killed. It prints a word at each stage, and the aggregator logs its commits to standard
+// error.
 #include <sys/resource.h>
 #include <unistd.h>
 

@@ -1,8 +1,10 @@
 """The aggregator and the analysis under simulated ranks, and a real job on many hosts."""
 import os
 import re
+import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import measure
@@ -11,14 +13,27 @@ from setting import BUILD, COMMAND, GENERATOR, MIB, ask, moved_to_test_hosts, sa
 HISTORY_S = 2500
 
 
+def seconds_until_top_shows(file, pattern):
+    """As `top` does, it reads the file again once that has been replaced."""
+    began, version = time.monotonic(), os.stat(file).st_ino
+    while time.monotonic() < began + 60:
+        if version == (version := os.stat(file).st_ino):
+            time.sleep(0.1)
+        elif re.search(pattern, subprocess.check_output([COMMAND, "top", file], text=True)):
+            return f"{time.monotonic() - began:.1f} s"
+    return "over 60 s"
+
+
 def aggregate(ranks, seconds):
+    file = f"{ranks}.h5"
     with open("log", "w") as log:
-        generator = measure.start(
-            [GENERATOR, ranks, seconds, f"{ranks}.h5", HISTORY_S], stdout=subprocess.PIPE, stderr=log
-        )
-    moments = {
-        line.strip(): (time.monotonic(), sum(measure.cpu_of("memtrace-aggreg").values())) for line in generator.stdout
-    }
+        generator = measure.start([GENERATOR, ranks, seconds, file, HISTORY_S], stdout=subprocess.PIPE, stderr=log)
+    moments = {}
+    with ThreadPoolExecutor() as watcher:
+        for line in generator.stdout:
+            moments[line.strip()] = time.monotonic(), sum(measure.cpu_of("memtrace-aggreg").values())
+            if line.strip() == "leaking":
+                shown = watcher.submit(seconds_until_top_shows, file, "simulated.cpp:4713")
     cpu, rss = measure.reap_all()
     (began, began_cpu), (ended, ended_cpu) = moments["known"], moments["ending"]
     commits = [float(took) for took in re.findall(r"commit took (\S+) s", Path("log").read_text())]
@@ -26,11 +41,24 @@ def aggregate(ranks, seconds):
         f"{(ended_cpu - began_cpu) / (ended - began):.3f} of a core",
         f"{cpu['memtrace-aggreg']:.1f} CPU-s in all",
         f"{rss['memtrace-aggreg'] / MIB:.0f} MiB",
-        f"file {Path(f'{ranks}.h5').stat().st_size / MIB:.0f} MiB",
+        f"file {Path(file).stat().st_size / MIB:.0f} MiB",
         f"last of {len(commits)} commits {commits[-1]:.2f} s",
         f"stored {moments['stored'][0] - moments['ended'][0]:.1f} s after the end",
     )
-    say(f"Aggregator, {ranks:,} ranks, {seconds} s", ", ".join(figures), "0.2 of a core and 1 GiB")
+    say(f"Aggregator, {ranks:,} ranks, {seconds} s", ", ".join(figures), "half a core and 2 GiB")
+    say(f"A new leak is in top, {ranks:,} ranks", shown.result(), "15 s")
+
+
+def fill_a_node(ranks):
+    file = f"filled-{ranks}.h5"
+    generator = measure.start(
+        [GENERATOR, ranks, 1, file, HISTORY_S, 1], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+    next(line for line in generator.stdout if line.strip() == "filling")
+    say(f"A node that fills is in top, {ranks:,} ranks", seconds_until_top_shows(file, "simulated.cpp:4712"), "15 s")
+    for pid in measure.cpu_of("memtrace-aggreg"):
+        os.kill(pid, signal.SIGKILL)
+    measure.reap_all()
 
 
 def analyse(ranks):
@@ -40,16 +68,19 @@ def analyse(ranks):
     say(
         f"memtrace leaks, {ranks:,} ranks",
         f"{cpu['memtrace']:.1f} CPU-s, {rss['memtrace'] / MIB:.0f} MiB, found {found}",
-        "linear; 1 GiB",
+        "10 s and 2 GiB",
     )
+    measure.run([COMMAND, "report", f"{ranks}.h5", "--html", "page.html"])
+    say(f"The page, {ranks:,} ranks", f"{Path('page.html').stat().st_size / MIB:.1f} MiB", "20 MiB")
 
 
 def scale():
     if moved_to_test_hosts("scale"):
         return
-    for ranks, seconds in ((100, 60), (1000, 120), (10000, 400)):
+    for ranks, seconds in ((1000, 60), (10_000, 250), (100_000, 250)):
         aggregate(ranks, seconds)
         analyse(ranks)
+        fill_a_node(ranks)
 
 
 def many_hosts(hosts=8, ranks=64):

@@ -20,7 +20,6 @@ constexpr int kReadingsPerSend = 10;
 // An agent's, of a ledger of this size.
 constexpr double kReadingIntervalS = 1.5;
 constexpr double kTickS = 0.1;
-constexpr Bytes kNodeLimit = Bytes{64} << 30;
 constexpr double kFillingS = 4;
 
 std::string host_of(int node) { return fmt::format("node{:04}", node); }
@@ -116,7 +115,8 @@ void Cluster::send_round(double from_s, double to_s, bool is_last) {
   std::vector<Rank::Updates> updates(kinds_.size());
   for (std::size_t kind = 0; kind < kinds_.size() - (sudden_is_apart ? 1 : 0); ++kind) {
     // The sudden one keeps real time, so no other may be far ahead of that.
-    kinds_[kind].advance(history_s_ + std::max(from_s, age_s()) + (history_s_ > 0 ? 0 : to_s - from_s), kReadingsPerSend);
+    kinds_[kind].advance(history_s_ + std::max(from_s, age_s()) + (history_s_ > 0 ? 0 : to_s - from_s),
+                         kReadingsPerSend);
     if (is_last) kinds_[kind].end();
     updates[kind] = kinds_[kind].take_updates();
   }

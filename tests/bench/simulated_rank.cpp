@@ -21,7 +21,9 @@ Rank::Rank(int seed, int ranks)
   process_->facts.command = "simulated";
   process_->facts.has_ledger = true;
   record_.facts.own_is_apart = true;
-  record_.tables.limits = {{.limit = Bytes{64} << 30, .source = LimitSource::cgroup}};
+  Limits& limits = record_.tables.limits.emplace_back();
+  limits.limit = kNodeLimit;
+  limits.source = LimitSource::cgroup;
   CallTree& tree = record_.tree;
   const ModuleIndex module = tree.add_module({kModuleId, "/simulated/app"});
   std::mt19937 code(1);

@@ -12,6 +12,7 @@
 namespace memtrace::simulated {
 
 constexpr const char* kModuleId = "5151";
+constexpr Bytes kNodeLimit = Bytes{64} << 30;
 constexpr int kUsualLines = 3000;
 constexpr int kSlowLine = 4711;
 constexpr int kFillingLine = 4712;

@@ -65,6 +65,10 @@ def edit(change):
     return damage
 
 
+def claim_many_samples(file):
+    file.create_dataset("samples", (1 << 29,), file.pop("samples").dtype, chunks=True)
+
+
 def point_past_the_frames(file):
     rows = file["usage"][:]
     rows["stack"] = 1 << 30
@@ -82,7 +86,7 @@ def point_past_the_frames(file):
         (lambda path: os.truncate(path, 17 << 30), "larger than the 16 GiB"),
         (edit(lambda file: file.attrs.modify("format_version", 99)), "has format version 99"),
         (edit(lambda file: file.pop("frames")), "its table frames"),
-        (edit(lambda file: file["samples"].resize((1 << 29,))), "its table samples"),
+        (edit(claim_many_samples), "its table samples"),
         (edit(point_past_the_frames), "a reference between its tables"),
     ],
 )

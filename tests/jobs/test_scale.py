@@ -1,6 +1,10 @@
 """Large programs and large jobs."""
+from pathlib import Path
+
+import h5py
 import pytest
-from harness import BUILD, KNOWN, MEMTRACE, MIB, MPI_C, OUTPUT, Report, ask, on_two_hosts, profile, run, show
+from harness import BUILD, KNOWN, MEMTRACE, MIB, MPI_C, OUTPUT, PROGRAMS, Report, Running, ask, forget_ledgers
+from harness import kill_all, memtrace, on_two_hosts, own_processes, profile, ready, run, show, wait_until
 
 ON_HOSTS = pytest.mark.usefixtures("namespaces")
 ELSEWHERE = 'mpirun -n 4 -x MEMTRACE_RSH="$CLUSTER_RSH" "$1" -v --aggregator-host "$3" -o {} "$2" {}'
@@ -36,10 +40,38 @@ def test_a_million_stacks_are_kept_and_those_beyond_are_counted_without_one(stac
     assert report.ranks[0]["overhead"]["bytes"] < 768 * MIB
 
 
+def test_real_ranks_of_a_huge_job_are_outlines_unless_they_differ_or_are_asked_for():
+    def whole_after_snapshot(*chosen):
+        run(MEMTRACE, "ctl", "snapshot", OUTPUT, *chosen)
+        with h5py.File(OUTPUT) as job:
+            return set(job["processes"]["rank"]) if len(job["ranks"]) == 6 else set()
+
+    def ranks_that_leak():
+        whole = whole_after_snapshot()
+        leaks = [leak["ranks"] for leak in ask("leaks")["leaks"] if leak["function"] == "keep_a_block"]
+        return leaks == [[4, 5]] and len(whole) == 2 and whole
+
+    for rank in range(6):
+        program = [PROGRAMS / "gapped", "calm"] if rank < 4 else [PROGRAMS / "attached", "leak", "none"]
+        Running(*memtrace(*program), env={"MEMTRACE_JOB_RANK": rank, "MEMTRACE_JOB_SIZE": 20_000, "MEMTRACE_JOB_ID": 1})
+    ready()
+    wait_until(Path(OUTPUT).exists)
+    whole = wait_until(ranks_that_leak)
+    report = Report()
+    assert report.site("hold")["live"] == 4 * 4 * MIB and "4 of 6 ranks are stored in outline" in report.warnings
+    outline = min({0, 1, 2, 3} - whole)
+    assert report.ranks[outline]["like"] in whole and report.ranks[outline]["pid"] is None
+    assert Report("--ranks", str(outline)).site("hold")["live"] == 4 * MIB
+    assert outline in whole_after_snapshot("--ranks", outline)
+    forget_ledgers()
+    kill_all(own_processes())
+
+
 @ON_HOSTS
 @pytest.mark.full
-def test_a_small_leak_on_one_of_ten_thousand_ranks_is_found_with_its_line():
-    on_two_hosts('"$@"', BUILD / "libexec/memtrace/memtrace-load-generator", 10_000, 1, OUTPUT, 2500).wait()
+@pytest.mark.parametrize("ranks", [10_000, 100_000])
+def test_a_small_leak_on_one_of_very_many_ranks_is_found_with_its_line(ranks):
+    on_two_hosts('"$@"', BUILD / "libexec/memtrace/memtrace-load-generator", ranks, 1, OUTPUT, 2500).wait()
     (leak,) = ask("leaks")["leaks"]
     assert (leak["ranks"], leak["line"], leak["bytes_per_s"]) == ([7], 4711, pytest.approx(2048, rel=0.05))
 

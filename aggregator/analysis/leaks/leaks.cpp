@@ -187,12 +187,15 @@ void extend_to_outlines(std::vector<Leak>& leaks, const Job& job, std::vector<in
     std::set<std::string_view> hosts;
     for (const int number : leak.ranks) {
       const Rank& rank = job.ranks.at(number);
-      leak.rates.push_back(rates[std::ranges::lower_bound(whole, rank.is_outline() ? rank.model->number : number) - whole.begin()]);
+      leak.rates.push_back(
+          rates[std::ranges::lower_bound(whole, rank.is_outline() ? rank.model->number : number) - whole.begin()]);
       hosts.insert(rank.host);
     }
     const double factor = static_cast<double>(leak.ranks.size()) / static_cast<double>(whole.size());
-    const Usage sum = with_lookalikes({.live_blocks = static_cast<double>(leak.count), .live = leak.live.value,
-                                       .live_variance = std::pow(static_cast<double>(leak.live.error) / 1.96, 2)}, factor - 1);
+    const Usage sum = with_lookalikes({.live_blocks = static_cast<double>(leak.count),
+                                       .live = leak.live.value,
+                                       .live_variance = std::pow(static_cast<double>(leak.live.error) / 1.96, 2)},
+                                      factor - 1);
     leak.live = {sum.live, std::llround(1.96 * std::sqrt(sum.live_variance))};
     leak.count = std::llround(sum.live_blocks);
     leak.hosts.assign(hosts.begin(), hosts.end());
@@ -257,7 +260,8 @@ Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, c
   for (auto& [site, ranks] : by_site) joiner.add_site(site, std::move(ranks), leaks);
   drop_repeats(leaks.found, sites, criteria);
   add_resident_growth(job, sites, criteria, judged, until_s, leaks);
-  for (std::vector<Leak>* list : {&leaks.found, &leaks.too_young, &leaks.released}) extend_to_outlines(*list, job, judged);
+  for (std::vector<Leak>* list : {&leaks.found, &leaks.too_young, &leaks.released})
+    extend_to_outlines(*list, job, judged);
   forecast_and_sort(leaks.found, job, overview, sites);
   for (Leak& leak : leaks.found) leak.holders = find_holders(job, sites, leak);
   drop_repeats(leaks.too_young, sites, criteria);

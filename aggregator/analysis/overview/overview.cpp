@@ -65,10 +65,12 @@ Overview overview_of(const Job& job) {
     for (const std::string& warning : rank.facts.warnings) rank_warnings[warning].push_back(number);
   }
   warn_of_gaps(job, overview);
-  if (const auto outlines = std::ranges::count_if(job.ranks, [](const auto& rank) { return rank.second.is_outline(); })) {
+  if (const auto outlines =
+          std::ranges::count_if(job.ranks, [](const auto& rank) { return rank.second.is_outline(); })) {
     overview.warnings.push_back(fmt::format(
         "{} of {} ranks are stored in outline. Their peaks are their own, and their stacks are those of a rank that is "
-        "of their size and grows at the same lines", outlines, job.ranks.size()));
+        "of their size and grows at the same lines",
+        outlines, job.ranks.size()));
   }
   if (const auto crowding = crowding_warning(overview.devices)) overview.warnings.push_back(*crowding);
   overview.warnings.insert(overview.warnings.end(), job.warnings.begin(), job.warnings.end());

@@ -72,7 +72,8 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
       const PeakMoment moment(process);
       for (const Usage& usage : process.usage) {
         if (usage.allocations <= 0) continue;
-        add(number, outlines == lookalikes.end() ? usage : with_lookalikes(usage, static_cast<double>(outlines->second.size())),
+        add(number,
+            outlines == lookalikes.end() ? usage : with_lookalikes(usage, static_cast<double>(outlines->second.size())),
             moment.doubt_of(usage));
       }
     }

@@ -17,14 +17,17 @@ inline bool has_outlines(std::int64_t ranks) { return ranks > kMostWholeRanks; }
 
 // Keeps the aggregator at 200 whole updates a second, or 2,000 outlines, however many ranks there are.
 inline double send_period_s(std::int64_t ranks) {
-  return std::max({1.0, static_cast<double>(std::min(ranks, kMostWholeRanks)) / 200, static_cast<double>(ranks) / 2000});
+  return std::max(
+      {1.0, static_cast<double>(std::min(ranks, kMostWholeRanks)) / 200, static_cast<double>(ranks) / 2000});
 }
 
 // Between two updates that an alarm brings forward. So a job whose every node fills at once sends ten times as many.
 inline double alarm_period_s(std::int64_t ranks) { return send_period_s(ranks) / 10; }
 
 // How long the aggregator may be silent, as it is during a commit, before agents fall back on their spools.
-inline double silence_timeout_s(std::int64_t ranks) { return 5 + std::min(0.02 * static_cast<double>(ranks), 4 * send_period_s(ranks)); }
+inline double silence_timeout_s(std::int64_t ranks) {
+  return 5 + std::min(0.02 * static_cast<double>(ranks), 4 * send_period_s(ranks));
+}
 
 // Other ranks hang until their launcher learns of a failure. A rank on its own can wait for its file.
 inline bool failure_is_urgent(std::int64_t ranks) { return ranks > 1; }
