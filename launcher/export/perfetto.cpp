@@ -11,11 +11,11 @@ namespace {
 
 // Each has a track, since bands that join several calls do not nest.
 void trace_regions(Trace& trace, const Process& process, const std::string& prefix) {
-  const std::vector<Region>& regions = process.tables.regions;
-  std::vector<std::int64_t> tracks(regions.size());
+  std::vector<std::int64_t> tracks(process.tables.regions.size());
   for (const RegionBand& band : process.tables.region_bands) {
-    if (band.region < 0 || band.region >= std::ssize(regions)) continue;
-    const analysis::RegionPath path = analysis::path_of(regions[band.region]);
+    const Region* region = analysis::region_of(process, band);
+    if (region == nullptr) continue;
+    const analysis::RegionPath path = analysis::path_of(*region);
     std::int64_t& track = tracks[band.region];
     if (track == 0) track = trace.add_track(prefix + "region " + region_phrase(path));
     trace.span(path.back(), band.from_s, band.to_s - band.from_s, track,

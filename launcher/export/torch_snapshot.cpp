@@ -148,8 +148,7 @@ class Snapshot {
     pickle_.put("frames");
     pickle_.put_once(frame_lists_.try_emplace(usage.stack, frame_lists_.size()).first->second, [&] {
       std::vector<analysis::NamedFrame> frames = analysis::name_stack(job_, usage.stack).frames;
-      if (std::ranges::any_of(frames, &analysis::NamedFrame::is_python))
-        std::erase_if(frames, std::not_fn(&analysis::NamedFrame::is_python));
+      analysis::prefer_python_frames(frames);
       const std::vector<std::string_view> regions = analysis::region_of(job_, usage.stack);
       for (std::size_t depth = regions.size(); depth-- > 0;) frames.push_back({regions[depth], "(region)", 0, {}});
       pickle_.put_list([&] {

@@ -21,7 +21,7 @@ Json lanes_of(const Process& process) {
   std::vector<std::pair<double, std::size_t>> longest(regions.size());
   for (std::size_t index = 0; index < regions.size(); ++index) longest[index].second = index;
   for (const RegionBand& band : process.tables.region_bands) {
-    if (band.region < 0 || band.region >= std::ssize(regions)) continue;
+    if (analysis::region_of(process, band) == nullptr) continue;
     bands[band.region].push_back({rounded(band.from_s), rounded(band.to_s), band.calls});
     longest[band.region].first += band.to_s - band.from_s;
   }

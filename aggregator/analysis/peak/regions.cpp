@@ -8,11 +8,6 @@ namespace {
 
 Estimate estimate_of(Bytes value, double variance) { return {value, std::llround(1.96 * std::sqrt(variance))}; }
 
-const Region* region_of(const Process& process, const RegionBand& band) {
-  const std::vector<Region>& regions = process.tables.regions;
-  return band.region >= 0 && band.region < std::ssize(regions) ? &regions[band.region] : nullptr;
-}
-
 struct Candidate {
   const Region* region;
   bool is_sure;  // a band of many calls has gaps, in which its siblings ran
@@ -43,6 +38,11 @@ RegionPath path_of(const Region& region) {
   for (std::size_t start = 0; start <= text.size(); start += path.back().size() + 1)
     path.push_back(text.substr(start, text.find(Region::kSeparator, start) - start));
   return path;
+}
+
+const Region* region_of(const Process& process, const RegionBand& band) {
+  const std::vector<Region>& regions = process.tables.regions;
+  return band.region >= 0 && band.region < std::ssize(regions) ? &regions[band.region] : nullptr;
 }
 
 Estimate JobRegion::net_estimate() const { return estimate_of(net, net_variance); }

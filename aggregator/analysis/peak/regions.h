@@ -9,6 +9,9 @@ namespace memtrace::analysis {
 using RegionPath = std::vector<std::string_view>;
 RegionPath path_of(const Region& region);
 
+// Null if the band names none of the process's, as it may in a damaged file.
+const Region* region_of(const Process& process, const RegionBand& band);
+
 // One path, over all processes. Each `peak` is that of the process where it was highest, and the rest are sums.
 struct JobRegion {
   RegionPath path;

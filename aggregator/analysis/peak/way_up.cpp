@@ -46,7 +46,7 @@ void follow_late_pages(WayUp& way) {
   if (touched_in != way.region) way.asked_in = std::exchange(way.region, std::move(touched_in));
 }
 
-// Outermost first. Among Python's frames, the interpreter's own say nothing.
+// Outermost first.
 std::vector<NamedFrame> path_of(const Job& job, FrameId stack, const Place* site = nullptr) {
   NamedStack named = name_stack(job, stack);
   std::vector<NamedFrame>& frames = named.frames;
@@ -54,7 +54,7 @@ std::vector<NamedFrame> path_of(const Job& job, FrameId stack, const Place* site
     const auto at = std::ranges::find_if(frames, [&](const NamedFrame& frame) { return site->is_at(frame); });
     if (at != frames.end()) frames.erase(frames.begin(), at);
   }
-  if (std::ranges::any_of(frames, &NamedFrame::is_python)) std::erase_if(frames, std::not_fn(&NamedFrame::is_python));
+  prefer_python_frames(frames);
   std::ranges::reverse(frames);
   return std::move(frames);
 }

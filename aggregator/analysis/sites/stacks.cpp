@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
 namespace memtrace::analysis {
 namespace {
@@ -58,6 +59,10 @@ void drop_start_frames(std::vector<NamedFrame>& frames) {
   std::size_t kept = start - frames.begin();
   while (kept > 0 && is_libc(frames[kept - 1])) --kept;
   if (kept > 0) frames.resize(kept);
+}
+
+void prefer_python_frames(std::vector<NamedFrame>& frames) {
+  if (std::ranges::any_of(frames, &NamedFrame::is_python)) std::erase_if(frames, std::not_fn(&NamedFrame::is_python));
 }
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }

@@ -47,6 +47,9 @@ std::vector<NamedFrame> name_all_locations(const Job& job);
 
 void drop_start_frames(std::vector<NamedFrame>& frames);
 
+// If any frame is Python's, drops those that are not: the interpreter's own say nothing.
+void prefer_python_frames(std::vector<NamedFrame>& frames);
+
 std::string_view file_name(std::string_view path);
 
 }  // namespace memtrace::analysis
