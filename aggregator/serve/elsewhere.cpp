@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "aggregator/serve/server.h"
@@ -54,6 +55,8 @@ wire::Rendezvous hand_over(job::RemoteHelper& helper, wire::Launch launch) {
   // It speaks first, so that the time that it took to start is not lost from the job's age.
   next_word();
   launch.set_started_s(launch.started_s() - os::now_s());
+  launch.set_umask(umask(0));
+  umask(launch.umask());
   if (!helper.to.write_all(job::framed(launch))) throw std::runtime_error("the connection was lost");
   return next_word().rendezvous();
 }
@@ -91,6 +94,7 @@ void serve_for_proxy() {
                     ? next_message<wire::Launch>(input, stream, os::now_s() + kProxyTimeoutS)
                     : std::nullopt;
   if (!launch) return;
+  if (launch->has_umask()) umask(launch->umask());
   if (std::error_code ignored; !fs::exists(job::beside_output(*launch, kProofOfSharing), ignored)) {
     word.set_problem("it does not share the output's folder");
     std::ignore = output.write_all(job::framed(word));

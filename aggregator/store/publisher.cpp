@@ -47,11 +47,22 @@ bool Publisher::may_replace(const Job& job) const {
   }
 }
 
+// A file that is brought up to date stays as open as its owner has made it.
+std::optional<mode_t> Publisher::mode_to_keep() const {
+  struct stat status {};
+  const bool updates = has_committed_ || replaces_ == Replaces::present_file;
+  if (!updates || stat(path_.c_str(), &status) != 0 || stamp_of(path_) != replaceable_) return std::nullopt;
+  return status.st_mode & os::kSharedMode;
+}
+
 void Publisher::commit(const Job& job) {
   const std::string image = encode_job(job);
   const std::string what = "cannot write " + text::printable(path_.string());
   try {
-    const os::Descriptor file(os::checked(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), what));
+    const std::optional<mode_t> kept = mode_to_keep();
+    const auto file = os::Descriptor::open(draft_, O_WRONLY | O_CREAT | O_EXCL, kept.value_or(os::kSharedMode));
+    os::checked(file.get(), what);
+    if (kept) fchmod(file.get(), *kept);  // some file systems have no modes
     os::checked(file.write_all(image) ? fsync(file.get()) : -1, what);
     const std::optional<Stamp> stamp = stamp_of(draft_);
     if (may_replace(job)) {

@@ -2,6 +2,8 @@
 // HDF5 has no journal, so each commit writes a fresh hidden file, syncs it and renames it.
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 #include <filesystem>
 #include <optional>
@@ -40,6 +42,7 @@ class Publisher {
 
   static std::optional<Stamp> stamp_of(const std::filesystem::path& file);
   [[nodiscard]] bool may_replace(const Job& job) const;
+  [[nodiscard]] std::optional<mode_t> mode_to_keep() const;
   void take_free_name();
 
   std::filesystem::path wanted_;

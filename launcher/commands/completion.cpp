@@ -74,10 +74,8 @@ std::vector<fs::path> complete_once(const Completion& completion, fs::path& file
   const auto runs = [](const auto& rank) { return rank.second.facts.end.kind == EndKind::running; };
   job.finished = job.finished || std::ranges::none_of(job.ranks, runs);
   aggregator::name_leftovers(job);
-  const fs::perms permissions = fs::status(file, ignored).permissions();
   publisher.commit(job);
   file = publisher.path();
-  if (exists) fs::permissions(file, permissions, ignored);
   if (job.finished) rescued.remove();
   return rescued.files();
 }

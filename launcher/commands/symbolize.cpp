@@ -54,9 +54,7 @@ std::size_t mend_names(const std::string& file, const Words& search_dirs) {
     gained += quality(symbols) > old_quality ? 1 : 0;
   }
   if (gained == 0) return 0;
-  const fs::perms permissions = fs::status(path).permissions();
   publisher.commit(job);
-  fs::permissions(publisher.path(), permissions);
   if (!publisher.notice().empty()) os::log_warning(publisher.notice());
   return gained;
 }

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -29,7 +28,8 @@ void stop_if_interrupted() {
   if (pending_signal != 0) throw std::runtime_error("interrupted");
 }
 
-// A hidden folder that goes when this does. A signal that would end the command waits for that.
+// A hidden folder that goes when this does. A signal that would end the command waits for that. It is private, and
+// passes on its parent's group and default ACL to what is made in it.
 class Drafts {
  public:
   Drafts(const fs::path& parent, const fs::path& result) : folder_((parent / ".memtrace.XXXXXX").string()) {
@@ -48,8 +48,9 @@ class Drafts {
   }
 
   void write(const fs::path& name, const fs::path& result, const Writer& writer) const {
-    mkdir((folder_ / name).parent_path().c_str(), 0700);
-    os::Descriptor file = os::Descriptor::open(folder_ / name, O_WRONLY | O_CREAT | O_EXCL);
+    std::error_code ignored;
+    fs::create_directories((results() / name).parent_path(), ignored);
+    os::Descriptor file = os::Descriptor::open(results() / name, O_WRONLY | O_CREAT | O_EXCL, os::kSharedMode);
     if (!file) throw write_error(result, errno);
     Sink sink(std::move(file), result);
     writer(sink);
@@ -57,13 +58,16 @@ class Drafts {
   }
 
   void publish(const fs::path& name, const fs::path& result) const {
-    if (name.has_parent_path()) mkdir(result.parent_path().c_str(), 0700);
-    move(folder_ / name, result);
+    std::error_code ignored;
+    if (name.has_parent_path()) fs::create_directory(result.parent_path(), ignored);
+    move(results() / name, result);
   }
-  void publish_as_folder(const fs::path& result) const { move(folder_, result); }
+  void publish_as_folder(const fs::path& result) const { move(results(), result); }
 
  private:
   static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP};
+
+  [[nodiscard]] fs::path results() const { return fs::path(folder_) / "results"; }
 
   static void move(const fs::path& from, const fs::path& to) {
     if (rename(from.c_str(), to.c_str()) != 0) throw write_error(to, errno);
@@ -124,6 +128,13 @@ void write_file(const fs::path& path, const Writer& writer) {
   const Drafts drafts(result.parent_path(), result);
   drafts.write("draft", result, writer);
   drafts.publish("draft", result);
+}
+
+void require_place_for(const fs::path& path) {
+  std::error_code ignored;
+  if (path == "-" || fs::is_other(path, ignored) || fs::is_symlink(path, ignored)) return;
+  require_replaceable(path);
+  if (access(fs::absolute(path).parent_path().c_str(), W_OK) != 0) throw write_error(path, errno);
 }
 
 void write_folder(const fs::path& path, const NamedWriters& files) {

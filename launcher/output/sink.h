@@ -29,6 +29,9 @@ using Writer = std::function<void(Sink&)>;
 // `-`, a pipe or a device is written to directly. A job file is never replaced.
 void write_file(const fs::path& path, const Writer& writer);
 
+// Throws what `write_file` would for that name, so that long work is not done in vain.
+void require_place_for(const fs::path& path);
+
 // The folder is made if need be, and its other files stay. A name may lie one folder deep.
 using NamedWriters = std::vector<std::pair<std::string, Writer>>;
 void write_folder(const fs::path& path, const NamedWriters& files);

@@ -4,6 +4,7 @@
 # any ledgers that are left, moves its spools beside their output and removes its leftover folders.
 exec </dev/null >/dev/null 2>&1
 PATH=/usr/bin:/bin
+umask 077 # the job's own is not known here
 
 for number in "${SLURM_JOB_ID-}" "${SLURM_JOB_UID-}" "${SLURM_JOB_GID-}"; do
   case $number in '' | *[!0-9]*) exit 0 ;; esac

@@ -44,7 +44,7 @@ def assert_each_rank_holds_its_share(report, ranks):
 def test_four_ranks_make_one_file_and_one_summary():
     job = run(*mpirun(4, MEMTRACE, "--tag", "n=10", MPI_C, "plain"))
     (file,) = Path().glob("*.h5")
-    assert re.fullmatch(r"memtrace\.mpi_c\.\d+\.h5", file.name) and file.stat().st_mode & 0o777 == 0o600
+    assert re.fullmatch(r"memtrace\.mpi_c\.\d+\.h5", file.name)
     assert job.stdout == "sum 6\n"
     assert job.stderr.count("memtrace:") == 1 and "4 ranks on 1 node" in job.stderr and f"Wrote {file}" in job.stderr
 

@@ -21,8 +21,8 @@ Descriptor::~Descriptor() {
   if (value_ >= 0) close(value_);
 }
 
-Descriptor Descriptor::open(const std::filesystem::path& path, int flags) {
-  return Descriptor(::open(path.c_str(), flags | O_CLOEXEC, 0600));
+Descriptor Descriptor::open(const std::filesystem::path& path, int flags, mode_t mode) {
+  return Descriptor(::open(path.c_str(), flags | O_CLOEXEC, mode));
 }
 
 Descriptor Descriptor::holding(std::string_view bytes) {

@@ -1,6 +1,8 @@
 // An owned file descriptor, and the packets that our processes pass over socket pairs.
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 #include <filesystem>
 #include <optional>
@@ -9,6 +11,10 @@
 #include <vector>
 
 namespace memtrace::os {
+
+constexpr mode_t kPrivateMode = 0600;
+// Of a result that the user may share: the umask or the folder's default ACL decides.
+constexpr mode_t kSharedMode = 0666;
 
 class Descriptor {
  public:
@@ -21,8 +27,8 @@ class Descriptor {
   }
   ~Descriptor();
 
-  // Invalid on failure, with errno set. New files are private.
-  static Descriptor open(const std::filesystem::path& path, int flags);
+  // Invalid on failure, with errno set.
+  static Descriptor open(const std::filesystem::path& path, int flags, mode_t mode = kPrivateMode);
   // A file in memory, read from its start.
   static Descriptor holding(std::string_view bytes);
   static std::array<Descriptor, 2> packet_pair();
