@@ -33,12 +33,20 @@ UserError not_ours(const std::string& name) {
   return {name + " is not a memtrace job file", "name the .h5 file that `memtrace PROGRAM` wrote"};
 }
 
+// So that gigabytes of a program's own results are not read in vain. Our attributes are written first.
+bool may_be_ours(const os::Descriptor& file) {
+  constexpr off_t kSmallFile = 16 << 20;
+  if (lseek(file.get(), 0, SEEK_END) <= kSmallFile) return true;
+  std::string start(1 << 20, '\0');
+  return pread(file.get(), start.data(), start.size(), 0) < 0 || start.find(kFormat) != std::string::npos;
+}
+
 std::string read_image(const std::filesystem::path& path, const std::string& name) {
   for (int attempt = 0;; ++attempt) {
     const auto file = os::Descriptor::open(path, O_RDONLY | O_NONBLOCK);
     std::string start(kHdf5Signature.size(), '\0');
     if (file && pread(file.get(), start.data(), start.size(), 0) >= 0) {
-      if (start != kHdf5Signature) throw not_ours(name);
+      if (start != kHdf5Signature || !may_be_ours(file)) throw not_ours(name);
       if (lseek(file.get(), 0, SEEK_END) > static_cast<off_t>(kMaxFileBytes)) {
         throw UserError(name + " is larger than the 16 GiB that a job file may be", "check that it is the right file");
       }

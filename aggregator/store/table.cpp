@@ -1,6 +1,7 @@
 #include "aggregator/store/table.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 
 namespace memtrace::aggregator::hdf5 {
@@ -21,8 +22,8 @@ Handle rows_of(const Handle& dataset, hsize_t first, hsize_t count) {
 }
 
 // HDF5 would otherwise clear two buffers of 1 MiB for each table with text, which is most of a small commit's time.
-Handle transfer_of(std::size_t bytes) {
-  Handle transfer(H5Pcreate(H5P_DATASET_XFER), "transfer");
+hid_t transfer_of(std::size_t bytes) {
+  static const hid_t transfer = check(H5Pcreate(H5P_DATASET_XFER), "transfer");
   check(H5Pset_buffer(transfer, 2 * bytes + 4096, nullptr, nullptr), "transfer");
   return transfer;
 }
@@ -105,10 +106,15 @@ void BlockWriter::flush() {
   texts_.clear();
 }
 
-void read_rows(hid_t file, const char* name, const RowLayout& layout, const std::function<void(const char*)>& visit) {
+void read_rows(const Source& source, const char* name, RowLayout (*layout_of)(std::int64_t),
+               const std::function<void(const char*)>& visit) {
   const std::string what = std::string("its table ") + name;
-  const Handle dataset(H5Dopen2(file, name, H5P_DEFAULT), what);
-  const Handle type = layout.type();
+  const Handle dataset(H5Dopen2(source.file, name, H5P_DEFAULT), what);
+  // Making a table's type takes as long as reading a small one.
+  static auto& known = *new std::map<std::pair<std::string_view, std::int64_t>, std::pair<RowLayout, Handle>>;
+  auto& [layout, kept_type] = known[{name, source.version}];
+  if (kept_type < 0) kept_type = (layout = layout_of(source.version)).type();
+  const hid_t type = kept_type;
   const hsize_t rows = count_rows(dataset, layout, what);
   const hsize_t block_rows = kBlockBytes / layout.row_bytes() + 1;
   for (hsize_t first = 0; first < rows; first += block_rows) {

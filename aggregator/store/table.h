@@ -91,12 +91,13 @@ class TableWriter {
   BlockWriter writer_;
 };
 
-void read_rows(hid_t file, const char* name, const RowLayout& layout, const std::function<void(const char*)>& visit);
+void read_rows(const Source& source, const char* name, RowLayout (*layout_of)(std::int64_t),
+               const std::function<void(const char*)>& visit);
 
 // A column that is younger than the file stays unknown. Any other that is missing is damage, and throws Error.
 template <typename Row, typename Visit>
 void read_table(const Source& source, Visit visit) {
-  read_rows(source.file, Row::kTable, RowLayout::of<Row>(source.version), [&](const char* cell) {
+  read_rows(source, Row::kTable, RowLayout::of<Row>, [&](const char* cell) {
     Row row{};
     row.columns([&]<typename Value>(const char*, Value& value, auto... traits) {
       if (trait_among(Since(), traits...).version > source.version) return;

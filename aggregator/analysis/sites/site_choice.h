@@ -38,11 +38,19 @@ class SiteChooser {
     bool imports = false;
   };
 
+  // Of a function and its module, whose texts stay where they are.
+  using Names = std::pair<const char*, const char*>;
+  struct HashOfNames {
+    std::size_t operator()(const Names& names) const {
+      return std::hash<const void*>()(names.first) * 31 + std::hash<const void*>()(names.second);
+    }
+  };
+
   const Known& about(const NamedFrame& frame);
 
   const Job& job_;
   SiteRules rules_;
-  std::map<std::pair<const char*, const char*>, Known> known_;
+  std::unordered_map<Names, Known, HashOfNames> known_;
 };
 
 // What to tell the user of such memory. Empty for none.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 
 namespace memtrace::analysis {
@@ -38,7 +39,8 @@ void add_frames_at(const Job& job, LocationId id, std::vector<NamedFrame>& frame
                       path, 0, true});
     return;
   }
-  if (file_name(path).starts_with("libmemtrace") || file_name(path).starts_with("libcupti.")) return;
+  if (const std::string_view name = file_name(path); name.starts_with("libmemtrace") || name.starts_with("libcupti."))
+    return;
   const auto symbols = job.symbols.find(id);
   if (symbols == job.symbols.end() || symbols->second.empty()) {
     frames.push_back({{}, {}, 0, path, location.address});
@@ -65,7 +67,11 @@ void prefer_python_frames(std::vector<NamedFrame>& frames) {
   if (std::ranges::any_of(frames, &NamedFrame::is_python)) std::erase_if(frames, std::not_fn(&NamedFrame::is_python));
 }
 
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+std::string_view file_name(std::string_view path) {
+  // It is asked for each frame of each stack, and rfind goes byte by byte.
+  const void* slash = path.empty() ? nullptr : memrchr(path.data(), '/', path.size());
+  return slash == nullptr ? path : path.substr(static_cast<const char*>(slash) + 1 - path.data());
+}
 
 std::string_view NamedFrame::module() const { return file_name(module_path); }
 
@@ -76,7 +82,9 @@ std::string NamedFrame::label() const {
 }
 
 NamedStack name_stack(const Job& job, FrameId stack) {
+  constexpr std::size_t kUsualDepth = 32;
   NamedStack named;
+  named.frames.reserve(kUsualDepth);
   for (; stack != kRootFrame && named.frames.size() < 64 * layout::kMaxStackDepth;
        stack = job.tree.frames()[stack].parent) {
     const LocationId id = job.tree.frames()[stack].location;
