@@ -3,18 +3,23 @@ add_subdirectory(slurm)
 
 set(built ${PROJECT_BINARY_DIR}/share)
 
-set(scripts text.js dom.js model.js chart.js verdict.js chooser.js regions.js timeline.js heat.js peak.js flame.js
-            sites.js panels.js main.js)
-list(TRANSFORM scripts PREPEND report/ OUTPUT_VARIABLE page_sources)
-add_custom_command(
-  OUTPUT ${built}/memtrace/report.html
-  COMMAND ${CMAKE_COMMAND} -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/report "-DSCRIPTS=${scripts}" -DD3=${MEMTRACE_D3}
-          -DOUTPUT=${built}/memtrace/report.html -P ${CMAKE_CURRENT_SOURCE_DIR}/cmake/MakePage.cmake
-  DEPENDS report/page.html report/page.css ${page_sources} ${MEMTRACE_D3} cmake/MakePage.cmake
-  VERBATIM)
-add_custom_target(report_page DEPENDS ${built}/memtrace/report.html)
-add_dependencies(memtrace report_page)
-install(FILES ${built}/memtrace/report.html DESTINATION share/memtrace)
+# The last of the scripts is the one that the page names.
+function(memtrace_page name source)
+  set(scripts text.js dom.js start.js chart.js ${ARGN})
+  list(TRANSFORM scripts PREPEND report/ OUTPUT_VARIABLE page_sources)
+  add_custom_command(
+    OUTPUT ${built}/memtrace/${name}.html
+    COMMAND ${CMAKE_COMMAND} -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/report -DPAGE=${source} "-DSCRIPTS=${scripts}"
+            -DD3=${MEMTRACE_D3} -DOUTPUT=${built}/memtrace/${name}.html -P ${CMAKE_CURRENT_SOURCE_DIR}/cmake/MakePage.cmake
+    DEPENDS report/${source} report/page.css ${page_sources} ${MEMTRACE_D3} cmake/MakePage.cmake
+    VERBATIM)
+  add_custom_target(${name}_page DEPENDS ${built}/memtrace/${name}.html)
+  add_dependencies(memtrace ${name}_page)
+  install(FILES ${built}/memtrace/${name}.html DESTINATION share/memtrace)
+endfunction()
+memtrace_page(report page.html model.js verdict.js chooser.js regions.js timeline.js heat.js peak.js flame.js sites.js
+              panels.js main.js)
+memtrace_page(jobs jobs.html runs.js jobs.js)
 
 add_custom_command(OUTPUT ${built}/memtrace.1 COMMAND memtrace help --man > ${built}/memtrace.1 DEPENDS memtrace)
 add_custom_target(man_page ALL DEPENDS ${built}/memtrace.1)

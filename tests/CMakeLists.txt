@@ -17,7 +17,7 @@ unit_tests(runtime SOURCES device_test.cpp ledger_test.cpp sampling_test.cpp sta
 unit_tests(unwind SOURCES unwind_test.cpp USES runtime_unwind)
 unit_tests(agent SOURCES container_test.cpp danger_test.cpp history_test.cpp holders_test.cpp limits_test.cpp parsing_test.cpp telemetry_test.cpp
            USES agent_telemetry agent_holders agent_node)
-unit_tests(aggregator SOURCES analysis_test.cpp format_test.cpp gaps_test.cpp growth_test.cpp long_run_test.cpp outlines_test.cpp publisher_test.cpp serving_test.cpp sites_test.cpp stream_test.cpp
+unit_tests(aggregator SOURCES analysis_test.cpp format_test.cpp gaps_test.cpp growth_test.cpp long_run_test.cpp many_jobs_test.cpp outlines_test.cpp publisher_test.cpp serving_test.cpp sites_test.cpp stream_test.cpp
            USES aggregator_serve analysis_compare agent_node agent_watch)
 target_compile_definitions(aggregator_tests PRIVATE FORMATS="${CMAKE_CURRENT_SOURCE_DIR}/formats")
 unit_tests(generated SOURCES ages_test.cpp verdict_test.cpp USES generated_programs)

@@ -17,7 +17,7 @@
 #   mpis        the same jobs under each MPI and torchrun, from conda-forge too
 #   cross       the bundle for AArch64, and the core job tests on an emulated machine of that kind
 #   large       50 million blocks, 2 million stacks and 10,000 simulated ranks
-#   viewing     the packages, a build from a clone, pprof and other readers
+#   viewing     the packages, a build from a clone, pprof, promtool and other readers
 #   bundle      the bundle in Debian 11 and 13 and on glibc 2.17, as a user without rights
 #   containers  Apptainer, in an emulated machine
 #   recipe      the conda package
@@ -170,7 +170,9 @@ large() {
 
 viewing() {
   build release
-  "$python" -B -m pytest -m full tests/jobs/test_{export,packages,html}.py
+  # Installed, it would add a user and enable a service.
+  [ -d build/prometheus ] || (cd build && apt-get download -qq prometheus && dpkg -x prometheus_*.deb prometheus && rm prometheus_*.deb)
+  "$python" -B -m pytest -m full tests/jobs/test_{export,packages,html,jobs}.py
 }
 
 other_debians() {

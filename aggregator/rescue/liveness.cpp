@@ -38,7 +38,8 @@ Collection by_heartbeat(const fs::path& job_file, const std::string& key, Care c
   const std::optional<double> first = last_beat();
   if (!first) return Collection::unknown;
   const double age_s = os::unix_time_s() - *first;
-  if (care == Care::glance && age_s < 2 * job::kHeartbeatS) return Collection::running;
+  if (care != Care::watch && age_s < 2 * job::kHeartbeatS) return Collection::running;
+  if (care == Care::instant && age_s <= kClocksApartS) return Collection::unknown;
   const double until_s = os::now_s() + (age_s > kClocksApartS ? 0 : kMissedBeats * job::kHeartbeatS);
   for (; os::now_s() < until_s; usleep(kBeatPollUs)) {
     if (last_beat() != first) return Collection::running;

@@ -8,7 +8,8 @@
 namespace memtrace::aggregator {
 
 // `glance` takes a job for running if its last sign of life is a moment old. `watch` waits for the next.
-enum class Care : std::uint8_t { glance, watch };
+// `instant` is a glance that leaves it unknown rather than wait.
+enum class Care : std::uint8_t { instant, glance, watch };
 
 // On the job's only node, by who holds its folder. Anywhere else, by the aggregator's heartbeat beside the file, which
 // can take some seconds. From there a suspended job looks dead. `folder` is the job's on this node, if not by its key.

@@ -58,6 +58,14 @@ struct PredictArguments : ReadArguments {
 };
 int predict_command(const PredictArguments& arguments);
 
+struct JobsArguments : ReadArguments {
+  std::optional<std::string> csv;
+  std::optional<std::string> html;
+  std::optional<std::string> prometheus;
+  Words ignored_tags;
+};
+int jobs_command(const JobsArguments& arguments);
+
 struct ExportArguments : ReadArguments {
   std::string format;
   std::string output;

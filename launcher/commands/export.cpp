@@ -6,6 +6,7 @@
 #include "launcher/commands/reading.h"
 #include "launcher/commands/suggest.h"
 #include "launcher/export/exports.h"
+#include "share/lib/os/log.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/user_error.h"
 
@@ -67,6 +68,8 @@ int export_command(const ExportArguments& arguments) {
   } else {
     write_file(output, [&](Sink& sink) { format.file(from, sink); });
   }
+  // Most formats have no place for these.
+  for (const analysis::JobGap& gap : report->leaks.gaps) os::log_warning(text::printable(gap.text()));
   return 0;
 }
 

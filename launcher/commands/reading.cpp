@@ -40,8 +40,7 @@ std::string output_named(const char* flag, const std::string& value) {
   return std::string(text::trimmed(value));
 }
 
-std::unique_ptr<Report> load_report(const std::string& file, ReportOptions options, aggregator::Care care) {
-  const Progress progress("Reading " + text::printable(file, 60));
+std::unique_ptr<Report> read_report(const std::string& file, ReportOptions options, aggregator::Care care) {
   Job job = aggregator::read_job(file);
   std::error_code ignored;
   const fs::path path = fs::canonical(file, ignored);
@@ -49,6 +48,11 @@ std::unique_ptr<Report> load_report(const std::string& file, ReportOptions optio
   options.aftermath.collection = aggregator::collection_of(path, job, care);
   if (has_gained || options.aftermath.collection == Collection::dead) aggregator::name_leftovers(job);
   return std::make_unique<Report>(std::move(job), options);
+}
+
+std::unique_ptr<Report> load_report(const std::string& file, ReportOptions options, aggregator::Care care) {
+  const Progress progress("Reading " + text::printable(file, 60));
+  return read_report(file, std::move(options), care);
 }
 
 void print(const std::string& text) {

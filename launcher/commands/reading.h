@@ -16,6 +16,8 @@ ReportOptions options_from(const ReadArguments& arguments);
 std::optional<Bytes> size_option(const char* flag, const std::string& value);
 std::string output_named(const char* flag, const std::string& value);
 // With what was rescued beside it, if it stops early.
+std::unique_ptr<Report> read_report(const std::string& file, ReportOptions options, aggregator::Care care);
+// The same, and tells a terminal so.
 std::unique_ptr<Report> load_report(const std::string& file, ReportOptions options,
                                     aggregator::Care care = aggregator::Care::glance);
 

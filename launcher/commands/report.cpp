@@ -69,8 +69,9 @@ int report_command(const ReadArguments& arguments, bool summary, const std::opti
   const std::string page = html ? output_named("--html", *html) : "";
   const ReportOptions options = options_from(arguments);
   const auto loaded = load_report(arguments.files.at(0), options);
+  if (html && !loaded->oom.is_certain) ask_slurm_of_end(*loaded);
   const Report& report = *loaded;
-  if (html) write_file(page, [&](Sink& sink) { write_page(report, sink); });
+  if (html) write_file(page, [&](Sink& sink) { write_page(report, arguments.files[0], sink); });
   if (summary) {
     print(summary_of(report, arguments.files[0]));
   } else if (arguments.json || !html) {

@@ -22,6 +22,12 @@ void add_site_rules(CLI::App& app, ReadArguments& read) {
   add_repeatable(app, "--rules", read.rules_files, "FILE", "Frame rules (default: the nearest memtrace.rules)");
 }
 
+void add_output(CLI::App& app, const std::string& flag, std::optional<std::string>& name, const std::string& help) {
+  app.add_option_function<std::string>(
+         flag, [&name](const std::string& given) { name = given; }, help)
+      ->type_name("OUT");
+}
+
 // `most` job files, and the options for reading them.
 void add_reading(CLI::App& app, ReadArguments& read, int most = 1,
                  const char* ranks_help = "Only these ranks, such as 0,4-7") {
@@ -73,10 +79,22 @@ int report(CLI::App& app, const Parse& parse) {
   bool summary = false;
   add_reading(app, read);
   app.add_flag("--summary", summary, "Print only the summary that ended the job")->excludes("--json");
-  std::string page;
-  const CLI::Option* html =
-      app.add_option("--html", page, "Write one page for a browser, which works offline")->type_name("OUT");
-  return parse() ? report_command(read, summary, html->count() > 0 ? std::optional(page) : std::nullopt) : 0;
+  std::optional<std::string> page;
+  add_output(app, "--html", page, "Write one page for a browser, which works offline");
+  return parse() ? report_command(read, summary, page) : 0;
+}
+
+int jobs(CLI::App& app, const Parse& parse) {
+  JobsArguments given;
+  app.add_option("PATH", given.files, "Job files, or folders of them")->required()->type_name("");
+  add_site_rules(app, given);
+  app.get_option("--all")->description("Shorten no list");
+  add_output(app, "--csv", given.csv, "Write a table with one row for each file");
+  add_output(app, "--html", given.html, "Write one page for a browser, which works offline");
+  add_output(app, "--prometheus", given.prometheus, "Write a file for Prometheus's textfile collector");
+  add_repeatable(app, "--ignore-tag", given.ignored_tags, "NAME", "Group jobs that differ only in this tag")
+      ->delimiter(',');
+  return parse() ? jobs_command(given) : 0;
 }
 
 int top(CLI::App& app, const Parse& parse) {
@@ -259,6 +277,11 @@ constexpr std::array kCommands{
     Subcommand{"predict", predict, "FILE...", "Predicts the peak at a problem size, from runs at three or more others",
                "memtrace --tag n=100 -o n100.h5 ./app 100\n"
                "memtrace predict n*.h5 --param n --at 5000"},
+    Subcommand{"jobs", jobs, "PATH...",
+               "Shows many jobs at once: which leaked or died, what to ask for, and what was wasted",
+               "memtrace jobs runs/\n"
+               "memtrace jobs runs/ --ignore-tag seed --html jobs.html\n"
+               "memtrace jobs /scratch/memtrace --prometheus memtrace.prom"},
     Subcommand{"top", top, "FILE", "Watches a running job in the terminal",
                "memtrace top job.h5\n"
                "memtrace top job.h5 --ranks 0-31"},

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "aggregator/store/job_file.h"
 #include "launcher/commands/reading.h"
 #include "share/lib/os/log.h"
 
@@ -12,7 +11,7 @@ int top_command(const ReadArguments& arguments) {
   const ReportOptions options = options_from(arguments);
   const std::string& file = arguments.files.at(0);
   if (os::is_terminal(STDIN_FILENO) && os::is_terminal(STDOUT_FILENO)) {
-    watch_in_terminal(file, [&] { return std::make_unique<Report>(aggregator::read_job(file), options); });
+    watch_in_terminal(file, [&] { return read_report(file, options, aggregator::Care::glance); });
   } else {
     print(top_snapshot(*load_report(file, options)));
   }

@@ -1,5 +1,11 @@
 // A folder of tidy tables. A column's name ends in its unit.
+#include <fmt/format.h>
+
+#include "aggregator/analysis/compare/site_names.h"
+#include "aggregator/analysis/leaks/causes.h"
 #include "aggregator/analysis/peak/peak.h"
+#include "aggregator/analysis/peak/regions.h"
+#include "aggregator/analysis/peak/replicas.h"
 #include "launcher/export/csv_table.h"
 
 namespace memtrace::cli {
@@ -13,17 +19,18 @@ CsvCell bytes_of(MemoryKind kind, Bytes bytes) { return counts_objects(kind) ? C
 
 void csv_job(const Export& from, Sink& sink) {
   const JobFacts& job = from.report.job.facts;
-  CsvTable(sink, "id,command,ranks,mode,sampling,started_unix_s,duration_s,complete")
+  CsvTable(sink, "id,command,ranks,mode,sampling,started_unix_s,duration_s,complete,leak_verdict,oom_verdict")
       .row({job.id, command_text(from.report.job), job.size, name_of(job.mode), job.sampling, job.started_unix_s,
-            from.report.overview.duration_s, from.report.overview.complete ? "true" : "false"});
+            from.report.overview.duration_s, from.report.overview.complete ? "true" : "false",
+            from.report.leaks.verdict_name(), from.report.oom.verdict_name()});
 }
 
 void csv_nodes(const Export& from, Sink& sink) {
-  CsvTable table(sink, "host,ranks,memory_bytes,limit_bytes,limit_source,peak_bytes,peak_at_s");
+  CsvTable table(sink, "host,ranks,memory_bytes,limit_bytes,limit_source,peak_bytes,peak_at_s,recommended_mem_bytes");
   for (const analysis::NodeOverview& node : from.report.overview.nodes) {
     table.row({node.host, node.ranks.size(), node.node.memory, unless_zero(node.limits.limit),
                name_of(node.limits.source), unless_zero(node.peak.bytes),
-               node.peak.bytes == 0 ? CsvCell() : node.peak.at_s});
+               node.peak.bytes == 0 ? CsvCell() : node.peak.at_s, analysis::recommended_for(from.report.job, node)});
   }
 }
 
@@ -123,18 +130,93 @@ void csv_frames(const Export& from, Sink& sink) {
   }
 }
 
+// The function, the file and the line.
+std::array<CsvCell, 3> line_cells(const analysis::Site* site) {
+  if (site == nullptr) return {};
+  return {site->at.label(), site->at.file, unless_zero(site->at.line)};
+}
+
+std::array<CsvCell, 3> line_cells(const std::optional<analysis::Site>& site) {
+  return line_cells(site ? &*site : nullptr);
+}
+
+std::string path_cell(const auto& names) { return fmt::format("{}", fmt::join(names, " / ")); }
+
 void csv_leaks(const Export& from, Sink& sink) {
-  CsvTable table(sink, "leak,rank,site,function,file,line,pattern,confidence,bytes_per_s,to_limit_s");
+  CsvTable table(sink,
+                 "leak,rank,site,function,file,line,pattern,confidence,bytes_per_s,to_limit_s,kind,label,cause,since_s,"
+                 "basis,state,region");
   int number = 0;
   for (const analysis::Leak& leak : from.report.leaks.found) {
-    const analysis::Site* site = leak.site ? &from.report.sites[*leak.site] : nullptr;
-    if (leak.owner && leak.owner->place) site = &*leak.owner->place;
-    const analysis::NamedFrame at = site ? site->at : analysis::NamedFrame();
+    const auto [function, file, line] = line_cells(from.report.site_of(leak));
+    const analysis::NamedOwner owner = leak.owner.value_or(analysis::NamedOwner());
+    const analysis::KeptPlace place =
+        leak.site ? analysis::keep_place(from.report.sites[*leak.site]) : analysis::keep_place(owner);
     ++number;
     for (std::size_t index = 0; index < leak.ranks.size(); ++index) {
-      table.row({number, leak.ranks[index], leak.site, site ? at.label() : "", at.file, unless_zero(at.line),
-                 leak.pattern.name, leak.is_sure ? "high" : "medium", leak.rates[index],
-                 leak.forecast ? leak.forecast->seconds : CsvCell()});
+      table.row({number, leak.ranks[index], leak.site, function, file, line, leak.pattern.name,
+                 leak.is_sure ? "high" : "medium", leak.rates[index],
+                 leak.forecast ? leak.forecast->seconds : CsvCell(), place.kind, place.label, analysis::cause_of(owner),
+                 std::max(leak.grounds.since_s, 0.0),
+                 analysis::kBasisNames[static_cast<std::size_t>(leak.grounds.basis)], leak.holders.state_name(),
+                 path_cell(leak.region)});
+    }
+  }
+}
+
+void csv_holders(const Export& from, Sink& sink) {
+  CsvTable table(sink, "leak,depth,link,name,owner,function,file,line,size_bytes,count");
+  int number = 0;
+  for (const analysis::Leak& leak : from.report.leaks.found) {
+    ++number;
+    int depth = 0;
+    for (const auto& [link, made_at, type] : leak.holders.chain) {
+      const auto [function, file, line] = line_cells(made_at);
+      table.row({number, depth++, name_of(link.link), link.link == LinkKind::block ? type : link.name, link.owner,
+                 function, file, line, unless_zero(link.size), link.count});
+    }
+  }
+}
+
+void csv_gaps(const Export& from, Sink& sink) {
+  CsvTable table(sink, "kind,rank,from_s,to_s,could_hide_leak,text");
+  for (const analysis::JobGap& gap : from.report.gaps()) {
+    const CsvCell words = gap.text();
+    for (const int rank : gap.ranks)
+      table.row({name_of(gap.kind), rank, gap.from_s, gap.to_s,
+                 facts_of(gap.kind).spoils == Spoils::detail ? "false" : "true", words});
+  }
+}
+
+void csv_owners(const Export& from, Sink& sink) {
+  CsvTable table(sink, "rank,owner,site,kind,function,file,line,label,resident_bytes,reclaimable");
+  from.each_rank("Writing the owners", [&](int number, const Rank& /*rank*/) {
+    for (const auto& [owner, bytes, ranks] : analysis::owners_at_peak(from.report.job, {number}, from.report.sites)) {
+      const auto [function, file, line] = line_cells(owner.place);
+      table.row({number, name_of(owner.kind), owner.site, owner.kind_name(), function, file, line, owner.place_label(),
+                 bytes, owner.kind == OwnerKind::file ? "true" : "false"});
+    }
+  });
+}
+
+void csv_regions(const Export& from, Sink& sink) {
+  CsvTable table(sink,
+                 "region,ranks,calls,peak_bytes,peak_error_bytes,peak_rank,net_bytes,net_error_bytes,device_peak_bytes,"
+                 "device_net_bytes,pool_peak_bytes,pool_net_bytes");
+  for (const analysis::JobRegion& region : analysis::regions_of(from.report.job)) {
+    table.row({path_cell(region.path), region.ranks.size(), region.calls, region.peak.value, region.peak.error,
+               region.peak_rank, region.net, region.net_estimate().error, region.device_peak, region.device_net,
+               region.pool_peak, region.pool_net});
+  }
+}
+
+void csv_replicas(const Export& from, Sink& sink) {
+  CsvTable table(sink, "contents,site,function,file,line,label,each_bytes,resident_bytes,compared_bytes,saving_bytes");
+  const analysis::Replicas replicas = analysis::find_replicas(from.report.job, from.report.sites);
+  for (const auto& [contents, list] : {std::pair("alike", &replicas.alike), {"zeros", &replicas.zeros}}) {
+    for (const auto& [array, bytes, resident, compared, saving] : *list) {
+      const auto [function, file, line] = line_cells(array.place);
+      table.row({contents, array.site, function, file, line, array.place_label(), bytes, resident, compared, saving});
     }
   }
 }
@@ -232,6 +314,11 @@ NamedWriters csv_tables(const Export& from) {
           {"rank_sites.csv", table(csv_rank_sites)},
           {"frames.csv", table(csv_frames)},
           {"leaks.csv", table(csv_leaks)},
+          {"holders.csv", table(csv_holders)},
+          {"gaps.csv", table(csv_gaps)},
+          {"owners.csv", table(csv_owners)},
+          {"regions.csv", table(csv_regions)},
+          {"replicas.csv", table(csv_replicas)},
           {"timeline.csv", table(csv_timeline)},
           {"events.csv", table(csv_events)},
           {"devices.csv", table(csv_devices)},

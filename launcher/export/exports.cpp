@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "launcher/output/terminal.h"
+#include "launcher/views/phrases.h"
 #include "share/lib/text/printable.h"
 
 namespace memtrace::cli {
@@ -63,11 +64,7 @@ std::string line_label(const analysis::NamedFrame& frame) {
              : fmt::format("{} ({})", function, plain_text(frame.module()));
 }
 
-std::string command_text(const Job& job) {
-  std::string text;
-  for (const std::string& word : job.facts.command) text += (text.empty() ? "" : " ") + text::shell_word(word);
-  return plain_text(text);
-}
+std::string command_text(const Job& job) { return plain_text(command_phrase(job.facts.command)); }
 
 std::map<FrameId, Bytes> sum_by_stack(const Export& from, Bytes Usage::*figure) {
   std::map<FrameId, Bytes> sums;

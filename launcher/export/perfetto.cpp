@@ -1,7 +1,9 @@
 // A trace with a group of tracks for each rank, each device and each node.
 #include <fmt/core.h>
 
+#include "aggregator/analysis/leaks/owner_curves.h"
 #include "launcher/export/trace.h"
+#include "launcher/views/holders_view.h"
 #include "launcher/views/phrases.h"
 #include "launcher/views/regions_view.h"
 #include "share/lib/profile/gauge_names.h"
@@ -57,6 +59,41 @@ void trace_phases(Trace& trace, const Rank& rank) {
   if (facts.end.kind != EndKind::running) trace.instant(end_phrase(facts.end), facts.end_s, R"("event":"end")");
 }
 
+// Each leak and each gap has a track, since they do not nest.
+void trace_findings(Trace& trace, const Report& report, const std::vector<analysis::JobGap>& gaps, int number,
+                    const Rank& rank) {
+  for (const analysis::Leak& leak : report.leaks.found) {
+    const auto place = std::ranges::lower_bound(leak.ranks, number);
+    if (place == leak.ranks.end() || *place != number) continue;
+    const analysis::Site* site = report.site_of(leak);
+    const std::string name =
+        site == nullptr ? owner_phrase(leak.owner.value_or(analysis::NamedOwner())) : line_label(site->at);
+    trace.span(name, leak.grounds.since_s, leak.grounds.until_s - leak.grounds.since_s, trace.add_track("leak " + name),
+               fmt::format(R"("event":"leak","bytes_per_s":{:.0f},"evidence":{},"state":{})",
+                           leak.rates[place - leak.ranks.begin()], json_string(evidence_phrase(leak.grounds)),
+                           json_string(holder_phrase(leak.holders))));
+  }
+  for (const analysis::JobGap& gap : gaps) {
+    if (!std::ranges::binary_search(gap.ranks, number)) continue;
+    const double from_s = gap.from_s.value_or(rank.facts.start_s);
+    const double to_s = std::max<double>(from_s, gap.to_s.value_or(report.overview.duration_s));
+    trace.span(name_of(gap.kind), from_s, to_s - from_s, trace.add_track(fmt::format("gap {}", name_of(gap.kind))),
+               R"("event":"gap","text":)" + json_string(gap.text()));
+  }
+}
+
+// Those that are no site, whose bytes no other counter has apart.
+void trace_owners(Trace& trace, const Report& report, const Rank& rank) {
+  for (const analysis::OwnerCurve& curve : analysis::owner_curves(rank, report.sites)) {
+    if (curve.owner.kind == OwnerKind::site) continue;
+    History history;
+    for (const auto& reading : curve.readings)
+      history.samples.push_back({reading.time_s, reading.resident, reading.resident});
+    const std::string place = curve.owner.place ? ", " + line_label(curve.owner.place->at) : "";
+    trace.counters("resident: " + owner_phrase(curve.owner) + place, "bytes", history, rank.facts.end_s);
+  }
+}
+
 // A node's gauges are in its own group, but for those of its devices.
 void trace_nodes(Trace& trace, const Report& report) {
   std::map<std::pair<std::string_view, std::string_view>, std::string> labels;
@@ -93,6 +130,7 @@ void write_perfetto(const Export& from, Sink& sink) {
   for (const analysis::Reading& reading : from.report.load.readings) {
     if (reading.rank) gauges[*reading.rank].push_back(&reading);
   }
+  const std::vector<analysis::JobGap> gaps = from.report.gaps();
   from.each_rank("Writing ranks", [&](int number, const Rank& rank) {
     trace.begin_group(fmt::format("rank {} on {}", number, rank.host));
     trace.counters("tree_pss", "bytes", rank.tree_pss, rank.facts.end_s);
@@ -103,6 +141,8 @@ void write_perfetto(const Export& from, Sink& sink) {
     for (const analysis::Reading* reading : gauges[number])
       trace.counters(reading->gauge.name, reading->gauge.unit, *reading);
     trace_phases(trace, rank);
+    trace_owners(trace, from.report, rank);
+    trace_findings(trace, from.report, gaps, number, rank);
     for (const analysis::ReportedCall& copy : from.report.device_calls.bad_copies) {
       if (copy.ranks.front() == number) trace.instant(copy.call->call, copy.call->time_s, R"("event":"bad_copy")");
     }

@@ -4,6 +4,7 @@
 #include "launcher/export/exports.h"
 #include "launcher/export/pprof.pb.h"
 #include "launcher/output/gzip.h"
+#include "launcher/views/regions_view.h"
 
 namespace memtrace::cli {
 namespace {
@@ -66,8 +67,12 @@ class PprofWriter {
          {std::lround(usage.allocations), usage.allocated, std::lround(usage.live_blocks), usage.live, usage.at_peak}) {
       sample.add_values(value);
     }
-    for (const auto& [name, value] :
-         {std::pair("rank", std::to_string(rank)), {"kind", kMemoryKindNames[index_of(usage.kind)]}}) {
+    const auto [region, is_new] = regions_.try_emplace(usage.stack);
+    if (is_new) region->second = region_phrase(analysis::region_of(from_.report.job, usage.stack));
+    for (const auto& [name, value] : {std::pair("rank", std::to_string(rank)),
+                                      {"kind", kMemoryKindNames[index_of(usage.kind)]},
+                                      {"region", region->second}}) {
+      if (value.empty()) continue;
       pprof::Label& label = *sample.add_labels();
       label.set_name(text(name));
       label.set_value(text(value));
@@ -107,6 +112,7 @@ class PprofWriter {
   pprof::Profile piece_;
   std::unordered_map<std::string, std::int64_t> texts_;
   std::map<std::string_view, std::uint64_t> mappings_;
+  std::unordered_map<FrameId, std::string> regions_;
 };
 
 }  // namespace

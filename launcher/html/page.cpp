@@ -35,10 +35,9 @@ std::string packed(const page::Json& data) {
   return base64(bytes);
 }
 
-}  // namespace
-
-void write_page(const Report& report, Sink& sink) {
-  const fs::path path = os::installed("share/memtrace/report.html");
+// `data_at` gives the data with its budgets divided by a coarseness.
+void fill_page(const char* name, const std::function<page::Json(std::size_t)>& data_at, Sink& sink) {
+  const fs::path path = os::installed("share/memtrace") / name;
   const std::string blank = os::read_file(path).value_or("");
   const std::size_t slot = blank.find(kDataSlot);
   if (slot == std::string::npos)
@@ -47,12 +46,24 @@ void write_page(const Report& report, Sink& sink) {
   std::string data;
   for (std::size_t coarseness = 1; coarseness <= kCoarsest; coarseness *= 2) {
     const Progress progress("Making the page");
-    data = packed(page::data_of(report, coarseness));
+    data = packed(data_at(coarseness));
     if (blank.size() + data.size() <= kLargestPage) break;
   }
   sink.write(blank.substr(0, slot));
   sink.write(data);
   sink.write(blank.substr(slot + kDataSlot.size()));
+}
+
+}  // namespace
+
+void write_page(const Report& report, const std::string& file, Sink& sink) {
+  fill_page(
+      "report.html", [&](std::size_t coarseness) { return page::data_of(report, file, coarseness); }, sink);
+}
+
+void write_jobs_page(const analysis::ManyJobs& many, Sink& sink) {
+  fill_page(
+      "jobs.html", [&](std::size_t coarseness) { return page::data_of(many, coarseness); }, sink);
 }
 
 }  // namespace memtrace::cli

@@ -20,23 +20,10 @@ constexpr std::size_t kRowsOfTable = 8;
 
 using Lines = std::vector<std::pair<std::string, const analysis::Reading*>>;
 
-// A cell takes the mean of a share or a rate, and the most of a size.
 Json gauge_curve(const analysis::Reading& reading, const analysis::Grid& grid, double scale) {
-  std::vector<std::optional<Bytes>> cells(grid.cells);
-  const bool is_size = reading.gauge.unit == gauge::kInBytes;
-  auto next = reading.samples.begin();
-  std::optional<double> held;
-  for (std::size_t cell = 0; cell < grid.cells && grid.edge_s(cell) <= reading.gauge.to_s; ++cell) {
-    double sum = 0;
-    double most = 0;
-    int count = 0;
-    for (; next != reading.samples.end() && next->time_s < grid.edge_s(cell + 1); ++next, ++count) {
-      held = is_size ? next->max : next->mean;
-      sum += *held;
-      most = std::max(most, *held);
-    }
-    if (held) cells[cell] = std::llround((count == 0 ? *held : is_size ? most : sum / count) / scale);
-  }
+  std::vector<std::optional<Bytes>> cells;
+  for (const std::optional<double>& value : analysis::gauge_in_cells(reading, grid))
+    cells.push_back(value ? std::optional<Bytes>(std::llround(*value / scale)) : std::nullopt);
   return curve(cells);
 }
 
@@ -77,6 +64,7 @@ class PanelMaker {
         add_panel(group, first.rank, title, lines.size())["chart"] = {{"unit", first.gauge.unit}, {"scale", scale}};
     for (const auto& [label, reading] : lines) {
       chart["lines"].push_back({{"label", shown(label)},
+                                {"figures", reading_phrase(*reading)},
                                 {"curve", gauge_curve(*reading, {report_.overview.duration_s, kPanelCells}, scale)}});
     }
   }
@@ -136,14 +124,19 @@ class PanelMaker {
 
   void add_devices() {
     std::vector<const analysis::DeviceOverview*> devices;
-    std::vector<std::vector<std::string>> rows{{"Device", "Ranks", "Asked for", "In use", "Total"}};
+    std::vector<std::vector<std::string>> rows{
+        {"Device", "Ranks", "Asked for", "In use", "Total", "Unexplained", "Busy", "Name"}};
     for (const analysis::DeviceOverview& device : report_.overview.devices) {
       if (device.host != host_) continue;
       devices.push_back(&device);
+      const analysis::Reading* busy = report_.load.find(host_, gauge::kDeviceBusy, device.id);
       rows.push_back({shown(device.index ? device.label() : std::string(device.name)),
                       shown(text::format_rank_list(device.ranks)), text::format_size(device.asked()),
-                      size_phrase(device.peak), size_phrase(device.total)});
+                      size_phrase(device.peak), size_phrase(device.total),
+                      device.ranks.empty() ? "" : size_phrase(device.unexplained()),
+                      busy == nullptr ? "unknown" : fmt::format("{:.0f}%", busy->gauge.mean), shown(device.name)});
     }
+    if (std::ranges::all_of(devices, [](const auto* device) { return device->name.empty(); })) rows[0].back().clear();
     add_table("devices", std::nullopt, "At their peaks", rows);
     Lines busy;
     for (const analysis::DeviceOverview* device : devices) {

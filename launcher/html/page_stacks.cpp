@@ -2,6 +2,7 @@
 #include <cmath>
 #include <set>
 
+#include "aggregator/analysis/leaks/thresholds.h"
 #include "aggregator/analysis/sites/call_paths.h"
 #include "launcher/html/page_data.h"
 #include "launcher/views/phrases.h"
@@ -28,7 +29,8 @@ struct Row {
     allocations += other.allocations;
   }
 };
-using Levels = std::array<Bytes, kHistoryCells + 1>;
+// At each edge of the cells, and then before the teardown.
+using Levels = std::array<Bytes, kHistoryCells + 2>;
 
 Bytes weight(const Row& row) { return std::max(row.at_peak, row.live); }
 Bytes weight(const Levels& levels) { return std::ranges::max(levels) - std::ranges::min(levels); }
@@ -148,14 +150,28 @@ std::map<std::size_t, Row> rows_of(const Rank& rank, const PageTree& tree) {
   return rows;
 }
 
-std::map<std::size_t, Levels> levels_of(const Rank& rank, const PageTree& tree, const analysis::Grid& grid) {
+// Lowers `first_teardown_s` to when the rank's began.
+std::map<std::size_t, Levels> levels_of(const Rank& rank, const PageTree& tree, const analysis::Grid& grid,
+                                        double& first_teardown_s) {
+  const double end_s = first_teardown_s;
+  const double earliest_s =
+      end_s * (1 - static_cast<double>(analysis::kThresholds.longest_teardown) / analysis::kCells);
   std::map<std::size_t, Levels> levels;
   for (const auto& [id, process] : rank.processes) {
+    std::array<double, kMemoryKinds> teardown_s;
+    teardown_s.fill(end_s);
+    for (const auto& [key, history] : process.series) {
+      if (key.subject != Subject::total || process.facts.end_s < earliest_s) continue;
+      teardown_s[index_of(key.kind)] =
+          analysis::before_teardown_s(history, earliest_s, std::min<double>(end_s, process.facts.end_s));
+    }
+    first_teardown_s = std::min(first_teardown_s, std::ranges::min(teardown_s));
     for (const auto& [key, history] : process.series) {
       if (!analysis::is_part_of_total(key.subject)) continue;
       Levels& sum = levels[tree.number({key.stack, key.kind})];
-      for (std::size_t edge = 0; edge < sum.size(); ++edge)
+      for (std::size_t edge = 0; edge <= grid.cells; ++edge)
         sum[edge] += analysis::level_at(rank, process, history, grid.edge_s(edge));
+      sum.back() += analysis::level_at(rank, process, history, teardown_s[index_of(key.kind)]);
     }
   }
   return levels;
@@ -197,12 +213,15 @@ void add_stacks(Json& data, const Report& report, const std::vector<int>& notabl
   std::size_t spare_histories = kRankHistories / coarseness;
   std::map<std::size_t, Row> all_rows;
   std::map<std::size_t, Levels> all_levels;
+  double first_teardown_s = judged_time(report).second;
   for (const int number : notable) {
     const auto entry = waiting.extract(number);
     if (!entry) continue;
     Json& object = *entry.mapped();
     auto rows = rows_of(report.job.ranks.at(number), tree);
-    const auto levels = levels_of(report.job.ranks.at(number), tree, grid);
+    double teardown_s = judged_time(report).second;
+    const auto levels = levels_of(report.job.ranks.at(number), tree, grid, teardown_s);
+    first_teardown_s = std::min(first_teardown_s, teardown_s);
     for (const auto& [stack, row] : rows) all_rows[stack] += row;
     for (const auto& [stack, each] : levels) add_to(all_levels[stack], each);
 
@@ -211,9 +230,11 @@ void add_stacks(Json& data, const Report& report, const std::vector<int>& notabl
     object["is_whole"] = is_whole;
     object["rows"] = flat(rows);
     object["history"] = take(spare_histories, levels.size()) ? flat(levels) : Json();
+    if (!object["history"].is_null()) object["teardown_s"] = teardown_s;
   }
   tree.shorten(all_levels, kJobHistories / coarseness);
-  data["all"] = {{"is_whole", true}, {"rows", flat(all_rows)}, {"history", flat(all_levels)}};
+  data["all"] = {
+      {"is_whole", true}, {"rows", flat(all_rows)}, {"history", flat(all_levels)}, {"teardown_s", first_teardown_s}};
 }
 
 }  // namespace memtrace::cli::page

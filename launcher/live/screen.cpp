@@ -1,13 +1,16 @@
 #include "launcher/live/screen.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <sstream>
 
 #include "aggregator/analysis/overview/resample.h"
+#include "aggregator/analysis/peak/replicas.h"
+#include "launcher/views/holders_view.h"
 #include "launcher/views/phrases.h"
+#include "launcher/views/regions_view.h"
 #include "launcher/views/views.h"
 #include "share/lib/profile/gauge_names.h"
 #include "share/lib/text/printable.h"
@@ -19,6 +22,8 @@ namespace {
 constexpr double kRecentS = 30;
 constexpr std::size_t kMostSites = 10;
 constexpr std::size_t kMostDevices = 4;
+constexpr std::size_t kMostGaps = 2;
+constexpr std::size_t kMostOwners = 3;
 
 std::vector<ScreenLine> split(const std::string& text, ScreenLine::Style first) {
   std::vector<ScreenLine> lines;
@@ -45,6 +50,18 @@ Bytes held_on_devices(const Rank& rank) {
   return sum;
 }
 
+// Its line, its age, its region, and what holds it.
+std::string leak_in_brief(const Report& report, const analysis::Leak& leak) {
+  const analysis::Site* site = report.site_of(leak);
+  std::vector<std::string> facts;
+  if (!leak.site) facts.push_back(owner_phrase(leak.owner.value_or(analysis::NamedOwner())));
+  if (site != nullptr) facts.push_back(name_phrase(site->at.label(), 36) + " " + place_phrase(site->at));
+  facts.push_back("since " + text::format_time(leak.grounds.since_s));
+  if (!leak.region.empty()) facts.push_back("in region " + region_phrase({leak.region.begin(), leak.region.end()}));
+  if (std::string held = holder_phrase(leak.holders); !held.empty()) facts.push_back(std::move(held));
+  return fmt::format("  {}", fmt::join(facts, ", "));
+}
+
 // From zero up to the rank's own peak.
 std::string sparkline(const Rank& rank, const analysis::Grid& grid, bool has_unicode) {
   static constexpr std::array kBlocks{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -65,10 +82,16 @@ TopScreen::TopScreen(const Report& report)
     : report_(report), window_s_(std::clamp(report.overview.duration_s / 3, 0.1, kRecentS)) {
   for (const auto& [number, rank] : report.job.ranks) window_s_ = std::max(window_s_, 4 * rank.tree_pss.step_s);
   for (const auto& [number, rank] : report.job.ranks) {
-    const bool is_running = rank.facts.end.kind == EndKind::running;
     trends_[number] = {analysis::sample_at(rank.tree_pss, INFINITY).max,
-                       is_running ? growth_per_s(rank.tree_pss, rank.facts.end_s) : 0};
+                       runs(rank) ? growth_per_s(rank.tree_pss, rank.facts.end_s) : 0};
   }
+  if (const Bytes saving = analysis::find_replicas(report.job, report.sites).saving; saving > 0)
+    replicas_ = fmt::format("One copy for each node of the arrays that all ranks repeat would save {}.",
+                            text::format_size(saving));
+}
+
+bool TopScreen::runs(const Rank& rank) const {
+  return rank.facts.end.kind == EndKind::running && report_.oom.aftermath.collection != Collection::dead;
 }
 
 // Of the lower envelope, between two buckets that are full, so that a buffer that comes and goes is not growth.
@@ -104,7 +127,7 @@ std::string TopScreen::limit_line() const {
   for (const analysis::NodeOverview& node : report_.overview.nodes) {
     Trend sum;
     for (const int number : node.ranks) {
-      if (!trends_.contains(number) || report_.job.ranks.at(number).facts.end.kind != EndKind::running) continue;
+      if (!trends_.contains(number) || !runs(report_.job.ranks.at(number))) continue;
       sum.now += trends_.at(number).now;
       sum.per_s += trends_.at(number).per_s;
     }
@@ -125,17 +148,44 @@ std::vector<ScreenLine> TopScreen::summary() const {
   const Job& job = report_.job;
   const std::string program =
       job.facts.command.empty() ? "" : text::printable(analysis::file_name(job.facts.command.front()), 40);
-  std::vector<ScreenLine> lines{
-      {fmt::format("{} ({}): {}", program, job.finished ? "ended" : "running", headline(report_))}};
+  const bool is_dead = report_.oom.aftermath.collection == Collection::dead;
+  std::vector<ScreenLine> lines{{fmt::format("{} ({}): {}", program,
+                                             job.finished ? "ended"
+                                             : is_dead    ? "dead"
+                                                          : "running",
+                                             headline(report_))}};
   if (const std::string limit = limit_line(); !job.finished && !limit.empty()) lines.push_back({limit});
   const std::string death = oom_verdict_lines(report_);
-  for (const std::string& finding :
-       {death.empty() ? failure_line(job) : death, device_fault_lines(report_, 1, 1), worst_leak_lines(report_)}) {
+  for (const std::string& finding : {death.empty() ? failure_line(job) : death, device_fault_lines(report_, 1, 1),
+                                     worst_leak_lines(report_), young_rise_lines(report_)}) {
     for (const ScreenLine& line : split(finding, ScreenLine::alarm)) {
       if (!line.text.empty() && !line.text.starts_with("    "))
         lines.push_back({std::string(text::trimmed(line.text)), ScreenLine::alarm});
     }
   }
+  if (!report_.leaks.found.empty()) lines.push_back({leak_in_brief(report_, report_.leaks.found.front())});
+  std::vector<analysis::JobGap> gaps = report_.leaks.gaps;
+  std::erase_if(gaps, [&](const analysis::JobGap& gap) { return gap.kind == GapKind::unfinished && !is_dead; });
+  gaps.resize(std::min(gaps.size(), kMostGaps));
+  append(lines, split(gap_lines(gaps, 0), ScreenLine::plain));
+  if (!replicas_.empty()) lines.push_back({replicas_});
+  return lines;
+}
+
+// Its region, and what holds its memory beside its sites.
+std::vector<ScreenLine> TopScreen::notes_on(int number) const {
+  const Rank& rank = report_.job.ranks.at(number);
+  std::vector<ScreenLine> lines;
+  if (const analysis::RegionPath region = analysis::region_open_at_end(rank.main()); !region.empty())
+    lines.push_back(
+        {fmt::format("Rank {} {} in region {}.", number, runs(rank) ? "is" : "ended", region_phrase(region))});
+  std::vector<std::string> owners;
+  for (const auto& [owner, bytes, ranks] : analysis::owners_at_peak(report_.job, {number}, report_.sites)) {
+    if (owner.kind != OwnerKind::site && is_needed(owner.kind) && owners.size() < kMostOwners &&
+        bytes >= rank.facts.tree_pss.bytes / 20)
+      owners.push_back(text::format_size(bytes) + " " + owner_phrase(owner));
+  }
+  if (!owners.empty()) lines.push_back({fmt::format("Beside its sites, at its peak: {}.", fmt::join(owners, "; "))});
   return lines;
 }
 
@@ -147,11 +197,11 @@ std::vector<ScreenLine> TopScreen::rank_lines(std::span<const int> ranks, int se
     table.add({" ", "rank", "host", "memory", "peak", "growth", has_devices ? "on devices" : "", "state", "history"});
     for (const int number : ranks) {
       const Rank& rank = report_.job.ranks.at(number);
-      const bool is_running = rank.facts.end.kind == EndKind::running;
       table.add({number == selected ? ">" : " ", std::to_string(number), text::printable(rank.host, 16),
                  text::format_size(trends_.at(number).now), text::format_size(rank.facts.tree_pss.bytes),
-                 is_running ? rate_text(trends_.at(number).per_s) : "-",
-                 has_devices ? text::format_size(held_on_devices(rank)) : "", end_phrase(rank.facts.end),
+                 runs(rank) ? rate_text(trends_.at(number).per_s) : "-",
+                 has_devices ? text::format_size(held_on_devices(rank)) : "",
+                 rank.facts.end.kind == EndKind::running && !runs(rank) ? "dead" : end_phrase(rank.facts.end),
                  sparkline(rank, {report_.overview.duration_s, cells}, has_unicode)});
     }
     return split(table.render(0), ScreenLine::heading);
@@ -176,7 +226,7 @@ std::vector<ScreenLine> TopScreen::site_lines(int number, std::size_t count) con
     }
     for (const auto& [key, history] : process.series) {
       const auto site = key.subject == Subject::stack ? report_.sites.id_of(key.stack, key.kind) : std::nullopt;
-      if (site && rank.facts.end.kind == EndKind::running) growth[*site] += growth_per_s(history, rank.facts.end_s);
+      if (site && runs(rank)) growth[*site] += growth_per_s(history, rank.facts.end_s);
     }
   }
   TextTable table("rrllll");
@@ -223,8 +273,9 @@ std::vector<ScreenLine> TopScreen::lines(const TopChoices& choices, std::size_t 
     const auto chosen = std::ranges::find(ranks, choices.selected.value_or(-1));
     const std::size_t index = chosen == ranks.end() ? 0 : chosen - ranks.begin();
     const std::vector<ScreenLine> devices = device_lines(ranks[index]);
+    const std::vector<ScreenLine> notes = notes_on(ranks[index]);
     // Each table has a blank line and a heading. The ranks get what they need, up to three fifths of the rest.
-    const std::size_t room = height - std::min(height, lines.size() + devices.size() + 4);
+    const std::size_t room = height - std::min(height, lines.size() + devices.size() + notes.size() + 4);
     const std::size_t shown = std::clamp<std::size_t>(room - std::min(room * 2 / 5, kMostSites), 1, ranks.size());
     const std::size_t first = std::min(index - std::min(index, shown / 2), ranks.size() - shown);
     lines.push_back({shown < ranks.size() ? fmt::format("{} to {} of {}", first + 1, first + shown,
@@ -234,6 +285,7 @@ std::vector<ScreenLine> TopScreen::lines(const TopChoices& choices, std::size_t 
     append(lines, devices);
     lines.emplace_back();
     append(lines, site_lines(ranks[index], std::min(kMostSites, room - std::min(room, shown))));
+    append(lines, notes);
   }
   lines.resize(std::min(lines.size(), height));
   return lines;

@@ -35,7 +35,9 @@ class TopScreen {
     double per_s = 0;
   };
 
+  [[nodiscard]] bool runs(const Rank& rank) const;
   [[nodiscard]] std::vector<ScreenLine> summary() const;
+  [[nodiscard]] std::vector<ScreenLine> notes_on(int rank) const;
   [[nodiscard]] std::string limit_line() const;
   [[nodiscard]] std::vector<ScreenLine> rank_lines(std::span<const int> ranks, int selected, std::size_t width,
                                                    bool has_unicode) const;
@@ -46,6 +48,7 @@ class TopScreen {
   const Report& report_;
   double window_s_;  // over which growth is measured
   std::map<int, Trend> trends_;
+  std::string replicas_;
 };
 
 }  // namespace memtrace::cli

@@ -26,6 +26,7 @@ namespace {
 
 constexpr int kTickMs = 200;
 constexpr double kStaleS = 30;
+constexpr double kQuietS = 2;
 
 bool locale_has_unicode() {
   std::setlocale(LC_CTYPE, "");
@@ -43,7 +44,7 @@ class Follower {
   void poll() {
     if (loading_.valid()) {
       if (loading_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) take_loaded();
-    } else if (os::now_s() >= next_load_s_ && version() != version_) {
+    } else if (os::now_s() >= next_load_s_ && (version() != version_ || may_have_news())) {
       version_ = version();
       began_s_ = os::now_s();
       loading_ = std::async(std::launch::async, load_);
@@ -53,6 +54,7 @@ class Follower {
   [[nodiscard]] std::string news() const {
     if (!problem_.empty()) return problem_;
     if (report_->job.finished) return "The collection has ended.";
+    if (report_->oom.aftermath.collection == Collection::dead) return "The job is dead, and memtrace with it.";
     const double age_s = static_cast<double>(std::time(nullptr) - std::get<1>(version_));
     return age_s < kStaleS ? "" : fmt::format("No new data for {}.", text::format_time(age_s));
   }
@@ -64,6 +66,12 @@ class Follower {
     struct stat status {};
     stat(file_.c_str(), &status);
     return {status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+  }
+
+  // A kill leaves the file as it was. What was rescued, and that the job is dead, show only beside it.
+  [[nodiscard]] bool may_have_news() const {
+    return !report_->job.finished && report_->oom.aftermath.collection != Collection::dead &&
+           os::now_s() > began_s_ + kQuietS;
   }
 
   void take_loaded() {

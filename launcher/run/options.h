@@ -16,7 +16,7 @@ namespace memtrace::cli {
 
 // The first words that are never a program's name. The table of commands has a row for each.
 inline constexpr layout::Words kCommandNames =
-    "run report leaks peak oom diff predict top attach ctl system export symbolize merge recover doctor help";
+    "run report leaks peak oom diff predict jobs top attach ctl system export symbolize merge recover doctor help";
 
 CLI::Option* add_repeatable(CLI::App& app, const std::string& flags, Words& values, const std::string& value_name,
                             const std::string& help);

@@ -115,6 +115,11 @@ std::string holder_lines(const analysis::Leak& leak) {
   return lines;
 }
 
+std::string holder_phrase(const analysis::Holders& holders) {
+  const bool has_root = holders.state == HolderState::held && !holders.chain.empty();
+  return holders.state_name() + (has_root ? " by " + link_phrase(holders.chain.back()) : "");
+}
+
 std::string holders_advice(const Report& report) {
   double pause_s = 0;
   bool would_help = false;
@@ -164,7 +169,7 @@ json::Json json::of_holders(const analysis::Holders& holders) {
                   {"held", if_found(holders.held)},
                   {"by_chain", if_found(holders.by_chain)},
                   {"problem", or_null(std::string_view(holders.problem))}};
-  return {{"state", or_null(std::string_view(analysis::Holders::kStateNames[static_cast<std::size_t>(holders.state)]))},
+  return {{"state", or_null(std::string_view(holders.state_name()))},
           {"held_by", chain},
           {"scan", holders.ranks.empty() ? Json() : scan}};
 }

@@ -8,6 +8,9 @@ namespace memtrace::cli {
 // Empty if none of its ranks was scanned.
 std::string holder_lines(const analysis::Leak& leak);
 
+// "lost", "held by the global `cache`", or empty if that is unknown.
+std::string holder_phrase(const analysis::Holders& holders);
+
 // How to find the holders of the leaks that have none yet. Empty if that would not help.
 std::string holders_advice(const Report& report);
 

@@ -27,9 +27,9 @@ inline Json or_null(std::int64_t number) { return number == 0 ? Json() : Json(nu
 void set(Json& object, const std::string& name, const analysis::Estimate& estimate, bool known = true);
 
 Json of_frames(const std::vector<analysis::NamedFrame>& frames);
-// Its kind, function, file, line, module, via and component.
+// Its kind, function, file, line, module, via, component, label, array and space.
+Json of_place(const analysis::KeptPlace& place);
 Json of_place(const analysis::Site& site);
-// The same fields, and its `label`.
 Json of_place(const analysis::NamedOwner& owner);
 // The same, with its id, stack and figures.
 Json of_site(const Report& report, std::size_t id);

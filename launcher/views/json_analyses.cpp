@@ -178,7 +178,7 @@ std::string oom_json(const Report& report, const std::string& file) {
   }
   const std::vector<std::string> hosts = hosts_to_recover(report.job, oom.aftermath.collection);
   const Json recover{{"command", {"memtrace", "recover", file}}, {"hosts", hosts}};
-  Json fields({{"verdict", analysis::Oom::kVerdictNames[static_cast<std::size_t>(oom.verdict)]},
+  Json fields({{"verdict", oom.verdict_name()},
                {"certain", oom.is_certain},
                {"rank", or_null(oom.rank)},
                {"host", at ? Json(report.job.ranks.at(*at).host) : Json()},

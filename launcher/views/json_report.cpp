@@ -140,8 +140,7 @@ Json list_of(const Report& report, const std::vector<std::size_t>& ids) {
 
 Json gaps_of(const Report& report) {
   Json gaps = Json::array();
-  for (const analysis::JobGap& gap :
-       analysis::gaps_for(report.overview.gaps, analysis::Question::anything, {report.least_growth}))
+  for (const analysis::JobGap& gap : report.gaps())
     gaps.emplace_back(of_gap(gap))["could_hide_leak"] = facts_of(gap.kind).spoils != Spoils::detail;
   return gaps;
 }
@@ -188,25 +187,20 @@ Json of_frames(const std::vector<analysis::NamedFrame>& frames) {
   return list;
 }
 
-Json of_place(const analysis::Site& site) {
-  Json object{{"kind", kMemoryKindNames[index_of(site.kind)]}};
-  object.update(to_json(site.at));
-  object["via"] = site.via ? Json(site.via->label()) : Json();
-  object["component"] = site.component;
-  object["label"] = or_null(site.named.empty() ? site.array.variable : site.named.label);
-  object["array"] = or_null(std::int64_t{site.array.number});
-  object["space"] = or_null(site.named.space);
+Json of_place(const analysis::KeptPlace& place) {
+  Json object{{"kind", place.kind}};
+  object.update(to_json(place.frame()));
+  object["via"] = or_null(place.via);
+  object["component"] = or_null(place.component);
+  object["label"] = or_null(place.label);
+  object["array"] = or_null(place.array);
+  object["space"] = or_null(place.space);
   return object;
 }
 
-Json of_place(const analysis::NamedOwner& owner) {
-  Json object = of_place(owner.place.value_or(analysis::Site()));
-  object.update({{"kind", owner.kind_name()}, {"label", or_null(owner.place_label())}});
-  if (owner.place) return object;
-  object["component"] = nullptr;
-  if (owner.kind == OwnerKind::static_data) object["module"] = analysis::file_name(owner.path);
-  return object;
-}
+Json of_place(const analysis::Site& site) { return of_place(analysis::keep_place(site)); }
+
+Json of_place(const analysis::NamedOwner& owner) { return of_place(analysis::keep_place(owner)); }
 
 Json of_site(const Report& report, std::size_t id) {
   const analysis::Site& site = report.sites[id];
@@ -303,7 +297,7 @@ std::string report_json(const Report& report) {
 std::string leaks_json(const Report& report, const LeakLists& lists) {
   using namespace json;
   const analysis::Leaks& leaks = report.leaks;
-  Json fields{{"verdict", analysis::Leaks::kVerdictNames[static_cast<std::size_t>(leaks.verdict)]},
+  Json fields{{"verdict", leaks.verdict_name()},
               {"window_s", or_null(leaks.window_s)},
               {"leaks", leaks_of(report, report.leaks.found)},
               {"too_young", leaks_of(report, report.leaks.too_young)},

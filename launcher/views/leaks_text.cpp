@@ -28,18 +28,6 @@ bool is_of_objects(const Report& report, const analysis::Leak& leak) {
   return leak.site && !report.sites[*leak.site].is_in_bytes();
 }
 
-std::string rate_phrase(const Report& report, const analysis::Leak& leak) {
-  // In whichever unit of time gives a figure that can be read.
-  const double per_s = is_of_objects(report, leak) ? leak.count_per_s : leak.bytes_per_s / 1024;
-  const auto [seconds, unit] = per_s >= 10    ? std::pair(1, "s")
-                               : per_s >= 0.2 ? std::pair(60, "min")
-                                              : std::pair(3600, "h");
-  const std::string amount = is_of_objects(report, leak)
-                                 ? text::counted(std::llround(leak.count_per_s * seconds), "MPI object")
-                                 : text::format_size(std::llround(leak.bytes_per_s * seconds));
-  return fmt::format("+{}/{}{}", amount, unit, leak.ranks.size() > 1 ? " each" : "");
-}
-
 std::string where_phrase(const Report& report, const analysis::Leak& leak) {
   if (report.job.facts.size == 1) return "";
   if (std::ssize(leak.ranks) == report.job.facts.size)
@@ -72,8 +60,8 @@ std::string held_phrase(const Report& report, const analysis::Leak& leak) {
 }
 
 std::string leak_lines(const Report& report, const analysis::Leak& leak, const std::string& title, std::size_t frames) {
-  std::string text = fmt::format("  {}{}: {}{}\n", title, where_phrase(report, leak), rate_phrase(report, leak),
-                                 forecast_phrase(leak));
+  std::string text = fmt::format("  {}{}: {}{}{}\n", title, where_phrase(report, leak), rate_phrase(report, leak),
+                                 leak.ranks.size() > 1 ? " each" : "", forecast_phrase(leak));
   TextTable table("lll");
   if (!leak.site) {
     if (leak.owner && leak.owner->place) add_call_path(table, leak.stack, *leak.owner->place, frames);
@@ -111,27 +99,6 @@ std::string facts_line(const Report& report, const analysis::Leak& leak) {
 
 std::string evidence_line(const analysis::Leak& leak) {
   return wrapped("Evidence: " + evidence_phrase(leak.grounds) + ".", 4);
-}
-
-// What is no leak, or not yet.
-std::string doubt_lines(const Report& report) {
-  const auto shown = [&](const std::vector<analysis::Leak>& all) {
-    return std::span(all).first(report.all ? all.size() : std::min(all.size(), kDoubts));
-  };
-  std::string text;
-  for (const analysis::Leak& rise : shown(report.leaks.too_young))
-    text += "\n" + leak_lines(report, rise, kYoungTitle, report.all ? SIZE_MAX : kSummaryFrames) + evidence_line(rise);
-  TextTable table("rlll");
-  for (const analysis::Leak& history : shown(report.leaks.released)) {
-    const analysis::Grounds& grounds = history.grounds;
-    const analysis::NamedFrame& at = report.sites[*history.site].at;
-    table.add({held_phrase(report, history), function_phrase(at), place_phrase(at),
-               fmt::format("{}freed at {}", grounds.steps > 0 ? text::counted(grounds.steps, "step") + ", " : "",
-                           text::format_time(grounds.released_s))});
-  }
-  return table.rows() == 0
-             ? text
-             : text + "\nRemark: these filled for a while, and the program then freed them\n" + table.render(2);
 }
 
 std::string stopped_line(const Report& report) {
@@ -188,6 +155,38 @@ std::string list_section(const Report& report, const char* title, std::vector<st
 
 }  // namespace
 
+std::string rate_phrase(const Report& report, const analysis::Leak& leak) {
+  const bool of_objects = is_of_objects(report, leak);
+  return pace_phrase(of_objects ? leak.count_per_s : leak.bytes_per_s, of_objects);
+}
+
+std::string leak_entry(const Report& report, std::size_t index) {
+  const analysis::Leak& leak = report.leaks.found[index];
+  const std::string title = fmt::format("{}. {}", index + 1, leak.site ? "Leak" : "Growth");
+  return leak_lines(report, leak, title, report.all ? SIZE_MAX : kFrames) + evidence_line(leak) +
+         facts_line(report, leak);
+}
+
+std::string doubt_lines(const Report& report) {
+  const auto shown = [&](const std::vector<analysis::Leak>& all) {
+    return std::span(all).first(report.all ? all.size() : std::min(all.size(), kDoubts));
+  };
+  std::string text;
+  for (const analysis::Leak& rise : shown(report.leaks.too_young))
+    text += "\n" + leak_lines(report, rise, kYoungTitle, report.all ? SIZE_MAX : kSummaryFrames) + evidence_line(rise);
+  TextTable table("rlll");
+  for (const analysis::Leak& history : shown(report.leaks.released)) {
+    const analysis::Grounds& grounds = history.grounds;
+    const analysis::NamedFrame& at = report.sites[*history.site].at;
+    table.add({held_phrase(report, history), function_phrase(at), place_phrase(at),
+               fmt::format("{}freed at {}", grounds.steps > 0 ? text::counted(grounds.steps, "step") + ", " : "",
+                           text::format_time(grounds.released_s))});
+  }
+  return table.rows() == 0
+             ? text
+             : text + "\nRemark: these filled for a while, and the program then freed them\n" + table.render(2);
+}
+
 std::string worst_leak_lines(const Report& report) {
   const std::vector<analysis::Leak>& found = report.leaks.found;
   if (found.empty()) return "";
@@ -232,9 +231,7 @@ std::string leaks_text(const Report& report, const LeakLists& lists) {
   const std::vector<analysis::Leak>& found = report.leaks.found;
   std::vector<analysis::Site> sites;
   for (std::size_t index = 0; index < found.size() && (report.all || index < kLeaks); ++index) {
-    const std::string title = fmt::format("{}. {}", index + 1, found[index].site ? "Leak" : "Growth");
-    text += "\n" + leak_lines(report, found[index], title, report.all ? SIZE_MAX : kFrames) +
-            evidence_line(found[index]) + facts_line(report, found[index]);
+    text += "\n" + leak_entry(report, index);
     if (found[index].site) sites.push_back(report.sites[*found[index].site]);
   }
   if (!report.all && found.size() > kLeaks) text += fmt::format("\n  --all shows {} more.\n", found.size() - kLeaks);

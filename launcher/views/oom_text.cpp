@@ -326,19 +326,9 @@ std::string verdict_lines(const Report& report, std::size_t frames) {
   return text + table.render(4);
 }
 
-}  // namespace
-
-std::string oom_verdict_lines(const Report& report) {
-  return report.oom.ran_out() ? verdict_lines(report, 2) + death_terms_lines(report) : "";
-}
-
-std::string oom_text(const Report& report, const std::string& file) {
+std::string inquest_lines(const Report& report, const std::string& file) {
   const analysis::Oom& oom = report.oom;
-  std::string text = oom.ran_out()
-                         ? verdict_lines(report, report.all ? SIZE_MAX : kFailureFrames) + death_terms_lines(report)
-                         : wrapped(doubt_sentence(report), 0) + failure_line(report.job);
-  if (oom.ran_out()) text.erase(0, 2);
-  text += aftermath_lines(report);
+  std::string text = aftermath_lines(report);
   if (!oom.ended_by_launcher.empty())
     text += fmt::format("  The launcher then ended {}.\n", text::ranks_phrase(oom.ended_by_launcher));
   if (oom.rank && oom.verdict != Verdict::none && oom.verdict != Verdict::stack)
@@ -347,6 +337,26 @@ std::string oom_text(const Report& report, const std::string& file) {
   if (oom.ran_out()) text += "\n" + wrapped("Next: " + next_step(report), 0);
   const std::string recovery = recovery_lines(hosts_to_recover(report.job, oom.aftermath.collection), file);
   if (!recovery.empty()) text += "\n" + recovery;
+  return text;
+}
+
+}  // namespace
+
+std::string oom_verdict_lines(const Report& report) {
+  return report.oom.ran_out() ? verdict_lines(report, 2) + death_terms_lines(report) : "";
+}
+
+std::string oom_explanation(const Report& report, const std::string& file) {
+  return (report.oom.ran_out() ? "" : wrapped(doubt_sentence(report), 0)) + inquest_lines(report, file);
+}
+
+std::string oom_text(const Report& report, const std::string& file) {
+  const analysis::Oom& oom = report.oom;
+  std::string text = oom.ran_out()
+                         ? verdict_lines(report, report.all ? SIZE_MAX : kFailureFrames) + death_terms_lines(report)
+                         : wrapped(doubt_sentence(report), 0) + failure_line(report.job);
+  if (oom.ran_out()) text.erase(0, 2);
+  text += inquest_lines(report, file);
   std::vector<std::string> warnings = report.overview.warnings;
   if (oom.evidence == Evidence::unfinished || oom.aftermath.collection == Collection::dead)
     std::erase(warnings, analysis::unfinished_warning(report.overview));

@@ -17,24 +17,6 @@ namespace {
 constexpr std::size_t kPeakRows = 8;
 constexpr std::size_t kPeakSites = 10;
 
-std::string lead(const Report& report, const analysis::PeakStory& story) {
-  const analysis::NodeOverview& node = *story.node;
-  const Bytes mebibytes = *story.recommended_mem >> 20;
-  std::string text =
-      fmt::format("The job needs {} on {}, at {}. Ask Slurm for --mem={}.\n", text::format_size(node.peak.bytes),
-                  report.overview.nodes.size() == 1 ? "its node" : "its largest node, " + text::printable(node.host),
-                  text::format_time(node.peak.at_s),
-                  mebibytes % 1024 == 0 ? fmt::format("{}G", mebibytes / 1024) : fmt::format("{}M", mebibytes));
-  text += "  That is all of its processes at one moment, with shared pages once";
-  if (node.limits.limit > 0) {
-    text += fmt::format(": {:.1f}% of {}",
-                        100.0 * static_cast<double>(node.peak.bytes) / static_cast<double>(node.limits.limit),
-                        limit_phrase(node.limits.limit, node.limits.source));
-  }
-  return text + ".\n" + peak_region_line(report, story.rank) + failure_line(report.job) +
-         warning_lines(report.overview.warnings);
-}
-
 template <typename Item, typename Size, typename Row>
 std::string largest_rows(const Report& report, std::vector<Item> items, Size size, TextTable table, Row row) {
   std::ranges::stable_sort(items, std::greater(), size);
@@ -108,14 +90,7 @@ std::string parts_section(const Report& report, int number) {
 }
 
 std::string owners_section(const Report& report, int number) {
-  std::vector<analysis::OwnerShare> needed;
-  std::vector<analysis::OwnerShare> reclaimable;
-  const Bytes least = report.all ? 0 : report.job.ranks.at(number).facts.tree_pss.bytes / 200;
-  for (const analysis::OwnerShare& share : analysis::owners_at_peak(report.job, {number}, report.sites)) {
-    auto& list = share.owner.kind == OwnerKind::file ? reclaimable : needed;
-    if (share.owner.kind != OwnerKind::memtrace && share.bytes >= least && (report.all || list.size() < kPeakSites))
-      list.push_back(share);
-  }
+  const auto [needed, reclaimable] = largest_owners(report, number);
   return (needed.empty() ? "" : "\nIts largest owners\n" + owner_lines(needed, 2)) +
          (reclaimable.empty() ? "" : "\nReclaimable, and so no part of the need\n" + owner_lines(reclaimable, 2));
 }
@@ -175,13 +150,42 @@ std::string tools_section(const analysis::OtherTools& tools) {
 
 }  // namespace
 
+std::string need_lines(const Report& report, const analysis::PeakStory& story) {
+  if (!story.recommended_mem || story.rank < 0) return "";
+  const analysis::NodeOverview& node = *story.node;
+  std::string text =
+      fmt::format("The job needs {} on {}, at {}. Ask Slurm for --mem={}.\n", text::format_size(node.peak.bytes),
+                  report.overview.nodes.size() == 1 ? "its node" : "its largest node, " + text::printable(node.host),
+                  text::format_time(node.peak.at_s), slurm_size(*story.recommended_mem));
+  text += "  That is all of its processes at one moment, with shared pages once";
+  if (node.limits.limit > 0) {
+    text += fmt::format(": {:.1f}% of {}",
+                        100.0 * static_cast<double>(node.peak.bytes) / static_cast<double>(node.limits.limit),
+                        limit_phrase(node.limits.limit, node.limits.source));
+  }
+  return text + ".\n" + peak_region_line(report, story.rank) +
+         (was_cut_short(report) ? "  It did not run to its end, so it may need more.\n" : "");
+}
+
+std::array<std::vector<analysis::OwnerShare>, 2> largest_owners(const Report& report, int rank) {
+  std::array<std::vector<analysis::OwnerShare>, 2> lists;
+  const Bytes least = report.all ? 0 : report.job.ranks.at(rank).facts.tree_pss.bytes / 200;
+  for (const analysis::OwnerShare& share : analysis::owners_at_peak(report.job, {rank}, report.sites)) {
+    auto& list = lists[share.owner.kind == OwnerKind::file ? 1 : 0];
+    if (share.owner.kind != OwnerKind::memtrace && share.bytes >= least && (report.all || list.size() < kPeakSites))
+      list.push_back(share);
+  }
+  return lists;
+}
+
 std::string peak_text(const Report& report, const analysis::PeakStory& story) {
   if (!story.recommended_mem || story.rank < 0)
     return "The peak is unknown: no rank's memory was read.\n" + warning_lines(report.overview.warnings);
-  return lead(report, story) + nodes_and_ranks(report) + parts_section(report, story.rank) +
-         owners_section(report, story.rank) + processes_section(report, story) + devices_text(report) +
-         caches_text(report) + way_up_text(report, story.rank) + sites_section(report, story) + replicas_text(report) +
-         numa_text(report) + tools_section(story.other_tools);
+  return need_lines(report, story) + failure_line(report.job) + warning_lines(report.overview.warnings) +
+         nodes_and_ranks(report) + parts_section(report, story.rank) + owners_section(report, story.rank) +
+         processes_section(report, story) + devices_text(report) + caches_text(report) +
+         way_up_text(report, story.rank) + sites_section(report, story) + replicas_text(report) + numa_text(report) +
+         tools_section(story.other_tools);
 }
 
 }  // namespace memtrace::cli

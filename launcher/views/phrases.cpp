@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <sstream>
 #include <utility>
@@ -84,6 +85,11 @@ std::string failure_line(const Job& job) {
                                       : "exited without MPI_Finalize";
   const std::string who = job.facts.size == 1 ? "The program" : fmt::format("Rank {}", *number);
   return fmt::format("  {} {} after {}.\n", who, how, text::format_time(rank.end_s)) + by_slurm;
+}
+
+bool was_cut_short(const Report& report) {
+  return report.oom.ran_out() || report.oom.aftermath.collection == Collection::dead ||
+         !failure_line(report.job).empty();
 }
 
 std::string end_phrase(const End& end) {
@@ -169,6 +175,15 @@ std::string amount_phrase(const analysis::Site& site, const analysis::Estimate& 
   return site.is_in_bytes() ? size_phrase(amount) : count_phrase(amount) + (amount.value == 1 ? " object" : " objects");
 }
 
+std::string pace_phrase(double per_s, bool of_objects) {
+  const double pace = of_objects ? per_s : per_s / 1024;
+  const auto [seconds, unit] = pace >= 10    ? std::pair(1, "s")
+                               : pace >= 0.2 ? std::pair(60, "min")
+                                             : std::pair(3600, "h");
+  const std::int64_t amount = std::llround(per_s * seconds);
+  return fmt::format("+{}/{}", of_objects ? text::counted(amount, "MPI object") : text::format_size(amount), unit);
+}
+
 std::string limit_phrase(std::int64_t limit, LimitSource source) {
   if (source == LimitSource::communicators)
     return fmt::format("MPI's limit of {} communicators", text::format_count(limit));
@@ -182,6 +197,17 @@ std::string limit_phrase(std::int64_t limit, LimitSource source) {
   const auto phrase = kPhrases.find(source);
   return fmt::format(fmt::runtime(phrase == kPhrases.end() ? "the limit of {}" : phrase->second),
                      text::format_size(limit));
+}
+
+std::string slurm_size(Bytes bytes) {
+  const Bytes mebibytes = bytes >> 20;
+  return mebibytes % 1024 == 0 ? fmt::format("{}G", mebibytes / 1024) : fmt::format("{}M", mebibytes);
+}
+
+std::string command_phrase(const std::vector<std::string>& words) {
+  std::string command;
+  for (const std::string& word : words) command += (command.empty() ? "" : " ") + text::shell_word(word);
+  return command;
 }
 
 void add_call_path(TextTable& table, const analysis::NamedStack& stack, const analysis::Place& site,

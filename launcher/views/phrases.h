@@ -12,6 +12,9 @@ std::string headline(const Report& report);
 // "Rank 2 was killed by signal 9 (Killed) after 12 s", or empty if no rank failed.
 std::string failure_line(const Job& job);
 
+// Whether it failed, was ended from outside, or died with its memtrace.
+bool was_cut_short(const Report& report);
+
 // "exit 0", "signal 9", "running"
 std::string end_phrase(const End& end);
 
@@ -34,8 +37,15 @@ std::string origin_phrase(const analysis::Site& site);
 std::string owner_phrase(const analysis::NamedOwner& owner);
 // A figure of the site: bytes, or a number of objects.
 std::string amount_phrase(const analysis::Site& site, const analysis::Estimate& amount);
+// "+4.2 MiB/s", in whichever unit of time gives a figure that can be read.
+std::string pace_phrase(double per_s, bool of_objects = false);
 // "the cgroup's limit of 4.0 GiB"
 std::string limit_phrase(std::int64_t limit, LimitSource source);
+
+// "500M" or "4G", as Slurm's options take it.
+std::string slurm_size(Bytes bytes);
+// The words as a shell would take them.
+std::string command_phrase(const std::vector<std::string>& words);
 
 // One row for each frame from the site outward. An interpreter's own frames are left out among Python's.
 void add_call_path(TextTable& table, const analysis::NamedStack& stack, const analysis::Place& site, std::size_t limit);

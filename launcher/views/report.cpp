@@ -82,6 +82,15 @@ std::vector<std::size_t> Report::top_site_ids(std::size_t limit) const {
   return ids;
 }
 
+const analysis::Site* Report::site_of(const analysis::Leak& leak) const {
+  if (leak.site) return &sites[*leak.site];
+  return leak.owner && leak.owner->place ? &*leak.owner->place : nullptr;
+}
+
+std::vector<analysis::JobGap> Report::gaps() const {
+  return analysis::gaps_for(overview.gaps, analysis::Question::anything, {least_growth});
+}
+
 std::vector<analysis::Site> Report::top_sites(std::size_t limit) const {
   std::vector<analysis::Site> top;
   for (const std::size_t id : top_site_ids(limit)) top.push_back(sites[id]);

@@ -35,6 +35,11 @@ class Report {
   [[nodiscard]] std::vector<std::size_t> top_site_ids(std::size_t limit) const;
   [[nodiscard]] std::vector<analysis::Site> top_sites(std::size_t limit) const;
 
+  // Its site, or the line of its owner. Null if it has neither.
+  [[nodiscard]] const analysis::Site* site_of(const analysis::Leak& leak) const;
+  // Of any kind, with like ones joined.
+  [[nodiscard]] std::vector<analysis::JobGap> gaps() const;
+
   Job job;
   std::map<int, Rank> left_out;  // which the overview may still refer to
   analysis::Overview overview;

@@ -38,13 +38,10 @@ class LoadTable {
 
   [[nodiscard]] std::string render(std::string_view title) const {
     if (rows_.empty()) return "";
-    std::vector<std::string> headings = headings_;
-    for (std::size_t column = 0; column < headings.size(); ++column) {
-      if (std::ranges::all_of(rows_, [&](const auto& row) { return row[column].empty(); })) headings[column].clear();
-    }
     TextTable table(alignment_);
-    table.add(headings);
+    table.add(headings_);
     for (const auto& row : rows_) table.add(row);
+    table.clear_unused_headings();
     return fmt::format("\n{}\n{}{}", title, table.render(2),
                        left_out_ == 0 ? "" : fmt::format("  --all shows {} more.\n", left_out_));
   }
@@ -134,6 +131,11 @@ std::string os_call_loads(const Report& report) {
 }
 
 }  // namespace
+
+std::string reading_phrase(const analysis::Reading& reading) {
+  return fmt::format("up to {}, mean {}{}", figure_of(&reading, &Gauge::max), figure_of(&reading, &Gauge::mean),
+                     reading.gauge.unit == gauge::kPerSecond ? ", " + total_of(&reading) + " in all" : "");
+}
 
 std::string telemetry_text(const Report& report) {
   return rank_loads(report) + node_loads(report) + os_call_loads(report);

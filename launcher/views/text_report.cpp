@@ -37,9 +37,7 @@ std::string peak_phrase(const Process& process, MemoryKind kind) {
 
 std::string job_section(const Report& report) {
   const JobFacts& job = report.job.facts;
-  std::string command;
-  for (const std::string& word : job.command) command += (command.empty() ? "" : " ") + text::shell_word(word);
-  std::string text = fmt::format("{}\n{}\n", text::printable(command, 240), headline(report));
+  std::string text = fmt::format("{}\n{}\n", text::printable(command_phrase(job.command), 240), headline(report));
   for (const auto& [name, value] : job.tags)
     text += fmt::format("  Tag {}={}\n", text::printable(name), text::printable(value));
   const std::string death = oom_verdict_lines(report);

@@ -15,6 +15,13 @@ void TextTable::extend(std::size_t row, std::string cell) {
   if (row < rows_.size()) rows_[row].push_back(std::move(cell));
 }
 
+void TextTable::clear_unused_headings() {
+  for (std::size_t column = 0; column < rows_.front().size(); ++column) {
+    const auto lacks_it = [column](const auto& row) { return column >= row.size() || row[column].empty(); };
+    if (std::all_of(rows_.begin() + 1, rows_.end(), lacks_it)) rows_.front()[column].clear();
+  }
+}
+
 std::string TextTable::render(std::size_t indent) const {
   std::vector<std::size_t> widths(alignment_.size());
   for (const auto& row : rows_) {

@@ -17,6 +17,12 @@ class TextTable {
   void extend(std::size_t row, std::string cell);
   [[nodiscard]] std::size_t rows() const { return rows_.size(); }
 
+  [[nodiscard]] const std::vector<std::vector<std::string>>& cells() const { return rows_; }
+  [[nodiscard]] const std::string& alignment() const { return alignment_; }
+
+  // Empties the heading of each column that has nothing else.
+  void clear_unused_headings();
+
   // Leaves out a column whose cells are all empty.
   [[nodiscard]] std::string render(std::size_t indent) const;
 

@@ -90,16 +90,10 @@ json::Json json::of_trends(const std::optional<analysis::RankTrends>& trends, do
     std::vector<Bytes> errors(estimates.size());
     std::ranges::transform(estimates, bytes.begin(), &analysis::Estimate::value);
     std::ranges::transform(estimates, errors.begin(), &analysis::Estimate::error);
-    sites.push_back({{"kind", place.kind},
-                     {"function", or_null(place.function)},
-                     {"file", or_null(place.file)},
-                     {"line", or_null(place.line)},
-                     {"module", or_null(place.module)},
-                     {"component", or_null(place.component)},
-                     {"label", or_null(place.label)},
-                     {"trend", analysis::kTrendNames[static_cast<std::size_t>(trend)]},
-                     {"bytes", bytes},
-                     {"bytes_error", errors}});
+    sites.emplace_back(of_place(place))
+        .update({{"trend", analysis::kTrendNames[static_cast<std::size_t>(trend)]},
+                 {"bytes", bytes},
+                 {"bytes_error", errors}});
   }
   return {{"ranks", trends->ranks},
           {"need", trends->need},

@@ -22,14 +22,26 @@ std::string leaks_text(const Report& report, const LeakLists& lists);
 std::string leaks_json(const Report& report, const LeakLists& lists);
 
 std::string evidence_phrase(const analysis::Grounds& grounds);
+// On one of its ranks.
+std::string rate_phrase(const Report& report, const analysis::Leak& leak);
+// All that `leaks` says of the one with that index.
+std::string leak_entry(const Report& report, std::size_t index);
+// What is no leak, or not yet.
+std::string doubt_lines(const Report& report);
 
 std::string peak_text(const Report& report, const analysis::PeakStory& story);
 std::string peak_json(const Report& report, const analysis::PeakStory& story, bool with_tree = false);
 std::string routines_text(const Report& report);
+// What the job needs, and what to ask for. Empty if that is unknown.
+std::string need_lines(const Report& report, const analysis::PeakStory& story);
+// Of one rank at its peak: those that it needs, then those that the kernel can reclaim.
+std::array<std::vector<analysis::OwnerShare>, 2> largest_owners(const Report& report, int rank);
 
 // `file` is as the user named it.
 std::string oom_text(const Report& report, const std::string& file);
 std::string oom_json(const Report& report, const std::string& file);
+// What `oom` says beyond `oom_verdict_lines`, `failure_line` and the warnings.
+std::string oom_explanation(const Report& report, const std::string& file);
 
 // The nodes that may hold the ledgers of ranks whose agents were killed.
 std::vector<std::string> hosts_to_recover(const Job& job, Collection collection);
@@ -73,5 +85,8 @@ std::string device_fault_lines(const Report& report, std::size_t calls, std::siz
 std::string devices_text(const Report& report);
 std::string copies_text(const Report& report);
 std::string telemetry_text(const Report& report);
+
+// "up to 9.0 MiB/s, mean 2.1 MiB/s, 64.0 MiB in all"
+std::string reading_phrase(const analysis::Reading& reading);
 
 }  // namespace memtrace::cli

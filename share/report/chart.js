@@ -4,7 +4,7 @@ import { sizeText } from "./text.js";
 /** @typedef {d3.Selection<SVGGElement, unknown, null, undefined>} Layer */
 /** @typedef {d3.ScaleLinear<number, number>} Scale */
 
-export const MARGIN = { left: 66, right: 14, top: 18, bottom: 24 };
+export const MARGIN = { left: 72, right: 14, top: 18, bottom: 24 };
 
 /** Empties the element, and gives it a drawing of its own width. @type {(holder: HTMLElement, height: number) => Layer} */
 export function drawingIn(holder, height) {
@@ -36,7 +36,7 @@ export function drawTimeAxis(layer, x, at) {
 export function drawValueAxis(layer, x, y, unit) {
   const top = y.domain()[1];
   const power = unit.startsWith("bytes") ? Math.max(0, Math.floor(Math.log2(top) / 10)) : 0;
-  const name = unit.startsWith("bytes") ? sizeText(1024 ** power).replace(/[\d.]+/, "") : unit;
+  const name = unit.startsWith("bytes") ? valueText(1024 ** power, unit).replace(/[\d.]+/, "") : unit;
   const ticks = d3.ticks(0, top / 1024 ** power, y.range()[0] / 55);
   const axis = d3
     .axisLeft(y)

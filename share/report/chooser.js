@@ -27,6 +27,8 @@ export function chooserPart(data, choose) {
     input.value = rank ? String(rank.rank) : "";
     byId("showing").textContent = rank
       ? `Rank ${rank.rank} on ${data.nodes[rank.node].host}: peak ${sizeText(rank.peak)}, ${rank.end}`
-      : `All ${countText(data.ranks.length)} ranks`;
+      : data.some_ranks
+        ? `Only ${data.some_ranks}`
+        : `All ${countText(data.ranks.length)} ranks`;
   };
 }

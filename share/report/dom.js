@@ -33,3 +33,18 @@ export function refill(element, children) {
 
 /** @type {(text: string) => HTMLElement} */
 export const numberCell = (text) => make("td", { class: "number" }, text);
+
+/**
+ * Its first row is its headings, and a column without one is left out. Those with an l in `alignment` hold words.
+ * @type {(rows: string[][], alignment: string) => HTMLElement}
+ */
+export function tableOf([headings, ...rows], alignment) {
+  /** @type {(tag: string, cells: string[]) => HTMLElement} */
+  const row = (tag, cells) => {
+    const cell = (/** @type {string} */ text, /** @type {number} */ column) =>
+      make(tag, { class: alignment[column] !== "l" ? "number" : text.length > 24 ? "wraps" : "" }, text);
+    return make("tr", {}, ...cells.map(cell).filter((_, column) => headings[column]));
+  };
+  const body = make("tbody", {}, ...rows.map((cells) => row("td", cells)));
+  return make("div", { class: "scrolls" }, make("table", {}, make("thead", {}, row("th", headings)), body));
+}

@@ -1,6 +1,6 @@
 // The flame graph, with callers above what they call.
 import { byId, inputById, make, refill } from "./dom.js";
-import { MEMORIES, rankInFocus, valuesByStack } from "./model.js";
+import { MEMORIES, allRanksText, rankInFocus, spanOf, valuesByStack } from "./model.js";
 import { objectsText, sizeText, timeText } from "./text.js";
 
 /** @import { Choice, Data } from "./types" */
@@ -8,7 +8,7 @@ import { objectsText, sizeText, timeText } from "./text.js";
 /** @typedef {d3.HierarchyRectangularNode<Call>} Box */
 
 const FLAME_ROW = 22;
-const ROOT_FRAME = -1;
+export const ROOT_FRAME = -1;
 
 /** @type {(data: Data, choice: Choice, values: [number, number][]) => Box} */
 function layOut(data, choice, values) {
@@ -37,10 +37,14 @@ function layOut(data, choice, values) {
 
 /** @type {(data: Data, choice: Choice) => string} */
 function captionOf(data, choice) {
-  const who = choice.rank ? `rank ${choice.rank.rank}` : data.ranks.length > 1 ? "all ranks" : "the program";
-  const [from, to] = choice.range.map(timeText);
+  const who = choice.rank
+    ? `rank ${choice.rank.rank}`
+    : data.ranks.length > 1 || data.some_ranks
+      ? allRanksText(data)
+      : "the program";
+  const [from, to] = spanOf(data, choice).map(timeText);
   const captions = {
-    peak: `What ${who} had asked for at the peak${who === "all ranks" ? ", each at its own" : ""}.`,
+    peak: `What ${who} had asked for at the peak${!choice.rank && data.ranks.length > 1 ? ", each at its own" : ""}.`,
     end: `What ${who} still held at the end.`,
     growth: `What grew in ${who} from ${from} to ${to}. Drag on the chart above to choose another time.`,
     median: `What rank ${rankInFocus(data, choice)?.rank} had at its peak beyond the median rank, ${data.median_rank}.`,
@@ -60,6 +64,9 @@ function neighbourOf(box, key, isShown) {
   }[key];
 }
 
+/** @type {(input: HTMLInputElement, ifEmpty: number) => number} */
+const typedIn = (input, ifEmpty) => (input.value === "" ? ifEmpty : Number(input.value));
+
 /** @type {import("./types").Part} */
 export function flamePart(data, choose) {
   byId("stacks").hidden = data.all.rows.length === 0;
@@ -72,38 +79,36 @@ export function flamePart(data, choose) {
   if (data.ranks.length < 2) byId("mode-median").remove();
   mode.addEventListener("change", () => choose({ mode: mode.value }));
   memory.addEventListener("change", () => choose({ memory: memory.value }));
+  /** What the reader has typed stays as it is. @type {Choice["range"] | undefined} */
+  let typedRange;
   for (const input of [from, to]) {
-    input.addEventListener("change", () => {
-      const [a, b] = [from, to].map(({ value }) => Math.max(0, Math.min(data.job.duration_s, Number(value))));
-      choose({ range: [Math.min(a, b), Math.max(a, b)] });
-    });
+    input.addEventListener("change", () =>
+      choose({ range: (typedRange = [typedIn(from, 0), typedIn(to, data.job.duration_s)]) }),
+    );
   }
+  search.addEventListener("input", () => choose({ search: search.value }, false));
   const lineOf = (/** @type {Box} */ { data: { frame } }) =>
     frame === ROOT_FRAME ? ["all", ""] : data.lines[data.frames[frame][1]];
-  let zoomedFrame = ROOT_FRAME;
 
   /** @type {(root: Box, choice: Choice) => void} */
   function drawBoxes(root, choice) {
     const amount = choice.memory === "mpi_object" ? objectsText : sizeText;
     const share = (/** @type {number} */ value) => `${amount(value)}, ${d3.format(".1%")(value / (root.value || 1))}`;
     const boxes = root.value ? root.descendants() : [];
-    const zoomed = boxes.find((box) => box.data.frame === zoomedFrame) ?? root;
+    const zoomed = boxes.find((box) => box.data.frame === choice.zoom) ?? root;
     const above = new Set(zoomed.ancestors());
     const x = d3.scaleLinear().domain([zoomed.x0, zoomed.x1]).range([0, holder.clientWidth]).clamp(true);
     const isShown = (/** @type {Box} */ box) =>
       above.has(box) || (box.depth > zoomed.depth && x(box.x1) - x(box.x0) >= 2);
 
-    const wanted = search.value.trim().toLowerCase();
+    const wanted = choice.search.trim().toLowerCase();
     const matches = new Set(
       wanted ? boxes.filter((box) => box.parent && lineOf(box).join(" ").toLowerCase().includes(wanted)) : [],
     );
     const outermost = [...matches].filter((box) => !box.ancestors().some((each) => each !== box && matches.has(each)));
     byId("matched").textContent = wanted ? `Matches: ${share(d3.sum(outermost, (box) => box.value))}` : "";
 
-    const zoomTo = (/** @type {Box} */ box) => {
-      zoomedFrame = box.data.frame;
-      drawBoxes(root, choice);
-    };
+    const zoomTo = (/** @type {Box} */ box) => choose({ zoom: box.data.frame });
     const shown = boxes.filter(isShown);
     const buttons = shown.map((box) => {
       const [name, place] = lineOf(box);
@@ -133,12 +138,13 @@ export function flamePart(data, choose) {
     });
     holder.style.height = `${((d3.max(shown, (box) => box.depth) ?? -1) + 1) * FLAME_ROW}px`;
     refill(holder, buttons);
-    search.oninput = () => drawBoxes(root, choice);
   }
 
   return (choice) => {
     [mode.value, memory.value] = [choice.mode, choice.memory];
-    [from.value, to.value] = choice.range.map((seconds) => seconds.toFixed(2));
+    if (search.value !== choice.search) search.value = choice.search;
+    if (choice.range !== typedRange)
+      [from.value, to.value] = choice.range.map((s) => (choice.range === data.job.judged_s ? s.toFixed(2) : String(s)));
     byId("range").hidden = choice.mode !== "growth";
     byId("frame-reading").textContent = "";
     const values = valuesByStack(data, choice);

@@ -16,14 +16,21 @@ export const memoryOf = (kind) => Object.keys(MEMORIES).find((key) => MEMORIES[k
 /** @type {(data: Data, number: number | null) => Rank | null} */
 export const rankNumbered = (data, number) => data.ranks.find((rank) => rank.rank === number) ?? null;
 
-/** The figure in which that leak shows. @type {(data: Data, leak?: Leak) => number} */
-export function figureFor(data, leak) {
-  const wanted = leak && memoryOf(leak.kind) === "device" ? "device" : "resident";
-  return Math.max(
-    0,
-    data.figures.findIndex(({ name }) => name === wanted),
-  );
+/**
+ * The figure and the kind of memory in which that leak shows.
+ * @type {(data: Data, leak?: Pick<Leak, "kind" | "is_on_device">) => Pick<Choice, "figure" | "memory">}
+ */
+export function viewOfLeak(data, leak) {
+  const figure = data.figures.findIndex(({ name }) => name === (leak?.is_on_device ? "device" : "resident"));
+  return { figure: Math.max(0, figure), memory: memoryOf(leak?.kind ?? "") };
 }
+
+/** The chosen range, in order and within the job. @type {(data: Data, choice: Choice) => number[]} */
+export const spanOf = (data, choice) =>
+  choice.range.map((seconds) => Math.max(0, Math.min(data.job.duration_s, seconds))).sort(d3.ascending);
+
+/** @param {Data} data */
+export const allRanksText = (data) => data.some_ranks || "all ranks";
 
 /** NaN where there is no value. @param {PackedCurve} packed */
 export function unpackCurve(packed) {
@@ -51,6 +58,20 @@ export function sumByNode(data, curves) {
   curves.forEach((curve, index) => {
     const sum = sums[data.ranks[index].node];
     curve.forEach((value, cell) => (sum[cell] = Number.isNaN(value) ? sum[cell] : (sum[cell] || 0) + value));
+  });
+  return sums;
+}
+
+/**
+ * The ranks may reach their highest in a cell at different moments, so the node's own peak bounds their sum.
+ * @type {(data: Data, sums: Float32Array[]) => Float32Array[]}
+ */
+export function withPeaksOfNodes(data, sums) {
+  data.nodes.forEach(({ peak, peak_at_s, is_whole }, index) => {
+    if (peak === null) return;
+    const sum = (sums[index] = sums[index].map((value) => Math.min(value, peak)));
+    const cell = Math.floor((Math.max(0, peak_at_s) / data.job.duration_s) * sum.length) || 0;
+    if (is_whole) sum[Math.min(cell, sum.length - 1)] = peak;
   });
   return sums;
 }
@@ -116,10 +137,16 @@ export const rankInFocus = (data, choice) => choice.rank ?? rankNumbered(data, d
 export function valuesByStack(data, choice) {
   const holdings = choice.rank ?? data.all;
   if (choice.mode === "growth") {
+    const [fromS, toS] = spanOf(data, choice);
     const growth = (/** @type {PackedCurve} */ packed) => {
       const levels = unpackCurve(packed);
-      const [from, to] = choice.range.map((s) => levels[Math.round((s / data.job.duration_s) * (levels.length - 1))]);
-      return Math.round(to - from);
+      const steps = levels.length - 2;
+      // Rounded up, so that a range which begins after start-up has none of that.
+      const at = (/** @type {number} */ s) => levels[Math.ceil((s / data.job.duration_s) * steps)];
+      // What is freed on the way out has still grown.
+      const teardownS = holdings.teardown_s ?? Infinity;
+      const reachesEnd = fromS < teardownS && toS + data.job.duration_s / steps >= teardownS;
+      return Math.round(Math.max(at(toS), reachesEnd ? levels[levels.length - 1] : 0) - at(fromS));
     };
     return holdings.history?.map(([stack, packed]) => [stack, growth(packed)]) ?? null;
   }

@@ -10,13 +10,14 @@ import {
   timeScale,
   valueText,
 } from "./chart.js";
-import { byId, make, numberCell } from "./dom.js";
+import { byId, make, tableOf } from "./dom.js";
 import { rankInFocus, unpackCurve } from "./model.js";
+import { timeText } from "./text.js";
 
 const PANEL_HEIGHT = 150;
 
-/** @type {(holder: HTMLElement, chart: import("./types").Chart, durationS: number) => void} */
-function drawPanel(holder, { lines, scale, unit }, durationS) {
+/** @type {(holder: HTMLElement, reading: HTMLElement, chart: import("./types").Chart, durationS: number) => void} */
+function drawPanel(holder, reading, { lines, scale, unit }, durationS) {
   const layer = drawingIn(holder, PANEL_HEIGHT);
   const x = timeScale(holder, durationS);
   const y = d3
@@ -25,32 +26,34 @@ function drawPanel(holder, { lines, scale, unit }, durationS) {
     .range([PANEL_HEIGHT - MARGIN.bottom, 8]);
   drawValueAxis(layer, x, y, unit);
   drawTimeAxis(layer, x, y(0));
-  lines.forEach(({ curve }, index) => {
-    const values = unpackCurve(curve).map((value) => value * scale);
-    drawCurve(layer, values, cellScale(x, durationS, values.length), y, `series-${index}`);
-  });
-}
-
-/** @param {string[][]} rows */
-function panelTable([headings, ...rows]) {
-  const head = headings.map((text, column) => make("th", { scope: "col", class: column ? "number" : "" }, text));
-  const body = rows.map(([name, ...figures]) => make("tr", {}, make("td", {}, name), ...figures.map(numberCell)));
-  return make(
-    "div",
-    { class: "scrolls" },
-    make("table", {}, make("thead", {}, make("tr", {}, ...head)), make("tbody", {}, ...body)),
+  const curves = lines.map(({ curve }) => unpackCurve(curve).map((value) => value * scale));
+  curves.forEach((values, index) =>
+    drawCurve(layer, values, cellScale(x, durationS, values.length), y, `series-${index}`),
   );
+  holder.onmouseleave = () => (reading.textContent = "");
+  holder.onmousemove = (event) => {
+    const timeS = x.invert(event.clientX - holder.getBoundingClientRect().left);
+    const known = lines.flatMap(({ label }, index) => {
+      const value = curves[index][Math.floor((timeS / durationS) * curves[index].length)];
+      return value >= 0 ? [`${label} ${valueText(value, unit)}`] : [];
+    });
+    reading.textContent = known.length ? `At ${timeText(timeS)}: ${known.join(", ")}` : "";
+  };
 }
 
 /** @type {(holder: HTMLElement, panel: import("./types").Panel, durationS: number) => void} */
 function addPanel(holder, { title, chart, table }, durationS) {
-  const figure = holder.appendChild(make("figure", {}, make("h3", {}, title), table ? panelTable(table) : ""));
-  if (!chart) return;
-  drawPanel(figure.appendChild(make("div", { class: "chart", role: "img", "aria-label": title })), chart, durationS);
-  const keys = chart.lines.map(({ label, curve }, index) =>
-    make("span", {}, lineSample(`series-${index}`), `${label}, up to ${valueText(curve[0] * chart.scale, chart.unit)}`),
+  const figure = holder.appendChild(
+    make("figure", { class: table ? "whole" : "" }, make("h3", {}, title), table ? tableOf(table, "l") : ""),
   );
-  figure.append(make("figcaption", { class: "legend" }, ...keys));
+  if (!chart) return;
+  const drawing = make("div", { class: "chart", role: "img", "aria-label": title });
+  const reading = make("p", { class: "note reading" });
+  const keys = chart.lines.map(({ label, figures }, index) =>
+    make("span", {}, lineSample(`series-${index}`), `${label}, ${figures}`),
+  );
+  figure.append(drawing, reading, make("figcaption", { class: "legend" }, ...keys));
+  drawPanel(drawing, reading, chart, durationS);
 }
 
 /** @type {import("./types").Part} */
@@ -61,10 +64,10 @@ export function panelsPart(data) {
     for (const group of ["devices", "telemetry"]) {
       const all = data.panels.filter((panel) => panel.group === group);
       const panels = all.filter((panel) => panel.host === host && (panel.rank === null || panel.rank === rank?.rank));
-      panels.sort((a, b) => Number("table" in a) - Number("table" in b));
+      if (group === "telemetry") panels.sort((a, b) => Number("table" in a) - Number("table" in b));
       byId(group).hidden = all.length === 0;
       byId(`${group}-note`).textContent = panels.length
-        ? `On ${host}.${data.ranks.length > 1 ? " Choose a rank to see its own." : ""}`
+        ? `On ${host}. A curve of a rate or a share has its mean in each step of time, so a brief burst is higher.${data.ranks.length > 1 ? " Choose a rank to see its own." : ""}`
         : `This page has none for ${host}. memtrace report --ranks LIST --html shows all that some ranks have.`;
       byId(`${group}-panels`).replaceChildren();
       for (const panel of panels) addPanel(byId(`${group}-panels`), panel, data.job.duration_s);

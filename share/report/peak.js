@@ -8,7 +8,13 @@ const NODES_LISTED = 8;
 /** @type {(label: string, share: number, text: string) => HTMLElement} */
 function barRow(label, share, text) {
   const bar = make("div", { class: "bar" }, make("div", { style: `width: ${100 * Math.min(share, 1)}%` }));
-  return make("tr", {}, make("th", { scope: "row" }, label), make("td", { class: "wide" }, bar), numberCell(text));
+  return make(
+    "tr",
+    {},
+    make("th", { scope: "row", title: label }, label),
+    make("td", { class: "wide" }, bar),
+    numberCell(text),
+  );
 }
 
 /** @type {import("./types").Part} */
@@ -20,6 +26,7 @@ export function peakPart(data) {
     const rank = rankInFocus(data, choice);
     if (!rank) return;
     const parts = data.parts.map((label, index) => ({ label, bytes: rank.parts?.[index] ?? 0 }));
+    const own = rank.own_is_apart ? parts.pop() : undefined;
     const total = d3.sum(parts, ({ bytes }) => bytes);
     const listed = parts.filter(({ bytes }) => bytes > 0).sort((a, b) => b.bytes - a.bytes);
     const when = rank.peak === null ? "" : ` at ${timeText(rank.peak_at_s)}`;
@@ -29,11 +36,21 @@ export function peakPart(data) {
       listed.map(({ label, bytes }) => barRow(label, bytes / total, sizeText(bytes))),
     );
     byId("parts-note").textContent = rank.parts
-      ? `Resident memory at the nearest reading, ${sizeText(total)} in all.`
+      ? `Resident memory, ${sizeText(total)} in all.${own?.bytes ? ` No part of the need: ${sizeText(own.bytes)} of ${own.label}.` : ""}`
       : "Its parts are unknown: they were never read.";
 
-    const own = data.nodes[rank.node];
-    const shown = [own, ...nodes.filter((node) => node !== own).slice(0, NODES_LISTED - 1)];
+    byId("owners").hidden = rank.owners?.length === 0;
+    byId("owners-title").textContent = `The largest owners of rank ${rank.rank}'s peak`;
+    byId("owners-note").textContent = rank.owners ? "" : `memtrace peak --ranks ${rank.rank} shows them.`;
+    refill(
+      byId("owner-rows"),
+      (rank.owners ?? []).map(([owner, place, bytes]) =>
+        barRow(place ? `${owner}: ${place}` : owner, bytes / total, sizeText(bytes)),
+      ),
+    );
+
+    const its = data.nodes[rank.node];
+    const shown = [its, ...nodes.filter((node) => node !== its).slice(0, NODES_LISTED - 1)];
     refill(
       byId("nodes"),
       shown.map(({ host, peak, limit }) =>
@@ -46,6 +63,7 @@ export function peakPart(data) {
     );
     const which =
       nodes.length > shown.length ? ` This rank's node, then the largest of ${countText(nodes.length)}.` : "";
-    byId("nodes-note").textContent = `The job's processes at one moment, shared pages once.${which}`;
+    byId("nodes-note").textContent =
+      `The job's processes at one moment, shared pages once.${which}${shown.every(({ is_whole }) => is_whole) ? "" : " That takes in the ranks that this page leaves out."}`;
   };
 }

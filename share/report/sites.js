@@ -1,6 +1,7 @@
 // The table of sites, which sorts by any column.
 import { byId, inputById, make, numberCell, refill, toggle } from "./dom.js";
-import { figuresOf, memoryOf } from "./model.js";
+import { ROOT_FRAME } from "./flame.js";
+import { allRanksText, figuresOf, memoryOf } from "./model.js";
 import { countText, estimateText, objectsText, sizeText } from "./text.js";
 
 /** @import { Data, Rank, Site } from "./types" */
@@ -15,6 +16,12 @@ const SITE_COLUMNS = [
   ["ranks", "Ranks", "number"],
   ["kind", "Kind", ""],
 ];
+
+/** A column, with a minus if it descends. */
+export const SITE_ORDERS = ["", ...SITE_COLUMNS.flatMap(([key]) => [key, `-${key}`])];
+
+/** @param {Site} site */
+const memoryOfSite = (site) => memoryOf(site.is_inside ? "pool" : site.kind);
 
 /** The page holds no errors for one rank, so NaN stands for one that is not 0. @type {(data: Data, rank: Rank) => Site[]} */
 function sitesOfRank(data, rank) {
@@ -44,32 +51,34 @@ function figureCell(site, key) {
 export function sitesPart(data, choose) {
   byId("sites").hidden = data.sites.length === 0;
   const [withMpi, showAll] = ["with-mpi", "all-sites"].map(inputById);
-  for (const input of [withMpi, showAll]) input.addEventListener("change", () => choose({}));
-  /** @type {{ key: keyof Site, isDescending: boolean }} */
-  let sorting = { key: "at_peak", isDescending: true };
+  withMpi.addEventListener("change", () => choose({ withMpi: withMpi.checked }));
+  showAll.addEventListener("change", () => choose({ allSites: showAll.checked }));
 
-  const headings = () =>
+  /** @type {(sortedBy: string, isDescending: boolean) => HTMLElement[]} */
+  const headings = (sortedBy, isDescending) =>
     SITE_COLUMNS.map(([key, label, style]) => {
-      const isSorted = key === sorting.key;
+      const isSorted = key === sortedBy;
       const button = make("button", { id: `sort-${key}`, type: "button" }, label);
-      button.addEventListener("click", () => {
-        sorting = { key, isDescending: isSorted ? !sorting.isDescending : style === "number" };
-        choose({});
-      });
-      const order = !isSorted ? "none" : sorting.isDescending ? "descending" : "ascending";
+      const descends = isSorted ? !isDescending : style === "number";
+      button.addEventListener("click", () => choose({ order: descends ? `-${key}` : key }));
+      const order = !isSorted ? "none" : isDescending ? "descending" : "ascending";
       return make("th", { scope: "col", class: style, "aria-sort": order }, button);
     });
 
   return (choice) => {
-    const { key, isDescending } = sorting;
+    [withMpi.checked, showAll.checked] = [choice.withMpi, choice.allSites];
+    const key = /** @type {keyof Site} */ (choice.order.replace("-", "") || "at_peak");
+    const isDescending = choice.order !== key;
+    // Until the reader sorts them, those of the kind that the stacks show come first.
+    const isLater = (/** @type {Site} */ site) => Number(!choice.order && memoryOfSite(site) !== choice.memory);
     const sites = (choice.rank ? sitesOfRank(data, choice.rank) : data.sites)
-      .filter((site) => withMpi.checked || !site.is_mpi || site.id === choice.site)
-      .sort((a, b) => (isDescending ? d3.descending : d3.ascending)(a[key], b[key]));
-    const shown = sites.filter((site, place) => showAll.checked || place < SITES_AT_FIRST || site.id === choice.site);
+      .filter((site) => choice.withMpi || !site.is_mpi || site.id === choice.site)
+      .sort((a, b) => isLater(a) - isLater(b) || (isDescending ? d3.descending : d3.ascending)(a[key], b[key]));
+    const shown = sites.filter((site, place) => choice.allSites || place < SITES_AT_FIRST || site.id === choice.site);
     const rows = shown.map((site) => {
       const isChosen = site.id === choice.site;
       const onPress = () =>
-        choose({ site: isChosen ? null : site.id, memory: memoryOf(site.is_inside ? "pool" : site.kind) });
+        choose({ site: isChosen ? null : site.id, memory: memoryOfSite(site), zoom: ROOT_FRAME, search: "" });
       const name = toggle(`site-${site.id}`, isChosen, onPress, site.name);
       return make(
         "tr",
@@ -82,10 +91,12 @@ export function sitesPart(data, choose) {
         make("td", {}, site.kind),
       );
     });
-    refill(byId("site-headings"), headings());
+    refill(byId("site-headings"), headings(key, isDescending));
     refill(byId("site-rows"), rows);
     byId("sites-note").textContent = [
-      choice.rank ? `Bytes requested by rank ${choice.rank.rank}.` : "Bytes requested, summed over ranks.",
+      choice.rank
+        ? `Bytes requested by rank ${choice.rank.rank}.`
+        : `Bytes requested, summed over ${allRanksText(data)}.`,
       choice.rank && !choice.rank.is_whole ? "Only its largest stacks are counted." : "",
       shown.length < sites.length ? `${shown.length} of ${countText(sites.length)} are listed.` : "",
       data.sites.length < data.sites_found ? `The job has ${countText(data.sites_found)}; these are the largest.` : "",

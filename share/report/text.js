@@ -32,10 +32,5 @@ export function estimateText(value, error, text) {
   return `${text(value)} ±${Math.max(1, Math.round((100 * error) / value))}%`;
 }
 
-/** @param {import("./types").Leak} leak */
-export function rateText(leak) {
-  const counts = leak.kind === "mpi_object";
-  const perSecond = counts ? leak.count_per_s : leak.bytes_per_s / 1024;
-  const [seconds, unit] = perSecond >= 10 ? [1, "s"] : perSecond >= 0.2 ? [60, "min"] : [3600, "h"];
-  return `+${counts ? objectsText(leak.count_per_s * seconds) : sizeText(leak.bytes_per_s * seconds)}/${unit}`;
-}
+/** @param {number} unixS */
+export const dateText = (unixS) => new Date(unixS * 1000).toISOString().slice(0, 16).replace("T", " ");

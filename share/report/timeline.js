@@ -10,7 +10,7 @@ import {
   timeScale,
 } from "./chart.js";
 import { byId, inputById, make, refill, toggle } from "./dom.js";
-import { bandOf, curvesOf, leakRate, memoryOf, rankNumbered, remembered, sumByNode } from "./model.js";
+import { bandOf, curvesOf, leakRate, rankNumbered, remembered, spanOf, sumByNode, withPeaksOfNodes } from "./model.js";
 import { drawRegions } from "./regions.js";
 import { countText, sizeText, timeText } from "./text.js";
 
@@ -32,22 +32,21 @@ export const FIGURE_NAMES = {
  */
 function projectionOf(data, choice, curves) {
   const leak = choice.leak ?? data.leaks[0];
-  if (!leak || leak.seconds_to_limit === null || leak.bytes_per_s <= 0) return null;
-  if ((memoryOf(leak.kind) === "device") !== (data.figures[choice.figure].name === "device")) return null;
+  if (!leak || leak.seconds_to_limit === null || data.ran_out) return null;
+  if (leak.is_on_device !== (data.figures[choice.figure].name === "device")) return null;
   const rank = choice.rank ?? rankNumbered(data, leak.fastest);
   if (!rank) return null;
   const together = new Set(
     (choice.byNode ? data.ranks.filter(({ node }) => node === rank.node) : [rank]).map((each) => each.rank),
   );
   const perS = leakRate(leak, (number) => together.has(number));
-  // From the last cell before the teardown.
+  // As the forecast does, it goes on from the most that was held, whatever a teardown or a kill then freed.
   const index = choice.byNode ? rank.node : data.ranks.indexOf(rank);
   const curve = curves[index];
   const cellS = data.job.duration_s / curve.length;
-  let cell = Math.min(curve.length, Math.floor(data.job.judged_s[1] / cellS)) - 2;
-  while (cell > 0 && Number.isNaN(curve[cell])) cell--;
+  const cell = curve.lastIndexOf(d3.max(curve.subarray(Math.floor(leak.since_s / cellS))) ?? NaN);
   const label = `Projection: reaches ${leak.limit} in ${timeText(leak.seconds_to_limit)}`;
-  return perS > 0
+  return perS > 0 && cell >= 0
     ? { index, label, from: [(cell + 0.5) * cellS, curve[cell]], perS, seconds: leak.seconds_to_limit }
     : null;
 }
@@ -94,6 +93,19 @@ function drawMarks(layer, marks, x) {
   }
 }
 
+/** As bars along the time axis. @type {(layer: Layer, data: Data, x: Scale) => void} */
+function drawGaps(layer, data, x) {
+  for (const { from_s, to_s } of data.gaps) {
+    if (from_s === null) continue;
+    const left = x(Math.max(0, from_s));
+    const right = Math.max(left + 4, x(to_s ?? data.job.duration_s));
+    layer
+      .append("path")
+      .attr("class", "line gap")
+      .attr("d", `M${left},${TIMELINE_HEIGHT - MARGIN.bottom - 4}H${right}`);
+  }
+}
+
 /** @type {(layer: Layer, data: Data, choice: Choice, choose: Choose, x: Scale) => Layer} */
 function addBrush(layer, data, choice, choose, x) {
   const brush = d3.brushX().extent([
@@ -101,11 +113,12 @@ function addBrush(layer, data, choice, choose, x) {
     [x(data.job.duration_s), TIMELINE_HEIGHT - MARGIN.bottom],
   ]);
   const holder = layer.append("g").attr("class", "brush").call(brush);
-  if (choice.mode === "growth") holder.call(brush.move, [x(choice.range[0]), x(choice.range[1])]);
+  const [fromS, toS] = spanOf(data, choice);
+  if (choice.mode === "growth") holder.call(brush.move, [x(fromS), x(toS)]);
   brush.on("end", () => {
     const pixels = d3.event.selection;
-    const range = pixels ? [x.invert(pixels[0]), x.invert(pixels[1])] : data.job.judged_s;
-    choose({ range: [range[0], range[1]], mode: pixels ? "growth" : choice.mode });
+    const at = (/** @type {number} */ end) => Number(x.invert(pixels[end]).toPrecision(4));
+    choose(pixels ? { range: [at(0), at(1)], mode: "growth" } : { range: data.job.judged_s });
   });
   return holder;
 }
@@ -123,14 +136,17 @@ export function timelinePart(data, choose) {
   nodesInput.addEventListener("change", () => choose({ byNode: nodesInput.checked }));
   // The limit is a node's, so only a node's line meets it.
   limitInput.addEventListener("change", () => choose({ toLimit: limitInput.checked, byNode: limitInput.checked }));
-  const nodeCurves = remembered((/** @type {Float32Array[]} */ curves) => sumByNode(data, curves));
+  const nodeCurves = remembered((/** @type {Data["figures"][number]} */ figure) => {
+    const sums = sumByNode(data, curvesOf(figure));
+    return figure.name === "resident" ? withPeaksOfNodes(data, sums) : sums;
+  });
   const bands = remembered(bandOf);
 
   return (choice) => {
     figureInput.value = String(choice.figure);
-    nodesInput.checked = choice.byNode;
+    [nodesInput.checked, limitInput.checked] = [choice.byNode, choice.toLimit];
     const figure = data.figures[choice.figure];
-    const curves = choice.byNode ? nodeCurves(curvesOf(figure)) : curvesOf(figure);
+    const curves = choice.byNode ? nodeCurves(figure) : curvesOf(figure);
     const { apart, band } = bands(curves);
     const chosen = !choice.rank ? -1 : choice.byNode ? choice.rank.node : data.ranks.indexOf(choice.rank);
     const projection = projectionOf(data, choice, curves);
@@ -159,6 +175,7 @@ export function timelinePart(data, choose) {
     const at = cellScale(x, durationS, curves[0].length);
     drawValueAxis(layer, x, y, "bytes");
     drawTimeAxis(layer, x, y(0));
+    drawGaps(layer, data, x);
     drawMarks(layer, data.marks, x);
     drawRegions(data, choice, x);
     if (band) drawBand(layer, band, at, y);
@@ -190,15 +207,23 @@ export function timelinePart(data, choose) {
 
     const key = (/** @type {string} */ style, /** @type {string} */ label) =>
       make("span", {}, lineSample(style), label);
+    const peakOf = (/** @type {number} */ index) => {
+      if (figure.name !== "resident") return `, up to ${sizeText(d3.max(curves[index]) ?? null)}`;
+      const { peak } = (choice.byNode ? data.nodes : data.ranks)[index];
+      return choice.byNode && !data.nodes[index].is_whole
+        ? `, this page's ranks only: its peak of ${sizeText(peak)} is of all`
+        : `, peak ${sizeText(peak)}`;
+    };
     const rest = `${countText(curves.length - apart.length)}${apart.length ? " other" : ""} ${choice.byNode ? "nodes" : "ranks"}`;
     refill(byId("legend"), [
       ...lines.map(({ index, label, style }) => {
         const rank = choice.byNode ? data.ranks.find(({ node }) => node === index) : data.ranks[index];
         const onPress = () => choose({ rank: index === chosen ? null : rank });
-        return toggle(`line-${index}`, index === chosen, onPress, lineSample(style), label);
+        return toggle(`line-${index}`, index === chosen, onPress, lineSample(style), label + peakOf(index));
       }),
       band ? key("median", `Median, quartiles and range of ${rest}`) : "",
       projection ? key("projection", projection.label) : "",
+      data.gaps.some(({ from_s }) => from_s !== null) ? key("gap", "A gap in the data") : "",
       limit === undefined
         ? ""
         : key("limit", `Node's limit, ${sizeText(limit)}${showsLimit ? "" : ", above the chart"}`),

@@ -9,8 +9,9 @@ export interface Holdings {
   is_whole: boolean;
   /** Four numbers for each stack: its index, at the peak, at the end, and allocations. */
   rows: number[];
-  /** Stacks, with their levels at equal steps from 0 to the end. Null if the page had no room for them. */
+  /** Stacks, with their levels at equal steps from 0 to the end, then before the teardown. Null if there was no room. */
   history: [number, PackedCurve][] | null;
+  teardown_s?: number;
 }
 
 export interface Rank extends Holdings {
@@ -21,6 +22,10 @@ export interface Rank extends Holdings {
   end: string;
   /** In the order of Data.parts. */
   parts: number[] | null;
+  /** The last of them, memtrace's own, is no part of its peak. */
+  own_is_apart: boolean;
+  /** What each is, its site, and its bytes. Only some ranks have them. */
+  owners?: [string, string, number][];
 }
 
 export interface Leak {
@@ -32,13 +37,17 @@ export interface Leak {
   rates: number[];
   where: string;
   fastest: number;
-  bytes_per_s: number;
-  count_per_s: number;
-  live: number;
+  is_on_device: boolean;
+  rate: string;
+  live: string;
+  since_s: number;
+  /** Lost or held, and by what. */
+  state: string;
   confidence: string;
   seconds_to_limit: number | null;
   limit: string;
-  note: string;
+  /** All that `memtrace leaks` says of it. */
+  text: string;
 }
 
 export interface Figures {
@@ -66,7 +75,7 @@ export interface Chart {
   unit: string;
   /** What one step of its curves is in that unit. */
   scale: number;
-  lines: { label: string; curve: PackedCurve }[];
+  lines: { label: string; figures: string; curve: PackedCurve }[];
 }
 
 /** A small chart or a table, of a rank or else of its node. */
@@ -92,12 +101,22 @@ export interface Data {
     /** The time between start-up and teardown. */
     judged_s: [number, number];
     tags: Record<string, string>;
-    warnings: string[];
   };
   verdict: { kind: "oom" | "failed" | "leak" | "clear" | "unknown"; title: string; details: string }[];
+  /** What `memtrace peak` begins with. */
+  need: string;
+  ran_out: boolean;
+  ran_out_on_device: boolean;
+  /** A sentence and a phrase for the page's ranks. Both are empty if it has all. */
+  scope: string;
+  some_ranks: string;
+  gaps: { text: string; from_s: number | null; to_s: number | null }[];
+  warnings: string[];
+  sections: { id: string; title: string; text: string }[];
   leaks: Leak[];
   leaks_found: number;
-  nodes: { host: string; peak: number | null; limit: number | null }[];
+  /** A node is whole if the page has all of its ranks. */
+  nodes: { host: string; peak: number | null; peak_at_s: number; is_whole: boolean; limit: number | null }[];
   ranks: Rank[];
   median_rank: number | null;
   largest_rank: number | null;
@@ -130,11 +149,49 @@ export interface Choice {
   figure: number;
   byNode: boolean;
   toLimit: boolean;
+  /** As it was typed, so in either order. */
   range: [number, number];
   mode: string;
   memory: string;
+  /** An index into Data.frames. */
+  zoom: number;
+  search: string;
+  order: string;
+  withMpi: boolean;
+  allSites: boolean;
 }
 
-export type Choose = (change: Partial<Choice>) => void;
+/** How a part of a choice stands in the page's address. `read` gives nothing for a text that means nothing. */
+export interface Field<Value> {
+  write: (value: Value) => string;
+  read: (text: string) => Value | undefined;
+}
+export type Fields<Whole> = { [Name in keyof Whole]: Field<Whole[Name]> };
+
+export type Choose = (change: Partial<Choice>, isStep?: boolean) => void;
 /** Makes one part of the page, and returns what draws it for a choice. */
 export type Part = (data: Data, choose: Choose) => (choice: Choice) => void;
+
+/** One job among many. */
+export interface Run {
+  file: string;
+  tags: string;
+  started_unix_s: number;
+  verdict: "ok" | "leak" | "oom" | "incomplete";
+  peak: number;
+  requested: number | null;
+  /** Where it ran out or leaks. */
+  site: string;
+  /** What moved its peak, if that moved. */
+  move: string;
+}
+
+/** The data of the page of many jobs. */
+export interface Jobs {
+  headline: string;
+  /** Those of the text. The first of its rows is its headings. */
+  tables: { id: string; title: string; alignment: string; rows: string[][]; left_out: number; note: string }[];
+  programs: { name: string; runs: Run[] }[];
+  /** Asked and used, for each row of the table with that id. */
+  bars: Record<string, [number, number][]>;
+}

@@ -1,5 +1,6 @@
 """The HTML report, the exports and `top`, on a large simulated job."""
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import h5py
 import numpy
-from setting import COMMAND, GENERATOR, HERE, MIB
+from setting import BUILD, COMMAND, GENERATOR, HERE, MEMTRACE, MIB, PROGRAMS, say
 
 ACTIONS = {
     "choose a leak": "document.querySelector('#leak-0').click()",
@@ -92,4 +93,30 @@ def viewing(ranks=10_000):
     page(ranks)
 
 
-PARTS = [viewing]
+def copies(source, folder, count):
+    os.mkdir(folder)
+    for number in range(count):
+        os.link(source, f"{folder}/{number}.h5")
+
+
+def many_jobs(counts=(1000, 10_000)):
+    """Links to one real job's file. Each is read and analysed anew."""
+    jobs = {
+        "1 rank": [*MEMTRACE, PROGRAMS / "known", "functions"],
+        "4 MPI ranks with a leak": ["mpirun", "-n", "4", *MEMTRACE, BUILD / "examples/halo_leak"],
+    }
+    outputs = ["--json", "--csv", "jobs.csv", "--html", "jobs.html", "--prometheus", "jobs.prom"]
+    for name, command in jobs.items():
+        subprocess.run(command, check=True, capture_output=True)
+        for count in counts:
+            copies("bench.h5", "runs", count)
+            began = time.perf_counter()
+            seconds, peak = cost("jobs", "runs", *outputs)
+            wall = time.perf_counter() - began
+            cores = min(8, len(os.sched_getaffinity(0)))
+            figures = f"{wall:.1f} s on {cores} cores, {seconds:.1f} CPU-s, largest process {peak / MIB:.0f} MiB"
+            say(f"jobs, {count:,} files of {name}", figures, "30 s and 500 MiB for 10,000")
+            shutil.rmtree("runs")
+
+
+PARTS = [viewing, many_jobs]

@@ -12,14 +12,17 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 
 
 class Browser(webdriver.Chrome):
-    def open(self, page, width=1200, height=900, theme="light"):
+    def open(self, page, width=1200, height=900, theme="light", view=""):
         self.resize(width, height)
         self.execute_cdp_cmd(
             "Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": theme}]}
         )
         self.get("about:blank")
         self.complaints()
-        self.get(Path(page).resolve().as_uri())
+        self.get(Path(page).resolve().as_uri() + view)
+        self.until_drawn()
+
+    def until_drawn(self):
         self.until(lambda: not self.all("#waiting") or "cut short in copying, or" in self.text("#waiting"))
 
     def resize(self, width, height):
@@ -50,7 +53,9 @@ class Browser(webdriver.Chrome):
         """What the console has shown, and all that was requested but the page itself, since the last call."""
         events = [json.loads(entry["message"])["message"] for entry in self.get_log("performance")]
         urls = [event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"]
-        return self.get_log("browser") + [url for url in urls if url not in (self.current_url, "data:,")]
+        return self.get_log("browser") + [
+            url for url in urls if url not in (self.current_url.partition("#")[0], "data:,")
+        ]
 
 
 @contextlib.contextmanager

@@ -22,6 +22,7 @@ from harness import (
     wait_until,
 )
 from own_kernel import on_own_kernel
+from viewing import exported
 
 ARRAYS = PROGRAMS / "arrays"
 
@@ -88,7 +89,10 @@ def test_only_arrays_with_the_same_contents_on_every_rank_are_replicated() -> No
     ]
     assert peak["replicated"][0]["saving"] == 12 * MIB and peak["saving"] == pytest.approx(18 * MIB, rel=0.01)
     assert [array["label"] for array in peak["zeros"]] == ["zeros"]
-    assert "One copy for each node would save 18.0 MiB" in show("peak")
+    assert "One copy for each node would save 18.0 MiB" in show("peak") and "would save 18.0 MiB" in show("top")
+    assert [(row["label"], int(row["saving_bytes"])) for row in exported("replicas") if row["contents"] == "alike"] == [
+        (array["label"], array["saving"]) for array in peak["replicated"]
+    ]
     # What no other rank can hold is never read in full.
     arrays = read_whole()["arrays"]
     assert set(arrays[arrays["name"] == b"field"]["whole_hash"]) == {-1}

@@ -1,5 +1,4 @@
 """`memtrace export`: each format is read by its own reader, and its totals are the JSON's."""
-import csv
 import gzip
 import json
 import os
@@ -8,20 +7,16 @@ import signal
 import subprocess
 from pathlib import Path
 
+import h5py
 import pytest
-from harness import MEMTRACE, MIB, MPI_C, OUTPUT, SOURCE, Report, on_two_hosts, profile, run
-from viewing import DEVICE_PEAK, NAMES, SHOWN_NAMES, device_job, gauge, leaking_job, loaded_job, total
+from harness import MEMTRACE, MIB, MPI_C, OUTPUT, SOURCE, Report, ask, on_two_hosts, profile, run
+from viewing import DEVICE_PEAK, NAMES, SHOWN_NAMES, device_job, gauge, leaking_job, loaded_job, table, total
 
 FILE_FORMATS = ["perfetto", "pprof", "folded", "massif"]
 
 
 def export(form, *options, to="out", **expected):
     return run(MEMTRACE, "export", OUTPUT, "--format", form, "-o", to, *options, **expected)
-
-
-def table(name):
-    with open(f"out/{name}.csv", newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file, strict=True))
 
 
 def column_sum(rows, name):
@@ -55,6 +50,27 @@ def test_csv_tables_are_tidy_and_add_up_to_the_json():
     heap = [int(row["max_bytes"]) for row in table("timeline") if (row["rank"], row["figure"]) == ("2", "heap")]
     assert max(heap) == pytest.approx(report.ranks[2]["peak"]["heap"], rel=0.02)
     assert [row["name"] for row in table("events") if row["rank"] == "3"] == [NAMES[0], "done"]
+
+
+def test_ages_owners_and_gaps_are_in_the_tables_and_the_trace():
+    (leak,) = leaking_job()["leaks"]
+    with h5py.File(OUTPUT, "r+") as file:
+        ranks = file["ranks"][:]
+        ranks["whole"][1] = 0
+        file["ranks"][:] = ranks
+    (gap,) = Report()["gaps"]
+    assert gap["text"] in export("csv").stderr and f"Gap: {gap['text']}" in run(MEMTRACE, "top", OUTPUT).stdout
+    assert [(row["kind"], row["rank"], row["text"]) for row in table("gaps")] == [("rank_lost", "1", gap["text"])]
+    assert (float(table("leaks")[0]["since_s"]), table("job")[0]["leak_verdict"]) == (
+        pytest.approx(leak["since_s"]),
+        "leak",
+    )
+    assert [(row["owner"], int(row["resident_bytes"])) for row in table("owners") if row["rank"] == "2"] == [
+        (owner["owner"], owner["resident"]) for owner in ask("peak")["ranks"][2]["owners"]
+    ]
+    spans = {event["args"].get("event"): event for event in json.loads(export("perfetto", to="-").stdout)}
+    assert spans["gap"]["args"]["text"] == gap["text"] and spans["leak"]["name"].startswith("keep_halo")
+    assert spans["leak"]["ts"] / 1e6 == pytest.approx(leak["since_s"], abs=1e-5)
 
 
 def test_no_csv_cell_is_a_formula_even_where_semicolons_part_the_cells():

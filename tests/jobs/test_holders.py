@@ -28,6 +28,7 @@ from harness import (
     run,
     show,
 )
+from viewing import exported
 
 HOLDERS = PROGRAMS / "holders"
 TEXT = (SOURCE / "tests/programs/holders.cpp").read_text()
@@ -74,6 +75,11 @@ def test_of_two_lines_that_grow_alike_one_is_lost_and_one_is_held_by_a_global():
     leaks = by_function(profile("--holders", EXAMPLES / "lost_or_held")["leaks"])
     assert (leaks["make_scratch"]["state"], names(leaks["make_scratch"])) == ("lost", [])
     assert (leaks["make_field"]["state"], names(leaks["make_field"])) == ("held", ["std::vector", "history"])
+    assert {row["function"]: row["state"] for row in exported("leaks")} == {
+        name: leak["state"] for name, leak in leaks.items()
+    }
+    assert exported("holders")[-1]["name"] == "history"
+    assert re.search(r"since [\d.]+ m?s, (lost|held by the global `history`)", show("top"))
     # The wait for the scan is no lull in their growth.
     assert ask("leaks")["window_s"][1] <= leaks["make_scratch"]["scan"]["time_s"]
 

@@ -5,9 +5,28 @@ from pathlib import Path
 import h5py
 import pytest
 from browser import chromium
-from harness import BUILD, KNOWN, MEMTRACE, MIB, OUTPUT, PROGRAMS, Report, ask, memtrace, on_two_hosts, profile, run
+from harness import (
+    BUILD,
+    EXAMPLES,
+    KNOWN,
+    MEMTRACE,
+    MIB,
+    OUTPUT,
+    PROGRAMS,
+    Report,
+    Running,
+    ask,
+    go,
+    memtrace,
+    mpirun,
+    on_two_hosts,
+    profile,
+    run,
+    show,
+    wait_until,
+)
 from selenium.webdriver import ActionChains, Keys
-from viewing import NAMES, SHOWN_NAMES, device_job, gauge, leaking_job, loaded_job, total
+from viewing import NAMES, SHOWN_NAMES, device_job, gauge, leaking_job, loaded_job, many_jobs, slow_job, total
 
 PAGE = "job.html"
 
@@ -54,6 +73,41 @@ def figures(site):
     return [site["at_peak"], site["live"], site["allocations"]]
 
 
+def size(count):
+    """As the text words it."""
+    if count is None:
+        return "unknown"
+    value, unit = next(
+        (count / 1024**power, unit)
+        for power, unit in enumerate(["B", "KiB", "MiB", "GiB"])
+        if count < 1023.5 * 1024**power
+    )
+    return f"{value:.{int(value < 99.95 and unit != 'B')}f} {unit}"
+
+
+def words(browser, selector):
+    return " ".join(browser.text(selector).split())
+
+
+def cells(browser, selector):
+    script = (
+        "return [...document.querySelectorAll(arguments[0])].map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+    return browser.execute_script(script, selector + " tr")
+
+
+def heights(browser, selector):
+    """Of a line's points, above the foot of the timeline and as parts of its height."""
+    foot, top = 246, 18
+    return [
+        (foot - float(y)) / (foot - top) for y in re.findall(r",([\d.]+)", browser.one(selector).get_attribute("d"))
+    ]
+
+
+def type_into(browser, selector, text):
+    browser.one(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.BACKSPACE, text, Keys.TAB)
+
+
 def test_regions_are_bands_on_the_scale_of_the_timeline(browser):
     duration_s = profile(BUILD / "tests/frameworks/regions", "nested").job["duration_s"]
     view(browser)
@@ -67,6 +121,9 @@ def test_regions_are_bands_on_the_scale_of_the_timeline(browser):
     )
     assert solve["x"] == pytest.approx(whole["x"] + whole["width"] * band["from_s"] / duration_s, abs=2)
     assert solve["width"] == pytest.approx(whole["width"] * (band["to_s"] - band["from_s"]) / duration_s, abs=2)
+    assert words(browser, "[data-of=regions] pre") in show("report") and words(browser, "[data-of=way-up] pre") in show(
+        "peak"
+    )
 
 
 def test_the_verdict_comes_first_and_every_figure_is_the_jsons(browser):
@@ -88,6 +145,96 @@ def test_the_verdict_comes_first_and_every_figure_is_the_jsons(browser):
     parts = ask("peak")["ranks"][2]["parts"]
     assert "rank 2" in browser.text("#peak-title")
     assert browser.text("#parts tr") == f"live heap{parts['heap'] / MIB:.1f} MiB"
+
+    peak, (leak,) = ask("peak"), report["leaks"]
+    assert words(browser, "#need") in show("peak") and f"--mem={peak['recommended_mem'] // MIB}M" in browser.text(
+        "#need"
+    )
+    assert cells(browser, "#owner-rows")[0][2] == size(peak["ranks"][2]["owners"][0]["resident"])
+    rate, holds, since, limit = cells(browser, "#leak-rows")[0][2:6]
+    assert (rate, holds) == (f"+{size(leak['bytes_per_s'])}/s", size(leak["live"]))
+    assert f"since {since}" in leak["evidence"] and f"in about {limit}" in show("leaks")
+
+
+def test_a_nodes_curve_reaches_its_peak_and_no_further(browser):
+    (node,) = leaking_job()["nodes"]
+    view(browser, view="#toLimit=true&byNode=true")
+    assert f"{node['host']}, peak {size(node['peak'])}" in browser.text("#legend")
+    assert cells(browser, "#nodes")[0][2] == f"{size(node['peak'])} of 1.0 GiB"
+    (limit,) = heights(browser, "#timeline .limit")
+    assert max(heights(browser, "#timeline .series-0")) / limit == pytest.approx(node["peak"] / node["limit"], rel=1e-4)
+    view(browser, "--ranks", "0,1", view="#byNode=true")
+    assert f"this page's ranks only: its peak of {size(node['peak'])} is of all" in browser.text("#legend")
+
+
+def test_a_link_opens_the_same_view_and_back_undoes_a_step(browser):
+    def seen():
+        *ends, mode = [browser.one(name).get_property("value") for name in ("#from", "#to", "#mode")]
+        return browser.text("#showing"), list(map(float, ends)), mode, frames(browser), list(site_rows(browser))
+
+    leaking_job()
+    view(browser)
+    steps = [seen()]
+    for step in (
+        lambda: browser.click("#largest-rank"),
+        lambda: browser.pick("#mode", "growth"),
+        lambda: browser.one("#to").send_keys(Keys.CONTROL, "a", Keys.NULL, "2.5", Keys.TAB),
+        lambda: browser.click("#sort-live"),
+        lambda: browser.click("#flame button[title^=keep_halo]"),
+    ):
+        step()
+        steps.append(seen())
+    link = browser.current_url
+    assert "rank=2" in link and "zoom=" in link
+    browser.refresh()
+    browser.until_drawn()
+    for expected in reversed(steps[1:]):
+        browser.until(lambda: seen() == expected)
+        browser.back()
+    browser.until(lambda: seen() == steps[0])
+    browser.open(PAGE, view=link[link.index("#") :])
+    assert seen() == steps[-1]
+    browser.open(PAGE, view="#rank=9&range=x&zoom=1e9&mode=constructor&memory=__proto__&order=x")
+    assert seen() == steps[0]
+
+
+def test_a_range_stays_as_it_is_typed_and_a_leak_is_not_hidden_by_an_earlier_zoom(browser):
+    (leak,) = leaking_job()["leaks"]
+    view(browser, view="#mode=growth&range=0.5_1")
+    type_into(browser, "#from", "2")
+    assert [browser.one(end).get_property("value") for end in ("#from", "#to")] == ["2", "1"]
+    type_into(browser, "#to", "3.25")
+    assert [browser.one(end).get_property("value") for end in ("#from", "#to")] == ["2", "3.25"]
+    assert frame(browser, "keep_halo")[1] == pytest.approx(1.25 * leak["bytes_per_s"], rel=0.5)
+
+    browser.pick("#mode", "peak")
+    browser.click("#flame button[title^='größe']")
+    browser.click("#leak-0")
+    assert "zoom" not in browser.current_url and frame(browser, "keep_halo")[2] > frame(browser, "all")[2] / 2
+    assert words(browser, "#leak-text") in show("leaks") and leak["evidence"] in words(browser, "#leak-text")
+
+
+def test_the_page_of_a_leak_that_is_freed_or_killed_or_on_a_device(browser):
+    report = slow_job("freed")
+    view(browser, view=f"#mode=growth&range=0_{report.job['duration_s']}")
+    (leak,) = report["leaks"]
+    assert report.site("run_step")["live"] == 0 and frame(browser, "run_step")[1] == pytest.approx(
+        leak["live"], rel=0.1
+    )
+
+    (leak,) = slow_job("killed")["leaks"]
+    view(browser)
+    assert "killed by signal 9" in browser.text(".finding.failed h2") and "may need more" in browser.text("#need")
+    assert browser.text(".finding.failed pre").splitlines()[0] in show("oom")
+    assert heights(browser, "#timeline .projection")[0] == pytest.approx(max(heights(browser, "#timeline .series-0")))
+
+    report = slow_job("device")
+    view(browser)
+    assert browser.one("#memory").get_property("value") == "device" and "Requested on devices" in browser.text(
+        "#figure :checked"
+    )
+    assert frame(browser, "all")[1] == total(report, "at_peak", ["device"])
+    assert next(iter(site_rows(browser))) == report["leaks"][0]["site"]
 
 
 def test_names_from_the_program_stay_text(browser):
@@ -193,12 +340,20 @@ def test_an_out_of_memory_death_and_a_healthy_run_have_their_verdicts(browser):
     run(*memtrace("prlimit", f"--as={400 * MIB}", "--core=0", PROGRAMS / "resident", "refused", 8 * MIB), status=None)
     view(browser)
     assert re.match(r"Out of memory .* asked malloc for 8.0 MiB", browser.text(".finding.oom h2"))
+    assert words(browser, ".finding.oom pre").partition("by component")[2] in show("oom") and "Next:" in browser.text(
+        ".finding.oom"
+    )
+    assert words(browser, "#need strong") in show("peak")
     profile("--force", KNOWN, "functions")
     view(browser)
     assert "too short" in browser.text(".finding.unknown") and not browser.one("#by-rank").is_displayed()
     leaking_job()
     view(browser, "--ranks", "0,1,3")
-    assert browser.text(".finding.clear h2").startswith("All clear") and not browser.one("#leaks").is_displayed()
+    assert (
+        browser.text(".finding.clear h2").startswith("On ranks 0-1,3, nothing")
+        and not browser.one("#leaks").is_displayed()
+    )
+    assert "says nothing of rank 2" in browser.text("#scope") and "All" not in browser.text("#showing")
 
 
 def test_a_job_with_a_gap_is_not_called_clear(browser):
@@ -210,18 +365,38 @@ def test_a_job_with_a_gap_is_not_called_clear(browser):
     view(browser, "--ranks", "0,1,3")
     assert browser.text(".finding.unknown h2").startswith("Incomplete") and not browser.all(".finding.clear")
     assert "the data of rank 1 stops early" in browser.text(".finding.unknown pre")
+    view(browser)
+    (gap,) = Report()["gaps"]
+    assert browser.text("#warnings") == f"Gap: {gap['text']}." and len(browser.all("#timeline .gap")) == 1
 
 
 def test_devices_and_telemetry_are_shown_where_they_were_recorded(browser):
-    device_job()
+    report = device_job()
     view(browser)
+    table = browser.one("#devices .scrolls")
+    assert table.get_property("scrollWidth") <= table.get_property("clientWidth")
+    assert cells(browser, "#devices tbody")[0][5] == size(report["devices"][0]["unexplained"])
+    assert words(browser, "[data-of=copies] pre") in show("report") and size(
+        report["copies"][0]["bytes"]
+    ) in browser.text("[data-of=copies]")
     assert "ascend device 0024.0 MiB328 MiB16.0 GiB" in browser.text("#devices table")
     assert "rank 0, up to 328 MiB" in browser.text("#devices") and not browser.one("#telemetry").is_displayed()
     browser.pick("#memory", "device")
     assert frame(browser, "all")[1] == 28 * MIB
     Path(OUTPUT).unlink()
-    memory = gauge(loaded_job(), "memory")
+    report = loaded_job()
+    memory, written = gauge(report, "memory"), gauge(report, "io_written")
     view(browser)
+    chart = browser.one("#telemetry figure:has([aria-label^=Reads])")
+    assert (
+        f"all writes, up to {size(written['max'])}/s, mean {size(written['mean'])}/s, {size(written['total'])} in all"
+        in chart.text
+    )
+    browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", chart)
+    ActionChains(browser).move_to_element(browser.one("[aria-label^=Reads]")).perform()
+    assert "iB/s" in browser.text("[aria-label^=Reads] .grid") and re.search(
+        r"At .* all writes [\d.]+ \w+/s", chart.text
+    )
     assert f"RSS, up to {memory['max'] / MIB:.0f} MiB" in browser.text("#telemetry")
     assert "CPU of the node" in browser.text("#telemetry") and not browser.one("#devices").is_displayed()
     run(MEMTRACE, "system", "--force", "-o", OUTPUT, "--duration", "0.3")
@@ -229,6 +404,52 @@ def test_devices_and_telemetry_are_shown_where_they_were_recorded(browser):
     assert [section.get_attribute("id") for section in browser.all("section") if section.is_displayed()] == [
         "telemetry"
     ]
+
+
+def test_the_page_of_many_jobs_has_the_jsons_figures(browser):
+    many_jobs()
+    run(MEMTRACE, "-o", "runs/<b>.h5", "--tag", f"n={NAMES[0]}", KNOWN, "functions")
+    said = ask("jobs", "runs", "--html", PAGE)
+    browser.open(PAGE)
+    assert (
+        browser.text("#headline").startswith("46 jobs")
+        and not browser.all("b")
+        and NAMES[0] in browser.text("#of-groups")
+    )
+    assert cells(browser, "#of-leaks tbody")[0][:2] == ["40", size(said["leaks"][0]["live"])]
+    assert len(browser.all("#runs-chart .run.leak")) == 40 and len(browser.all("#of-programs .charge")) == 2
+    browser.click("#more-jobs")
+    assert {row[0]: (row[1], row[5]) for row in cells(browser, "#of-jobs tbody")} == {
+        job["file"]: (job["verdict"], size(job["peak"])) for job in said["jobs"]
+    }
+    browser.pick("#program", "1")
+    browser.one("#filter").send_keys("REFUSED.h5")
+    browser.refresh()
+    browser.until_drawn()
+    assert [row[0] for row in cells(browser, "#of-jobs tbody")] == ["runs/refused.h5"]
+    browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", browser.one("#runs-chart"))
+    ActionChains(browser).move_to_element(browser.one("#runs-chart .moved")).perform()
+    reading = browser.text("#runs-reading")
+    assert (
+        reading.startswith(f"runs/large.h5: peak {size(said['moves'][0]['after'])} of 2.0 GiB")
+        and "hold_heap" in reading
+    )
+
+
+@pytest.mark.full
+def test_holders_and_replicas_are_on_the_page(browser):
+    leaks = profile("--holders", EXAMPLES / "lost_or_held")["leaks"]
+    view(browser)
+    states = {"lost": "lost", "held": "held by the global `history`"}
+    assert [row[-1] for row in cells(browser, "#leak-rows")] == [states[leak["state"]] for leak in leaks]
+    Path(OUTPUT).unlink()
+    Path("part").touch()
+    job = Running(*mpirun(2, *memtrace(PROGRAMS / "arrays", "replicas")))
+    wait_until(lambda: Path(OUTPUT).exists() and ask("peak")["saving"], "replicas")
+    go()
+    job.wait()
+    view(browser)
+    assert f"would save {size(ask('peak')['saving'])}" in browser.text("[data-of=replicas]")
 
 
 def test_a_page_that_is_damaged_says_so(any_browser):

@@ -1,5 +1,6 @@
 """Memory that is not in a leaked allocation: its owner at the peak, and its cause if it grows."""
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -128,6 +129,7 @@ def test_filling_what_was_reserved_is_growth_at_its_line_or_symbol():
 def test_a_static_array_is_named_and_a_mapped_file_is_no_part_of_the_need():
     Path("train.bin").write_bytes(bytes(80 * MIB))
     job = hold_until(lambda rank: (rank["reclaimable"] or 0) > 78 * MIB, OWNERS, "unallocated")
+    assert re.search(r"Beside its sites, at its peak: [\d.]+ MiB static grid", show("top"))
     assert "static grid" in job.stderr and "unattributed" not in job.stderr
     result = ask("peak")
     assert [(site["kind"], site["label"], site["resident"], site["reclaimable"]) for site in result["sites"][:2]] == [

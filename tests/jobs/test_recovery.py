@@ -110,6 +110,8 @@ def test_danger_outlives_the_aggregator_and_oom_tells_the_dead_job_from_the_runn
         assert result["sites"][0]["line"] == result["recent_growth"][0]["line"] == TAKE
     text = node.say("oom", OUTPUT)
     assert "the data stops at the limit" in text and f"memtrace recover {OUTPUT}" in text
+    (row,) = node.ask("jobs")["jobs"]
+    assert (row["verdict"], row["collection"]) == ("oom", "dead") and "(dead)" in node.say("top", OUTPUT)
     assert "No leak" not in node.say("leaks", OUTPUT, "--check", status=3)
 
 

@@ -1,4 +1,5 @@
 """Regions from each source, and what a program was doing at its peak."""
+import gzip
 import json
 import signal
 import sys
@@ -8,6 +9,7 @@ import harness
 import pytest
 from harness import BUILD, MEMTRACE, MIB, OUTPUT, Report, Running, ask, go, memtrace, profile, read_whole, ready
 from harness import SOURCE, report_when, run, show
+from viewing import exported
 
 sys.path.append(str(SOURCE / "tests/suite"))
 import footprint  # noqa: E402
@@ -42,6 +44,11 @@ def test_nested_regions_have_their_calls_peak_and_net_and_the_peak_names_its_reg
     assert ask("peak")["region"] == ["solve", "fft"] and "It peaked in region solve / fft." in show("peak")
     assert "fft 3 48.0 MiB +3.0 MiB" in show("report") and "\x1b" not in show("report")
 
+    assert ("solve / fft", "3", str(48 * MIB)) in [
+        (row["region"], row["calls"], row["peak_bytes"]) for row in exported("regions")
+    ]
+    run(MEMTRACE, "export", OUTPUT, "--format", "pprof", "-o", "profile")
+    assert b"solve / fft" in gzip.decompress(Path("profile").read_bytes())
     run(MEMTRACE, "export", OUTPUT, "--format", "perfetto", "-o", "trace.json")
     bands = [event for event in json.loads(Path("trace.json").read_text()) if event["args"].get("event") == "region"]
     (solve,) = [band for band in bands if band["name"] == "solve"]

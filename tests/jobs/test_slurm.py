@@ -63,7 +63,9 @@ def test_mpirun_and_mpiexec_inside_a_batch_job():
 def test_steps_array_tasks_and_requeued_jobs_each_get_a_file():
     slurm = Cluster()
     slurm.submit("-n2", "srun memtrace true; srun memtrace true")
-    array = slurm.submit("--array=4-5 -J '../a b'", "srun memtrace -o %x_%A_%a_%s_100%%_%q.h5 true")
+    array = slurm.submit(
+        "--array=4-5 -J '../a b'", "srun memtrace --tag task=$SLURM_ARRAY_TASK_ID -o %x_%A_%a_%s_100%%_%q.h5 true"
+    )
     slurm.wait_until_idle()
     job = slurm.submit("--requeue", "srun --mpi=pmix memtrace ./mpi_c wait")
     ready()
@@ -80,6 +82,12 @@ def test_steps_array_tasks_and_requeued_jobs_each_get_a_file():
         "memtrace.true.1.1.h5",
     ]
     assert causes(finished(f"memtrace.mpi_c.{job}.0.h5")) == ["cancelled"]
+    said = ask("jobs", ".")
+    (tasks,) = [group for group in said["groups"] if group["arrays"] == [str(array)]]
+    assert tasks["tags"] == {} and {each["task"] for each in said["jobs"] if each["file"] in tasks["files"]} >= {
+        "4",
+        "5",
+    }
 
 
 def test_scancel_leaves_a_whole_file_that_says_so():

@@ -1,12 +1,14 @@
 """`memtrace top`, in a real terminal."""
+import os
 import re
 import shlex
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import MEMTRACE, MIB, OUTPUT, Running, go, report_when, run, wait_until
-from viewing import SHOWN_NAMES, device_job, leaking_job, odd_job
+from harness import MEMTRACE, MIB, OUTPUT, Running, go, helper, memtrace, report_when, run, wait_until
+from viewing import RESIDENT, SHOWN_NAMES, device_job, leaking_job, odd_job
 
 
 class Tmux:
@@ -70,6 +72,20 @@ def test_it_outlives_its_file_and_leaves_the_terminal_as_it_was(variable, has_co
     terminal.shows(r"sites of rank 2(.*\n)+.*No such file")
     terminal("send-keys", "q")
     terminal.ends_with(0)
+
+
+def test_near_a_limit_it_shows_what_the_agents_store_beside_the_file():
+    job = Running(*memtrace("--mem-limit", "160M", RESIDENT, "burst", 150))
+    report_when(lambda report: report.sites_in("hold_heap"))
+    aggregator = helper("aggregator", 0)
+    os.kill(aggregator, signal.SIGSTOP)
+    terminal = top()
+    terminal.shows("sites of rank 0")
+    go()
+    terminal.shows(r"1[45]\d MiB .* take_one")
+    os.kill(aggregator, signal.SIGCONT)
+    Path("end").touch()
+    job.wait()
 
 
 def test_without_a_terminal_it_prints_one_snapshot():

@@ -118,8 +118,7 @@ Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& r
       for (const Usage& usage : process.usage) add(side, sites, usage, &process, moment.doubt_of(usage));
     }
   }
-  std::map<std::string_view, std::string_view> builds;
-  for (const Module& module : job.tree.modules()) builds[module.path] = module.id;
+  auto builds = builds_by_path(job);
   for (auto& [name, holding] : side) holding.build = builds[holding.site->at.module_path];
   return side;
 }

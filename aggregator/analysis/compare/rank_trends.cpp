@@ -22,9 +22,8 @@ bool takes_a_ranks_memory(const Site& site) {
 
 class RunMeasurer {
  public:
-  RunMeasurer(const Job& job, const Sites& sites, RankRun& run) : sites_(sites), run_(run) {
-    for (const Module& module : job.tree.modules()) builds_[module.path] = module.id;
-  }
+  RunMeasurer(const Job& job, const Sites& sites, RankRun& run)
+      : sites_(sites), run_(run), builds_(builds_by_path(job)) {}
 
   void add(const Rank& rank, double weight) {
     std::map<Part*, std::pair<double, double>> held;  // with its variance
@@ -64,10 +63,7 @@ class RunMeasurer {
     line.build = builds_[at.module_path];
     Part& part = line.parts[{at.offset, std::string(site.array.variable)}];
     part.is_array = site.array != ArrayName();
-    part.place = {name_of(site.kind),          std::string(at.function),
-                  std::string(at.file),        at.line,
-                  std::string(at.module()),    at.offset,
-                  std::string(site.component), std::string(site.array.variable)};
+    part.place = keep_place(site);
     return known->second = &part;
   }
 

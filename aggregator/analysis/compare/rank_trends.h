@@ -6,20 +6,6 @@
 
 namespace memtrace::analysis {
 
-// A site or a static variable, with texts of its own.
-struct KeptPlace {
-  std::string kind;
-  std::string function{};
-  std::string file{};
-  std::int64_t line = 0;
-  std::string module{};
-  std::uint64_t offset = 0;
-  std::string component{};
-  std::string label{};
-
-  [[nodiscard]] NamedFrame frame() const { return {function, file, line, module, offset}; }
-};
-
 // What is kept of one run, so that its file need not be.
 struct RankRun {
   // One call of a line, for one variable.

@@ -38,6 +38,35 @@ std::int64_t best_shift(const Places& from, const Places& to) {
 
 }  // namespace
 
+KeptPlace keep_place(const Site& site) {
+  const NamedFrame& at = site.at;
+  return {name_of(site.kind),
+          std::string(at.function),
+          std::string(at.file),
+          at.line,
+          std::string(at.module()),
+          at.offset,
+          std::string(site.component),
+          std::string(site.named.empty() ? site.array.variable : site.named.label),
+          site.via ? site.via->label() : "",
+          std::string(site.named.space),
+          site.array.number};
+}
+
+KeptPlace keep_place(const NamedOwner& owner) {
+  KeptPlace kept = owner.place ? keep_place(*owner.place) : KeptPlace();
+  kept.kind = owner.kind_name();
+  kept.label = owner.place_label();
+  if (!owner.place && owner.kind == OwnerKind::static_data) kept.module = file_name(owner.path);
+  return kept;
+}
+
+std::map<std::string_view, std::string_view> builds_by_path(const Job& job) {
+  std::map<std::string_view, std::string_view> builds;
+  for (const Module& module : job.tree.modules()) builds[module.path] = module.id;
+  return builds;
+}
+
 SiteName name_of(const Site& site) {
   const NamedFrame& at = site.at;
   return {site.kind, fmt::format("{} {}", at.function.empty() ? at.module() : at.function, site.component),

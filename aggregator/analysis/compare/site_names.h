@@ -1,9 +1,29 @@
 // A site as it is known in another job file, perhaps of another build.
 #pragma once
 
-#include "aggregator/analysis/sites/sites.h"
+#include "aggregator/analysis/sites/owners.h"
 
 namespace memtrace::analysis {
+
+// A site or another owner of memory, with texts of its own.
+struct KeptPlace {
+  std::string kind;
+  std::string function{};
+  std::string file{};
+  std::int64_t line = 0;
+  std::string module{};
+  std::uint64_t offset = 0;
+  std::string component{};
+  std::string label{};
+  std::string via{};
+  std::string space{};
+  std::int64_t array = 0;
+
+  [[nodiscard]] NamedFrame frame() const { return {function, file, line, module, offset}; }
+  void fields(auto visit) { visit(kind, function, file, line, module, offset, component, label, via, space, array); }
+};
+KeptPlace keep_place(const Site& site);
+KeptPlace keep_place(const NamedOwner& owner);
 
 struct SiteName {
   MemoryKind kind;
@@ -14,6 +34,9 @@ struct SiteName {
   auto operator<=>(const SiteName&) const = default;
 };
 SiteName name_of(const Site& site);
+
+// The build id of each of the job's modules, by its path.
+std::map<std::string_view, std::string_view> builds_by_path(const Job& job);
 
 // The build id of each name's module. It is empty if there is none.
 using Builds = std::map<SiteName, std::string>;

@@ -30,6 +30,8 @@ struct Holders {
   bool at_end = false;
   Duration pause_s{};  // the longest of any scan
   std::string problem;
+
+  [[nodiscard]] const char* state_name() const { return kStateNames[static_cast<std::size_t>(state)]; }
 };
 
 // A process stands still for a scan, which must not look like the end of its growth.

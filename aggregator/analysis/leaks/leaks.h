@@ -49,6 +49,8 @@ struct Leaks {
   int suppressed = 0;
   std::vector<std::string> unmatched_suppressions;
   std::vector<JobGap> gaps;  // that could hide one
+
+  [[nodiscard]] const char* verdict_name() const { return kVerdictNames[static_cast<std::size_t>(verdict)]; }
 };
 
 Leaks find_leaks(const Job& job, const Overview& overview, const Sites& sites, const LeakCriteria& criteria);

@@ -73,6 +73,7 @@ struct Oom {
   const DeviceOverview* device = nullptr;
   std::optional<Bytes> unaccounted;  // used there, beyond the job's own calls and the outsiders
 
+  [[nodiscard]] const char* verdict_name() const { return kVerdictNames[static_cast<std::size_t>(verdict)]; }
   [[nodiscard]] bool is_at_rlimit() const {
     return limit_source == LimitSource::rlimit_as || limit_source == LimitSource::rlimit_data;
   }

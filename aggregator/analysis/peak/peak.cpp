@@ -9,12 +9,7 @@ constexpr std::size_t kSitesOfProcess = 3;
 
 ProcessAtPeak at_peak(int rank, const Process& process, const Sites& sites) {
   std::map<std::size_t, Bytes> bytes;
-  for (const Usage& usage : process.usage) {
-    const auto id =
-        usage.at_peak == 0 || is_on_device(usage.kind) ? std::nullopt : sites.id_of(usage.stack, usage.kind);
-    if (id && sites[*id].is_in_bytes() && !sites[*id].is_inside_other)
-      bytes[*id] += resident_of(process, usage, usage.at_peak);
-  }
+  add_resident_at_peak(process, sites, bytes);
   return {rank, &process, largest_shares(bytes, kSitesOfProcess)};
 }
 
@@ -55,18 +50,23 @@ std::vector<Share> sites_at_peak(const Sites& sites, const std::vector<Bytes>& r
   return shares;
 }
 
+std::optional<Bytes> recommended_for(const Job& job, const NodeOverview& node) {
+  if (node.peak.bytes <= 0) return std::nullopt;
+  Bytes needed = node.peak.bytes;
+  for (const int number : node.ranks) {
+    if (!job.ranks.contains(number)) continue;
+    const Rank& rank = job.ranks.at(number);
+    needed += rank.main().facts.peak_swap.value_or(0) + rank.limits().helpers;
+    if (rank.facts.own_is_apart) needed += rank.main().facts.own_bytes;
+  }
+  return with_margin(needed);
+}
+
 PeakStory explain_peak(const Job& job, const Overview& overview, const Sites& sites) {
   PeakStory story;
   for (const NodeOverview& node : overview.nodes) {
     if (story.node == nullptr || node.peak.bytes > story.node->peak.bytes) story.node = &node;
-    Bytes needed = node.peak.bytes;
-    for (const int number : node.ranks) {
-      if (!job.ranks.contains(number)) continue;
-      const Rank& rank = job.ranks.at(number);
-      needed += rank.main().facts.peak_swap.value_or(0) + rank.limits().helpers;
-      if (rank.facts.own_is_apart) needed += rank.main().facts.own_bytes;
-    }
-    if (node.peak.bytes > 0) story.recommended_mem = std::max(story.recommended_mem.value_or(0), with_margin(needed));
+    story.recommended_mem = std::max(story.recommended_mem, recommended_for(job, node));
   }
 
   OtherTools& tools = story.other_tools;

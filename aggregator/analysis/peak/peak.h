@@ -63,6 +63,9 @@ struct PeakStory {
 // With a limit, the memory under Views is left out.
 std::vector<Share> sites_at_peak(const Sites& sites, const std::vector<Bytes>& resident, std::size_t limit);
 
+// What to ask a scheduler for on that node. Null if its peak is unknown.
+std::optional<Bytes> recommended_for(const Job& job, const NodeOverview& node);
+
 // Refers to all three.
 PeakStory explain_peak(const Job& job, const Overview& overview, const Sites& sites);
 

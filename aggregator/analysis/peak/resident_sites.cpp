@@ -30,6 +30,15 @@ std::vector<Bytes> resident_at_peak(const Job& job, const Sites& sites) {
   return resident;
 }
 
+void add_resident_at_peak(const Process& process, const Sites& sites, std::map<std::size_t, Bytes>& bytes) {
+  for (const Usage& usage : process.usage) {
+    const auto id =
+        usage.at_peak == 0 || is_on_device(usage.kind) ? std::nullopt : sites.id_of(usage.stack, usage.kind);
+    if (id && sites[*id].is_in_bytes() && !sites[*id].is_inside_other)
+      bytes[*id] += resident_of(process, usage, usage.at_peak);
+  }
+}
+
 std::vector<OwnerShare> owners_at_peak(const Job& job, const std::vector<int>& ranks, const Sites& sites) {
   std::vector<OwnerShare> shares;
   std::map<NamedOwner::Key, std::size_t> by_key;

@@ -11,6 +11,9 @@ Bytes resident_of(const Process& process, const Usage& usage, Bytes held);
 // asked for.
 std::vector<Bytes> resident_at_peak(const Job& job, const Sites& sites);
 
+// Adds what each site of the host had resident at the process's peak, but for those that lie inside another.
+void add_resident_at_peak(const Process& process, const Sites& sites, std::map<std::size_t, Bytes>& bytes);
+
 struct OwnerShare {
   NamedOwner owner;
   Bytes bytes = 0;

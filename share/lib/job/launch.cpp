@@ -26,9 +26,10 @@ namespace memtrace::job {
 namespace {
 
 // The rest of the environment may hold secrets.
-constexpr std::array kKeptVariables{"OMP_NUM_THREADS",      "MALLOC_ARENA_MAX",   "PYTHONMALLOC",
-                                    "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID",       "SLURM_JOB_NAME",
-                                    "SLURM_JOB_NODELIST",   "SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU"};
+constexpr std::array kKeptVariables{
+    "OMP_NUM_THREADS",    "MALLOC_ARENA_MAX",    "PYTHONMALLOC",       "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID",
+    "SLURM_JOB_NAME",     "SLURM_JOB_NODELIST",  "SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU",    "SLURM_JOB_USER",
+    "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID", "SLURM_CPUS_ON_NODE", "SLURM_CPUS_PER_TASK"};
 constexpr std::size_t kMaxVariableBytes = 2048;
 constexpr std::size_t kMaxCommandBytes = 32 << 10;
 
