@@ -106,7 +106,7 @@ void csv_rank_sites(const Export& from, Sink& sink) {
   CsvTable table(sink, "rank,site,allocations,allocated_bytes,at_peak_bytes,live_bytes,live_blocks");
   from.each_rank("Writing each rank's sites", [&](int number, const Rank& rank) {
     std::map<std::size_t, analysis::UsageSum> sums;
-    for (const auto& [id, process] : rank.processes) {
+    for (const auto& [id, process] : rank.shown().processes) {
       for (const Usage& usage : process.usage) {
         const auto site = from.report.sites.id_of(usage.stack, usage.kind);
         if (site && usage.allocations > 0) sums[*site].add(usage);

@@ -69,7 +69,7 @@ std::string command_text(const Job& job) { return plain_text(command_phrase(job.
 std::map<FrameId, Bytes> sum_by_stack(const Export& from, Bytes Usage::*figure) {
   std::map<FrameId, Bytes> sums;
   from.each_rank("Summing stacks", [&](int, const Rank& rank) {
-    for (const auto& [id, process] : rank.processes) {
+    for (const auto& [id, process] : rank.shown().processes) {
       for (const Usage& usage : process.usage) {
         if (from.takes(usage.stack, usage.kind) && usage.*figure > 0) sums[usage.stack] += usage.*figure;
       }

@@ -48,7 +48,7 @@ class MassifWriter {
   [[nodiscard]] double time_of_peak() const {
     Peak highest;
     for (const auto& [number, rank] : from_.report.job.ranks) {
-      for (const auto& [id, process] : rank.processes) {
+      for (const auto& [id, process] : rank.shown().processes) {
         for (std::size_t kind = 0; kind < kMemoryKinds; ++kind) {
           const Peak& peak = process.facts.peaks[kind];
           if (from_.kinds.has(static_cast<MemoryKind>(kind))) highest.raise(peak.bytes, peak.at_s);
@@ -61,7 +61,7 @@ class MassifWriter {
   [[nodiscard]] std::map<FrameId, Bytes> levels_at(double time_s) const {
     std::map<FrameId, Bytes> levels;
     for (const auto& [number, rank] : from_.report.job.ranks) {
-      for (const auto& [id, process] : rank.processes) {
+      for (const auto& [id, process] : rank.shown().processes) {
         for (const auto& [key, history] : process.series) {
           if (analysis::is_part_of_total(key.subject) && from_.takes(key.stack, key.kind))
             levels[key.stack] += analysis::level_at(rank, process, history, time_s);

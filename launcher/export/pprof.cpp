@@ -18,7 +18,7 @@ class PprofWriter {
     text("");  // the format wants this one first
     add_heading();
     from_.each_rank("Writing stacks", [this](int number, const Rank& rank) {
-      for (const auto& [id, process] : rank.processes) {
+      for (const auto& [id, process] : rank.shown().processes) {
         for (const Usage& usage : process.usage) {
           if (usage.allocations > 0 && from_.takes(usage.stack, usage.kind)) add_sample(number, usage);
         }

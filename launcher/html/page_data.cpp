@@ -98,7 +98,7 @@ void add_nodes_and_ranks(Json& data, const Report& report) {
 // What the rank's processes asked for together.
 std::vector<std::optional<Bytes>> requested(const Rank& rank, analysis::Kinds kinds, const analysis::Grid& grid) {
   std::vector<std::optional<Bytes>> sums(grid.cells);
-  for (const auto& [id, process] : rank.processes) {
+  for (const auto& [id, process] : rank.shown().processes) {
     for (const auto& [key, history] : process.series) {
       if (key.subject != Subject::total || !kinds.has(key.kind)) continue;
       const auto cells = analysis::highest_in_cells(history, grid, process.facts.end_s);

@@ -141,7 +141,7 @@ class PageTree {
 
 std::map<std::size_t, Row> rows_of(const Rank& rank, const PageTree& tree) {
   std::map<std::size_t, Row> rows;
-  for (const auto& [id, process] : rank.processes) {
+  for (const auto& [id, process] : rank.shown().processes) {
     for (const Usage& usage : process.usage) {
       if (usage.allocations > 0)
         rows[tree.number({usage.stack, usage.kind})] += {usage.at_peak, usage.live, usage.allocations};
@@ -157,7 +157,7 @@ std::map<std::size_t, Levels> levels_of(const Rank& rank, const PageTree& tree, 
   const double earliest_s =
       end_s * (1 - static_cast<double>(analysis::kThresholds.longest_teardown) / analysis::kCells);
   std::map<std::size_t, Levels> levels;
-  for (const auto& [id, process] : rank.processes) {
+  for (const auto& [id, process] : rank.shown().processes) {
     std::array<double, kMemoryKinds> teardown_s;
     teardown_s.fill(end_s);
     for (const auto& [key, history] : process.series) {

@@ -44,7 +44,7 @@ std::string rate_text(double per_s) {
 
 Bytes held_on_devices(const Rank& rank) {
   Bytes sum = 0;
-  for (const auto& [id, process] : rank.processes) {
+  for (const auto& [id, process] : rank.shown().processes) {
     for (const DeviceUse& use : process.tables.device_uses) sum += use.live;
   }
   return sum;
@@ -218,7 +218,7 @@ std::vector<ScreenLine> TopScreen::site_lines(int number, std::size_t count) con
   const Rank& rank = report_.job.ranks.at(number);
   std::map<std::size_t, Bytes> live;
   std::map<std::size_t, double> growth;
-  for (const auto& [id, process] : rank.processes) {
+  for (const auto& [id, process] : rank.shown().processes) {
     if (process.facts.end.kind != EndKind::running && &process != &rank.main()) continue;
     for (const Usage& usage : process.usage) {
       const auto site = report_.sites.id_of(usage.stack, usage.kind);

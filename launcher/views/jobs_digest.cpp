@@ -125,7 +125,7 @@ class Digester {
   void add_largest(const analysis::NodeOverview& node) {
     std::map<std::size_t, Bytes> by_site;
     for (const int rank : node.ranks) {
-      for (const auto& [id, process] : job_.ranks.at(rank).processes)
+      for (const auto& [id, process] : job_.ranks.at(rank).shown().processes)
         analysis::add_resident_at_peak(process, report_.sites, by_site);
     }
     std::vector<Amount>& largest = digest_.largest;
