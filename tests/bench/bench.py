@@ -1,4 +1,4 @@
-"""Runs the benchmarks. docs/performance.md gives the method.
+"""Runs the benchmarks. docs/development/performance.md gives the method.
 
 Usage: bench.py BUILD_FOLDER [PART...]. It prints figures and judges none: a timed test would be flaky.
 """

@@ -1,4 +1,4 @@
-"""One test for each row of the table in docs/faults.md. Those that need two hosts are in test_hosts.py."""
+"""One test for each row of the table in docs/reference/faults.md. Those that need two hosts are in test_hosts.py."""
 import os
 import re
 import shlex

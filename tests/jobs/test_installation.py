@@ -82,13 +82,13 @@ def test_a_folder_that_another_user_made_in_our_name_is_not_used():
 
 def test_the_h5py_example_in_the_docs_runs():
     profile(KNOWN, "totals")
-    (example,) = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/file-format.md").read_text(), re.DOTALL)
+    (example,) = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/reference/file-format.md").read_text(), re.DOTALL)
     output = run(sys.executable, "-c", example, OUTPUT).stdout
     assert f"rank 0: {64 * MIB} bytes at the peak in spike" in output and "rss" in output
 
 
 def test_the_docs_describe_every_table_and_column():
-    text = (SOURCE / "docs/file-format.md").read_text()
+    text = (SOURCE / "docs/reference/file-format.md").read_text()
     declared = (SOURCE / "share/lib/profile/tables.h").read_text() + (SOURCE / "aggregator/store/schema.h").read_text()
     tables = {
         name: re.findall(r'column\("(\w+)"', body)

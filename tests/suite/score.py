@@ -1,7 +1,7 @@
 """Scores memtrace on programs whose truth is known and, with --peers, heaptrack and valgrind too.
 
 Usage: score.py [--peers] [--keep FOLDER] [NAME...]. It fails unless memtrace gets every program right.
-docs/leaks.md says how the peers are judged.
+docs/reference/leaks.md says how the peers are judged.
 """
 import argparse
 import contextlib
