@@ -25,7 +25,7 @@ memtrace_room(bind SOURCES dynamic.cpp got.cpp loaded_modules.cpp rebind.cpp USE
 memtrace_room(unwind SOURCES eh_frame.cpp frame_program.cpp python.cpp side_stack.cpp stacks.cpp table_reader.cpp
                              unwinder.cpp
               USES runtime_ledger runtime_bind runtime_machine Threads::Threads)
-memtrace_room(record SOURCES budget.cpp device_recorder.cpp failures.cpp framework_blocks.cpp hot_recorder.cpp objects.cpp os_call_timer.cpp recorder.cpp
+memtrace_room(record SOURCES aside.cpp budget.cpp device_recorder.cpp failures.cpp framework_blocks.cpp hot_recorder.cpp objects.cpp os_call_timer.cpp recorder.cpp
                              overflow.cpp pins.cpp recording.cpp regions.cpp session.cpp signals.cpp thread_stacks.cpp
               USES runtime_unwind)
 memtrace_room(start SOURCES agent_start.cpp engine_start.cpp scan_wait.cpp startup.cpp USES runtime_record)
@@ -33,7 +33,7 @@ memtrace_room(hooks SOURCES heap_hooks.cpp mapping_hooks.cpp next.cpp operator_h
               USES runtime_start runtime_include)
 memtrace_room(mpi SOURCES library.cpp lifecycle.cpp wrappers.cpp USES runtime_start)
 
-memtrace_room(devices SOURCES ascend.cpp hip.cpp hooked.cpp USES runtime_record)
+memtrace_room(devices SOURCES ascend.cpp hip.cpp hooked.cpp hsa.cpp level_zero.cpp USES runtime_record)
 include(devices/Toolkits.cmake)
 memtrace_room(frameworks SOURCES handles.cpp itt.cpp kokkos.cpp nvtx.cpp roctx.cpp tool_variables.cpp torch.cpp
               USES runtime_start)

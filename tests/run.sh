@@ -5,6 +5,7 @@
 #   programs    CPython's test suite, a parallel make and HPCC, with and without memtrace
 #   codes       the memory of PyTorch, Quantum ESPRESSO, OpenFOAM and LAMMPS, with and without memtrace, and its verdicts;
 #               PyTorch's tensors, and ITT's tasks
+#   devices     the vendors' current headers, and the device tests built with them; LLVM's offload runtime and Intel's SYCL
 #   limits      the peak and the advice against a real control group, in an emulated machine
 #   numa        local and remote memory, in an emulated machine with two nodes
 #   kernel      the OOM killer, control groups, Slurm, Yama, hidepid, huge pages and NFS, in an emulated machine
@@ -85,6 +86,18 @@ programs() {
 codes() {
   build release
   "$python" -B -m pytest -m full -s tests/jobs/test_{footprint,frameworks,holders,real_names,real_verdicts,regions}.py
+}
+
+devices() {
+  build release
+  tests/devices/unpack-vendors.sh build/vendors
+  local vendors=$PWD/build/vendors cuda=$PWD/build/vendors/targets/x86_64-linux/include
+  cmake -S tests/devices -B "$vendors/devices" --log-level=WARNING -DCMAKE_INCLUDE_PATH="$vendors/include" -DNVCC=OFF \
+    -DCUDA_INCLUDE_DIR="$cuda" -DCUPTI_INCLUDE_DIR="$cuda" -DLEVEL_ZERO_LIBRARY="$vendors/lib/libze_loader.so.1" \
+    -DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined  # the loader needs a later libstdc++
+  cmake --build "$vendors/devices" --parallel "$(nproc)"
+  ln -sf "$vendors"/lib/{libze_*.so.1,libstdc++.so.6,libgcc_s.so.1} "$vendors/devices/stand_ins"
+  MEMTRACE_TEST_DEVICES=$vendors/devices "$python" -B -m pytest tests/jobs/test_{vendor_headers,devices,offload}.py
 }
 
 limits() {
@@ -228,7 +241,7 @@ bench() {
   "$python" -B tests/bench/bench.py build
 }
 
-all=(routine programs codes limits numa kernel soak slurm predict generated suite pythons mpis cross large viewing bundle containers recipe sanitizers fuzz bench)
+all=(routine programs codes devices limits numa kernel soak slurm predict generated suite pythons mpis cross large viewing bundle containers recipe sanitizers fuzz bench)
 parts=(routine)
 packages=(build test)
 if [ "${1:-}" = --full ]; then

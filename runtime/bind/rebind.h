@@ -13,6 +13,13 @@ LoadedModule first_to_define(const char* function);
 // Null if the module does not define it. Unlike dlsym, never an executable's stub for a function elsewhere.
 void* definition_in(const LoadedModule& module, const char* function);
 
+// Null if no library defines it.
+template <typename Function>
+void look_up(Function*& function, const char* name) {
+  const LoadedModule module = first_to_define(name);
+  function = module.name == nullptr ? nullptr : reinterpret_cast<Function*>(definition_in(module, name));
+}
+
 struct Swap {
   void* from;
   void* to;

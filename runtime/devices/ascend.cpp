@@ -39,8 +39,11 @@ struct {
   int (*memory_info)(int, std::size_t*, std::size_t*);
   int (*usage_info)(std::int32_t, ComponentUsage*, std::size_t, std::size_t*);
   int (*pointer_attributes)(Word, PointerAttributes*);
+  int (*get_context)(Word*);
+  int (*set_context)(Word);
 } acl;
 
+// With no context this fails, as does aclrtGetCurrentContext, but neither leaves an error behind.
 std::optional<Word> current_device(const Effect& /*effect*/) {
   std::int32_t device = 0;
   return acl.get_device != nullptr && acl.get_device(&device) == 0 ? std::optional<Word>(device) : std::nullopt;
@@ -68,11 +71,6 @@ Effect allocates_physical_memory(const Word* arguments) {
   return allocates_physical(arguments, properties->location.type != Location::device, properties->location.id);
 }
 
-// (to, room, from, size, kind)
-Effect copies_by_kind(const Word* arguments) {
-  return copy_of_kind(arguments[4], arguments[0], arguments[2], arguments[3]);
-}
-
 constexpr auto kCalls = std::to_array<DriverCall>({
     {"aclrtSetDevice", needs_memory},
     {"aclrtMalloc", allocates_here},
@@ -85,7 +83,12 @@ constexpr auto kCalls = std::to_array<DriverCall>({
     {"aclrtMemAllocManaged", allocates<MemoryKind::managed>},
     {"aclrtMemPoolMallocAsync", allocates_from_pool},
     {"aclrtMallocPhysical", allocates_physical_memory},
-    {"aclrtMapMem", maps},
+    {"aclrtMapMem", maps<>},
+    {"aclrtMemMapNoAccess", maps<>},
+    {"aclrtMemRetainAllocationHandle", retains<1>},
+    {"aclrtMemImportFromShareableHandle", imports<2, true>},
+    {"aclrtMemImportFromShareableHandleV2", imports<3, true>},
+    {"aclrtIpcMemImportByKey", imports<>},
     {"aclrtUnmapMem", [](const Word* arguments) { return Effect{.what = Effect::unmaps, .block = {arguments[0]}}; }},
     {"aclrtMallocHost", allocates<MemoryKind::pinned>},
     {"aclrtMallocHostWithCfg", allocates<MemoryKind::pinned>},
@@ -102,11 +105,20 @@ constexpr auto kCalls = std::to_array<DriverCall>({
     {"aclrtHostUnregister", releases<>},
     {"aclrtResetDeviceForce",
      [](const Word* arguments) { return Effect{.what = Effect::resets, .owner = owner_of(arguments[0])}; }},
-    {"aclrtMemcpy", copies_by_kind},
-    {"aclrtMemcpyAsync", copies_by_kind},
-    {"aclrtMemcpyAsyncWithCondition", copies_by_kind},
-    {"aclrtMemcpy2d", copies_rows},
-    {"aclrtMemcpy2dAsync", copies_rows},
+    {"aclrtMemcpy", copies_by_kind<0, 2, 3, 4>},
+    {"aclrtMemcpyAsync", copies_by_kind<0, 2, 3, 4>},
+    {"aclrtMemcpyAsyncWithCondition", copies_by_kind<0, 2, 3, 4>},
+    {"aclrtMemcpyAsyncWithOffset", copies_by_kind<kNoAddress, kNoAddress, 4, 6>},  // its addresses lie on the device
+    {"aclrtMemcpyToSymbol", copies_by_kind<kNoAddress, 1, 2, 4>},
+    {"aclrtMemcpyToSymbolAsync", copies_by_kind<kNoAddress, 1, 2, 4>},
+    {"aclrtMemcpyFromSymbol", copies_by_kind<0, kNoAddress, 3, 5>},
+    {"aclrtMemcpyFromSymbolAsync", copies_by_kind<0, kNoAddress, 3, 5>},
+    {"aclrtMemcpyBatch", copies_batch<2>},
+    {"aclrtMemcpyBatchV2", copies_batch<2>},
+    {"aclrtMemcpyBatchAsync", copies_batch<2>},
+    {"aclrtMemcpyBatchAsyncV2", copies_batch<2>},
+    {"aclrtMemcpy2d", copies_rows<>},
+    {"aclrtMemcpy2dAsync", copies_rows<>},
     {"aclrtSynchronizeDevice", waits},
     {"aclrtSynchronizeDeviceWithTimeout", waits},
     {"aclrtSynchronizeStream", waits},
@@ -150,6 +162,12 @@ constexpr Backend kAscend{
                  attributes.location.type != Location::unregistered;
         },
     .read_components = read_components,
+    .current_context =
+        [] {
+          Word context = 0;
+          return acl.get_context != nullptr && acl.get_context(&context) == 0 ? std::optional(context) : std::nullopt;
+        },
+    .enter_context = [](Word context) { return acl.set_context != nullptr && acl.set_context(context) == 0; },
 };
 
 }  // namespace
@@ -161,6 +179,8 @@ void bind_ascend() {
   look_up(acl.memory_info, "aclrtGetMemInfo");
   look_up(acl.usage_info, "aclrtGetMemUsageInfo");
   look_up(acl.pointer_attributes, "aclrtPointerGetAttributes");
+  look_up(acl.get_context, "aclrtGetCurrentContext");
+  look_up(acl.set_context, "aclrtSetCurrentContext");
   Hooked<kAscend, kCalls>::bind();
 }
 

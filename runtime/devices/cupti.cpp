@@ -29,6 +29,7 @@ struct {
   decltype(&cuptiUnsubscribe) unsubscribe;
   decltype(&cuptiEnableCallback) enable;
   decltype(&cuptiGetCallbackName) name_of;
+  CUptiResult (*take_error)();
 } cupti;
 CUpti_SubscriberHandle subscriber;
 
@@ -107,15 +108,17 @@ std::optional<layout::Loss> try_to_subscribe() {
   const bool is_whole = library != nullptr && find_in(library, cupti.subscribe, "cuptiSubscribe") &&
                         find_in(library, cupti.unsubscribe, "cuptiUnsubscribe") &&
                         find_in(library, cupti.enable, "cuptiEnableCallback") &&
-                        find_in(library, cupti.name_of, "cuptiGetCallbackName");
+                        find_in(library, cupti.name_of, "cuptiGetCallbackName") &&
+                        find_in(library, cupti.take_error, "cuptiGetLastError");
   forget_failed_lookup();
   if (!is_whole) return layout::Loss::no_cupti;
   look_up_cuda_functions();
   const CUptiResult result = cupti.subscribe(&subscriber, on_call, nullptr);
-  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return layout::Loss::cupti_taken;
-  if (result != CUPTI_SUCCESS) return layout::Loss::cupti_failed;
-  enable_callbacks();
-  return std::nullopt;
+  if (result == CUPTI_SUCCESS) enable_callbacks();
+  cupti.take_error();  // or the program's own profiler would find ours, as from an id that has no name
+  if (result == CUPTI_SUCCESS) return std::nullopt;
+  return result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED ? layout::Loss::cupti_taken
+                                                                  : layout::Loss::cupti_failed;
 }
 
 // Returns the state as it was, which the caller then replaces.

@@ -7,11 +7,15 @@ namespace memtrace::runtime::devices {
 void bind_ascend();
 void bind_cuda();
 void bind_hip();
+void bind_hsa();  // as a part of HIP
+void bind_level_zero();
 void bind_opencl();
 
 void unbind_ascend();
 void unbind_cuda();
 void unbind_hip();
+void unbind_hsa();
+void unbind_level_zero();
 void unbind_opencl();
 
 // For a program that has started CUDA already. These take the driver's locks, which any thread of its may hold.

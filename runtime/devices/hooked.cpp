@@ -10,11 +10,13 @@ Word call_through(const Backend& backend, const DriverCall& call, void* real, vo
   thread.notice_jump(__builtin_frame_address(0));
   // A driver may build one call out of others.
   if (thread.device_call_frame != nullptr || thread.busy ||
-      (recording_settings().drivers_off & layout::bit_of(backend.driver)) != 0)
+      (recording_settings().drivers_off & layout::bit_of(backend.driver)) != 0 ||
+      (backend.is_inner_call != nullptr && backend.is_inner_call(caller)))
     return std::apply(invoke, arguments);
 
   thread.device_call_frame = __builtin_frame_address(0);
   Effect effect = call.read(arguments.data());
+  if (backend.current_context != nullptr) effect.context = backend.current_context();
   std::int32_t own_status = 0;
   Word& status_at = arguments[effect.status_argument];
   if (effect.status_argument != 0 && status_at == 0) status_at = reinterpret_cast<Word>(&own_status);

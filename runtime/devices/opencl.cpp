@@ -95,7 +95,7 @@ Reach place_box(Word address, Reach::Side side, Word corner, const Box& box, con
   const Word row = pitches[0] != 0 ? pitches[0] : box.width;
   const Word slice = pitches[1] != 0 ? pitches[1] : box.height * row;
   const auto* at = as<const Word>(corner);
-  return {address, side, box.extent(row, slice), at[2] * slice + at[1] * row + at[0]};
+  return box.at({address, side}, {at[0], at[1], at[2]}, row, slice);
 }
 
 // (queue, first, second or blocking, two corners, region, four pitches, host)

@@ -33,6 +33,7 @@ struct DeviceBlock {
   std::uint32_t references = 1;  // 0 once it is freed
   std::int16_t device = kNoDevice;
   Tenure tenure = Tenure::owned;
+  std::uint8_t element_bytes = 0;  // of an array
   layout::Tick born = 0;
 
   [[nodiscard]] bool is_counted() const { return tenure == Tenure::owned || tenure == Tenure::registered; }

@@ -50,6 +50,13 @@ class DeviceCalls {
     }
   }
 
+  bool has_bad_copy(std::uint32_t stack) {
+    const layout::DevicePages* pages = blocks_.pages();
+    return pages != nullptr && std::ranges::any_of(pages->bad_copies, [stack](const layout::DeviceCall& kept) {
+             return kept.began_ns != 0 && kept.stack == stack;
+           });
+  }
+
   void close() { sums_.close(); }
 
  private:

@@ -58,6 +58,11 @@ inline std::uintptr_t without_signature(std::uintptr_t return_address) { return 
 
 inline void relax() { __builtin_ia32_pause(); }
 
+// For a call that passes one structure of over 16 bytes by value, among arguments that all fit in registers, and whose
+// arguments are read as words. Here the structure follows the registers, and takes none of them.
+inline const void* large_argument(const std::uintptr_t* words, int /*position*/) { return words + 6; }
+constexpr int after_large_argument(int position) { return position - 1; }
+
 #else
 
 constexpr std::uint64_t kAddressSpace = std::uint64_t{1} << 48;
@@ -88,6 +93,11 @@ inline Registers interrupted_registers(const void* context) {
 inline std::uintptr_t without_signature(std::uintptr_t return_address) { return return_address % kAddressSpace; }
 
 inline void relax() { asm volatile("yield"); }
+
+inline const void* large_argument(const std::uintptr_t* words, int position) {
+  return reinterpret_cast<const void*>(words[position]);
+}
+constexpr int after_large_argument(int position) { return position; }
 
 #endif
 

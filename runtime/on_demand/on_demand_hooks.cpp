@@ -1,17 +1,14 @@
 #include "runtime/on_demand/on_demand_hooks.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
-#include <csignal>
 
 #include "runtime/bind/loaded_modules.h"
 #include "runtime/bind/rebind.h"
 #include "runtime/devices/drivers.h"
 #include "runtime/frameworks/frameworks.h"
 #include "runtime/on_demand/os_call_hooks.h"
+#include "runtime/record/aside.h"
 #include "runtime/record/device_recorder.h"
 #include "runtime/record/session.h"
 
@@ -39,7 +36,7 @@ constexpr std::array kBindings{
 #else
     Binding{Driver::opencl},
 #endif
-    Binding{Driver::level_zero},
+    Binding{Driver::level_zero, devices::bind_level_zero, devices::unbind_level_zero},
 };
 static_assert(layout::follows_drivers(kBindings), "each row of kDrivers needs its back end here");
 
@@ -91,27 +88,6 @@ void bind_all() {
   is_following = true;
 }
 
-// For work that takes locks which the calling thread may hold. The thread takes none of the program's signals.
-template <void (*kWork)()>
-void run_aside() {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, &before);
-  const auto work = [](void*) -> void* {
-    this_thread.busy = true;
-    kWork();
-    return nullptr;
-  };
-  // Not linked: before glibc 2.34 they are in libpthread, which a driver has loaded and other programs must not get.
-  const auto find = [](const char* name) { return definition_in(first_to_define(name), name); };
-  const auto create = reinterpret_cast<decltype(&pthread_create)>(find("pthread_create"));
-  const auto detach = reinterpret_cast<decltype(&pthread_detach)>(find("pthread_detach"));
-  if (pthread_t thread{}; create != nullptr && detach != nullptr && create(&thread, nullptr, work, nullptr) == 0)
-    detach(thread);
-  sigprocmask(SIG_SETMASK, &before, nullptr);
-}
-
 bool has_cuda() {
 #ifdef MEMTRACE_CUDA_HOME
   return is_wanted(Driver::cuda) && is_loaded("cuInit");
@@ -137,12 +113,12 @@ void bind_all_mid_run() {
   join_cuda();
 }
 
-// Inside an allocation.
+// Inside an allocation, so binding takes locks that this thread may hold.
 void on_waking() {
   const auto is_there = [](const auto& each) { return is_present(each, is_loaded); };
   const bool has_library =
       std::ranges::any_of(kBindings, is_there) || std::ranges::any_of(frameworks::kBound, is_there);
-  if (has_library || recording_settings().times_os_calls != 0) return run_aside<bind_all_mid_run>();
+  if (has_library || recording_settings().times_os_calls != 0) return start_aside(bind_all_mid_run);
   is_following = true;
 }
 
@@ -156,7 +132,7 @@ void prepare_on_demand_hooks() {
 
 void bind_on_demand_hooks() {
   bind_all();
-  if (has_cuda()) run_aside<join_cuda>();
+  if (has_cuda()) start_aside(join_cuda);
 }
 
 void unbind_on_demand_hooks() {
@@ -166,7 +142,7 @@ void unbind_on_demand_hooks() {
     if (binding.unbind != nullptr) binding.unbind();
   }
   for (const frameworks::Bound& framework : frameworks::kBound) framework.unbind();
-  if (has_cuda()) run_aside<leave_cuda>();
+  if (has_cuda()) start_aside(leave_cuda);
 }
 
 }  // namespace memtrace::runtime

@@ -17,6 +17,9 @@ Ticket begin_device_call(const Backend& backend, const Effect& effect, const Cal
 void end_device_call(const Backend& backend, const Effect& effect, const CallSite& site, const Ticket& ticket,
                      int status);
 
+// Of size 0 if there is none.
+DeviceBlock recorded_block(BlockName name);
+
 // For a driver that tells of these by a callback.
 void record_device_release(BlockName block);
 void record_context_end(Word owner);

@@ -12,8 +12,9 @@ declare -A groups=(
           strace iproute2 lammps lammps-examples libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0
           time libdebuginfod1 openssh-client libwrap0 libjson-c5 libyaml-0-2 libdbus-1-3
           pocl-opencl-icd ocl-icd-opencl-dev libamdhip64-dev librocm-smi-dev libtrilinos-kokkos-dev
+          libhsa-runtime-dev libze-dev libgomp-plugin-nvptx1 libgomp-plugin-amdgcn1
           chromium chromium-driver python3-selenium tmux groff-base musl-tools libc6-i386"
-  [full]="clang libclang-rt-dev heaptrack gdb hpcc libpython3.11-testsuite
+  [full]="clang libclang-rt-dev libomp-dev heaptrack gdb hpcc libpython3.11-testsuite
           golang-go libdevel-nytprof-perl environment-modules dpkg-dev file git quantum-espresso-data
           quantum-espresso gromacs qemu-system-x86 qemu-system-arm busybox-static cpio debootstrap
           libeigen3-dev libarmadillo-dev libboost-dev python3-petsc4py-real libevent-core-2.1-7 libtirpc3 libsqlite3-0"

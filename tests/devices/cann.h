@@ -18,6 +18,9 @@ struct aclrtMemUsageInfo {
   uint64_t memPeakSize;
   size_t reserved[8];
 };
+enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
+struct aclrtMemcpyBatchAttr;
+struct aclrtPtrAttributes;
 struct dcmi_hbm_info {
   unsigned long long memory_size;
   unsigned freq;
@@ -38,5 +41,13 @@ aclError aclrtMallocHost(void** hostPtr, size_t size);
 aclError aclrtFree(void* devPtr);
 aclError aclrtResetDeviceForce(int32_t deviceId);
 aclError aclrtMemcpy(void* dst, size_t destMax, const void* src, size_t count, aclrtMemcpyKind kind);
+aclError aclrtMemcpyToSymbol(const void* symbol, const void* src, size_t count, size_t offset, aclrtMemcpyKind kind);
+aclError aclrtMemcpyFromSymbol(void* dst, size_t dstMax, const void* symbol, size_t count, size_t offset,
+                               aclrtMemcpyKind kind);
+aclError aclrtMemcpyBatch(void** dsts, size_t* destMaxs, void** srcs, size_t* sizes, size_t numBatches,
+                          aclrtMemcpyBatchAttr* attrs, size_t* attrsIndexes, size_t numAttrs, size_t* failIndex);
+aclError aclrtMemcpyBatchAsyncV2(void** dsts, size_t* destMaxs, void** srcs, size_t* sizes, size_t numBatches,
+                                 aclrtMemcpyBatchAttr* attrs, size_t* attrsIndexes, size_t numAttrs, void* stream);
+aclError aclrtGetLastError(aclrtLastErrLevel level);
 }
 #endif

@@ -70,9 +70,38 @@ KEEP void in_graph() {
   CHECK(cudaGraphCreate(&graph, 0) == 0 && cudaGraphAddMemAllocNode(&node, graph, nullptr, 0, &wanted) == 0);
 }
 
+#if CUDART_VERSION >= 13000
+KEEP void as_node() {
+  cudaGraph_t graph = nullptr;
+  cudaGraphNode_t node = nullptr;
+  cudaGraphNodeParams wanted{cudaGraphNodeTypeMemAlloc};
+  wanted.alloc.poolProps.allocType = cudaMemAllocationTypePinned;
+  wanted.alloc.poolProps.location.type = cudaMemLocationTypeDevice;
+  wanted.alloc.bytesize = 7 * MIB;
+  CHECK(cudaGraphCreate(&graph, 0) == 0 && cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &wanted) == 0);
+}
+
+KEEP void in_batch() {
+  char* block = nullptr;
+  cudaStream_t stream = nullptr;
+  CHECK(cudaMalloc(&block, MIB) == 0 && cudaStreamCreate(&stream) == 0);
+  void* const to[] = {block, block + 4096};
+  const void* const from[] = {staging, staging + 4096};
+  const size_t sizes[] = {30, 80};
+  cudaMemcpyAttributes order{cudaMemcpySrcAccessOrderStream};
+  size_t first = 0;
+  CHECK(cudaMemcpyBatchAsync(to, from, sizes, 2, &order, &first, 1, stream) == 0 && cudaStreamSynchronize(stream) == 0);
+}
+#endif
+
 __device__ char global[4096];
 
-static void allocators(char** /*arguments*/) {
+static void every_call(char** /*arguments*/) {
   CHECK(open_device(0) && cudaMemcpyToSymbol(global, staging, sizeof global) == 0);
   for (const auto use : {from_pool, from_host_pool, in_rows, as_array, registered, mapped_by_hand, in_graph}) use();
+#if CUDART_VERSION >= 13000
+  as_node();
+  in_batch();
+  puts("CUDA 13");
+#endif
 }

@@ -2,12 +2,16 @@
 #include <cupti.h>
 
 #include <cstdlib>
+#include <utility>
 
 extern "C" CUpti_CallbackFunc stand_in_listener;
+static thread_local CUptiResult last_error;
+
+CUptiResult cuptiGetLastError() { return std::exchange(last_error, CUPTI_SUCCESS); }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*subscriber*/, CUpti_CallbackFunc callback, void* /*userdata*/) {
-  if (std::getenv("STAND_IN_CUPTI_FAILS") != nullptr) return CUPTI_ERROR_UNKNOWN;
-  if (stand_in_listener != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  if (std::getenv("STAND_IN_CUPTI_FAILS") != nullptr) return last_error = CUPTI_ERROR_UNKNOWN;
+  if (stand_in_listener != nullptr) return last_error = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   return (stand_in_listener = callback), CUPTI_SUCCESS;
 }
 
@@ -21,13 +25,11 @@ CUptiResult cuptiEnableCallback(uint32_t /*enable*/, CUpti_SubscriberHandle /*su
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, uint32_t cbid, const char** name) {
-#define NAME(call) \
-  if (cbid == CUPTI_DRIVER_TRACE_CBID_##call) return (*name = #call), CUPTI_SUCCESS
-  NAME(cuMemAlloc_v2);
-  NAME(cuMemAllocManaged);
-  NAME(cuMemAllocHost_v2);
-  NAME(cuMemFree_v2);
-  NAME(cuMemcpyHtoD_v2);
-  NAME(cuMemcpyDtoH_v2);
-  return CUPTI_ERROR_INVALID_PARAMETER;
+#define NAME(call)                     \
+  case CUPTI_DRIVER_TRACE_CBID_##call: \
+    return (*name = #call), CUPTI_SUCCESS;
+  switch (cbid) {
+#include "cupti_names.inc"
+  }
+  return last_error = CUPTI_ERROR_INVALID_PARAMETER;
 }

@@ -113,20 +113,38 @@ KEEP void special(char** /*arguments*/) {
   CHECK(ALLOCATE(&gone, 2 * MIB) && RELEASE(gone));
   CHECK(clCreateBuffer(context, 0, 0, nullptr, &status) == nullptr && status == CL_INVALID_BUFFER_SIZE);
 }
-#else
+#elif defined(RESET)
 KEEP void special(char** /*arguments*/) {
   Buffer block{};
   CHECK(open_device(0) && ALLOCATE(&block, MIB) && RESET());
 }
+#else
+static void special(char** /*arguments*/) { exit(98); }
 #endif
+
+// Prints the last error after each step at which memtrace has questions for the driver.
+KEEP void reads_errors(char** /*arguments*/) {
+#if defined(LAST_ERROR)
+  const auto after = [](bool succeeded) { dprintf(STDOUT_FILENO, "%d:%d ", succeeded, LAST_ERROR()); };
+  Buffer block{};
+  Buffer gone{};
+  after(open_device(1));
+  after(ALLOCATE(&block, MIB << 20));
+  after(ALLOCATE(&gone, MIB) && RELEASE(gone));
+  if (access("stall", F_OK) == 0) return;
+  after(READ(staging, gone, 0, 8));
+  after(!ALLOCATE(&block, MIB << 20) && READ(staging, gone, 0, 8));
+#endif
+}
 
 // A profiler of the program's own comes after memtrace.
 KEEP void profiles_itself(char** arguments) {
   Buffer block{};
   CHECK(open_device(0) && ALLOCATE(&block, MIB));
   using Listener = void (*)(void*, int, unsigned, const void*);
-  const auto subscribe =
-      reinterpret_cast<int (*)(void**, Listener, void*)>(dlsym(dlopen(arguments[0], RTLD_NOW), "cuptiSubscribe"));
+  void* cupti = dlopen(arguments[0], RTLD_NOW);
+  CHECK(reinterpret_cast<int (*)()>(dlsym(cupti, "cuptiGetLastError"))() == 0);
+  const auto subscribe = reinterpret_cast<int (*)(void**, Listener, void*)>(dlsym(cupti, "cuptiSubscribe"));
   void* subscriber = nullptr;
   CHECK(subscribe(
             &subscriber, [](void*, int, unsigned, const void*) {}, nullptr) == 0);
@@ -135,10 +153,18 @@ KEEP void profiles_itself(char** arguments) {
 
 #if defined(__CUDACC__)
 #include "cuda_allocators.cuh"
+#elif defined(WITH_CUDA)
+#include "cuda_calls.h"
+#elif defined(WITH_HIP)
+#include "hip_calls.h"
+#elif defined(WITH_ASCEND)
+#include "cann_calls.h"
+#elif defined(WITH_LEVEL_ZERO)
+#include "level_zero_calls.h"
 #else
-static void allocators(char** /*arguments*/) { exit(98); }
+static void every_call(char** /*arguments*/) { exit(98); }
 #endif
 
 SCENARIO_MAIN(SCENARIO(known), SCENARIO(leaks), SCENARIO(is_refused), SCENARIO(pins_too_much), SCENARIO(overruns),
               SCENARIO(hangs), SCENARIO(runs_until_told), SCENARIO(special), SCENARIO(profiles_itself),
-              SCENARIO(allocators))
+              SCENARIO(reads_errors), SCENARIO(every_call))

@@ -4,14 +4,28 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <map>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
+
+// Defines each of these as a function that returns 0, whatever the header says that it takes.
+#if defined(__x86_64__)
+#define RETURN_ZERO "xor %eax, %eax\n ret"
+#else
+#define RETURN_ZERO "mov w0, #0\n ret"
+#endif
+#define SUCCEED(...)                                  \
+  asm(".pushsection .text\n .irp name, " #__VA_ARGS__ \
+      "\n .globl \\name\n .type \\name, %function\n"  \
+      "\\name: " RETURN_ZERO "\n .size \\name, . - \\name\n .endr\n .popsection");
 
 namespace stand_in {
 
@@ -21,18 +35,36 @@ constexpr std::uint64_t kContext = 300 << 20;
 constexpr std::uint64_t kMostPinned = 1ULL << 30;
 constexpr unsigned kBusy = 40;
 
+// Each thread has its own, as in the real drivers.
+inline thread_local int device = 0;
+
+// The devices are then two parts of one card.
+inline bool has_parts() { return std::getenv("STAND_IN_PARTS") != nullptr; }
+
+inline std::array<std::uint8_t, 16> uuid_of(int number) {
+  return {0x1a, 0x2b, 0x3c, 0x4d, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, static_cast<std::uint8_t>(0xf0 + number)};
+}
+
+// Of another process's memory: see expected.h.
+template <typename Handle>
+void* address_in(const Handle& handle) {
+  void* address = nullptr;
+  std::memcpy(&address, &handle, sizeof address);
+  return address;
+}
+
 struct Use {
   unsigned pid;
   std::uint64_t bytes;
 };
 
-inline std::vector<Use> uses_of(int device) {
+inline std::vector<Use> uses_of(int number) {
   const char* shift = std::getenv("STAND_IN_PID_SHIFT");  // as if it were another namespace's
   std::vector<Use> uses;
   for (const auto& entry : std::filesystem::directory_iterator(std::getenv("STAND_IN_FOLDER"))) {
     int where = -1;
     std::uint64_t bytes = 0;
-    if (entry.path().stem() != "device" || !(std::ifstream(entry.path()) >> where >> bytes) || where != device)
+    if (entry.path().stem() != "device" || !(std::ifstream(entry.path()) >> where >> bytes) || where != number)
       continue;
     const unsigned long pid = std::stoul(entry.path().extension().string().substr(1));
     uses.push_back({static_cast<unsigned>(pid + (shift == nullptr ? 0 : std::stoul(shift))), bytes});
@@ -40,9 +72,9 @@ inline std::vector<Use> uses_of(int device) {
   return uses;
 }
 
-inline std::uint64_t used_of(int device) {
+inline std::uint64_t used_of(int number) {
   std::uint64_t sum = 0;
-  for (const Use& use : uses_of(device)) sum += use.bytes;
+  for (const Use& use : uses_of(number)) sum += use.bytes;
   return sum;
 }
 
@@ -57,7 +89,7 @@ inline int start_monitor() {
 
 class Driver {
  public:
-  int device = 0;
+  explicit Driver(std::uintptr_t start = 0x2000'0000'0000) : next_(reinterpret_cast<char*>(start)) {}
 
   // Null if it does not fit.
   void* allocate(std::uint64_t size) {
@@ -100,7 +132,8 @@ class Driver {
     return 0;
   }
 
-  void read_memory(std::size_t* free, std::size_t* total) const {
+  static void read_memory(std::size_t* free, std::size_t* total) {
+    copy();
     *free = kTotal - used_of(device);
     *total = kTotal;
   }
@@ -116,7 +149,7 @@ class Driver {
 
   std::mutex mutex_;
   std::map<char*, std::uint64_t> blocks_;
-  char* next_ = reinterpret_cast<char*>(0x2000'0000'0000);
+  char* next_;
 };
 
 }  // namespace stand_in

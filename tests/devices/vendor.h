@@ -36,6 +36,7 @@ static bool open_device(int number) { return hipSetDevice(number) == 0; }
 #define PIN(place, size) (hipHostMalloc(place, size, 0) == 0)
 #define RELEASE(buffer) (hipFree(buffer) == 0)
 #define RESET() (hipDeviceReset() == 0)
+#define LAST_ERROR() hipGetLastError()
 #define WRITE(buffer, at, host, size) (hipMemcpy((buffer) + (at), host, size, hipMemcpyHostToDevice) == 0)
 #define READ(host, buffer, at, size) (hipMemcpy(host, (buffer) + (at), size, hipMemcpyDeviceToHost) == 0)
 
@@ -48,8 +49,39 @@ static bool open_device(int number) { return aclrtSetDevice(number) == 0; }
 #define PIN(place, size) (aclrtMallocHost(place, size) == 0)
 #define RELEASE(buffer) (aclrtFree(buffer) == 0)
 #define RESET() (aclrtResetDeviceForce(0) == 0)
+#define LAST_ERROR() aclrtGetLastError(ACL_RT_THREAD_LEVEL)
 #define WRITE(buffer, at, host, size) (aclrtMemcpy((buffer) + (at), size, host, size, ACL_MEMCPY_HOST_TO_DEVICE) == 0)
 #define READ(host, buffer, at, size) (aclrtMemcpy(host, size, (buffer) + (at), size, ACL_MEMCPY_DEVICE_TO_HOST) == 0)
+
+#elif defined(WITH_LEVEL_ZERO)
+#include <level_zero/ze_api.h>
+using Buffer = char*;
+static ze_context_handle_t context;
+static ze_device_handle_t device;
+static ze_command_list_handle_t commands;
+static const ze_device_mem_alloc_desc_t kOnDevice{ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
+static const ze_host_mem_alloc_desc_t kOnHost{ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+static bool open_device(int number) {
+  const ze_context_desc_t plain{ZE_STRUCTURE_TYPE_CONTEXT_DESC};
+  ze_command_queue_desc_t queue{ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC};
+  queue.mode = ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
+  ze_driver_handle_t driver = nullptr;
+  ze_device_handle_t devices[2]{};
+  uint32_t counts[] = {1, 2};
+  return zeInit(0) == 0 && zeDriverGet(counts, &driver) == 0 && zeDeviceGet(driver, counts + 1, devices) == 0 &&
+         zeContextCreate(driver, &plain, &context) == 0 &&
+         zeCommandListCreateImmediate(context, device = devices[number], &queue, &commands) == 0;
+}
+#define ALLOCATE(place, size) \
+  (zeMemAllocDevice(context, &kOnDevice, size, 8, device, reinterpret_cast<void**>(place)) == 0)
+#define MANAGE(place, size) \
+  (zeMemAllocShared(context, &kOnDevice, &kOnHost, size, 8, device, reinterpret_cast<void**>(place)) == 0)
+#define PIN(place, size) (zeMemAllocHost(context, &kOnHost, size, 8, place) == 0)
+#define RELEASE(buffer) (zeMemFree(context, buffer) == 0)
+#define WRITE(buffer, at, host, size) \
+  (zeCommandListAppendMemoryCopy(commands, (buffer) + (at), host, size, nullptr, 0, nullptr) == 0)
+#define READ(host, buffer, at, size) \
+  (zeCommandListAppendMemoryCopy(commands, host, (buffer) + (at), size, nullptr, 0, nullptr) == 0)
 
 #elif defined(WITH_CUDA)
 #include <cuda.h>

@@ -11,7 +11,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 import harness  # noqa: E402
 
-OURS = ("MEMTRACE_BUILD", "MEMTRACE_MPIS", "MEMTRACE_PYTHONS", "MEMTRACE_TEST_CGROUP")
+OURS = ("MEMTRACE_BUILD", "MEMTRACE_MPIS", "MEMTRACE_PYTHONS", "MEMTRACE_TEST_CGROUP", "MEMTRACE_TEST_DEVICES")
 
 # A shell starts background commands with SIGINT ignored, and the jobs would inherit that. Python's own call
 # needs the main thread, which an xdist worker does not always get.

@@ -6,36 +6,16 @@ from pathlib import Path
 
 import harness
 import pytest
-from harness import BUILD, KNOWN, MEMTRACE, MIB, OUTPUT, Report, Running, ask, go, memtrace, mpirun, profile, ready
+from harness import KNOWN, MEMTRACE, MIB, OUTPUT, Report, Running, ask, go, memtrace, mpirun, profile, ready
 from harness import report_when, run, show
+from vendors import CONTEXT, DEVICES, GIB, STAND_INS, TOTAL, line, on, prepare
 
-DEVICES = BUILD / "tests/devices"
-STAND_INS = ["cuda", "ascend", "hip"]
 ALL = ["opencl", "gpu", *STAND_INS]
-GIB = 1 << 30
-CONTEXT, TOTAL = 300 * MIB, 16 * GIB  # of a stand-in
-
-
-def on(vendors):
-    return pytest.mark.parametrize("vendor", vendors)
 
 
 @pytest.fixture
 def program(vendor, monkeypatch):
-    path = DEVICES / f"on_{vendor}"
-    if not path.exists():
-        pytest.skip(f"the headers or the compiler for {vendor} were not found at build time")
-    if vendor == "gpu" and run("sh", "-c", ": < /dev/nvidiactl", status=None).status != 0:
-        pytest.skip("there is no NVIDIA GPU here")
-    if vendor in STAND_INS:
-        monkeypatch.setenv("LD_LIBRARY_PATH", str(DEVICES / "stand_ins"), prepend=":")
-        monkeypatch.setenv("STAND_IN_FOLDER", os.getcwd())
-    monkeypatch.setenv("POCL_CACHE_DIR", os.getcwd())
-    return path
-
-
-def line(mark):
-    return harness.line_of("../devices/device_program.cpp", mark)
+    return prepare(vendor, monkeypatch)
 
 
 def site_of(report, function, kind):
@@ -43,9 +23,9 @@ def site_of(report, function, kind):
     return site
 
 
-def other_job(gibibytes):
+def other_job(gibibytes, device=0):
     neighbour = Running("sleep", 200)
-    Path(f"device.{neighbour.pid}").write_text(f"0 {gibibytes * GIB}")
+    Path(f"device.{neighbour.pid}").write_text(f"{device} {gibibytes * GIB}")
     return neighbour
 
 
@@ -90,22 +70,24 @@ def test_the_drivers_count_stands_beside_the_jobs_calls(program, vendor):
     job.wait()
     device = used_device(Report())
     assert device["asked"] == 24 * MIB < device["peak"] < device["total"]
-    assert device["used"]["samples"] and device["busy"]
+    assert device["used"]["samples"] and (device["busy"] is None) == (vendor == "level_zero")
     processes = {process["pid"]: process for process in device["processes"]}
     assert processes[pid]["rank"] == 0
     if vendor != "gpu":
-        assert (device["total"], device["peak"], device["busy"]["mean"]) == (
-            TOTAL,
-            GIB + CONTEXT + 28 * MIB,
-            pytest.approx(40),
-        )
+        assert (device["total"], device["peak"]) == (TOTAL, GIB + CONTEXT + 28 * MIB)
+        assert device["busy"] is None or device["busy"]["mean"] == pytest.approx(40)
         assert device["unexplained"] == CONTEXT + 4 * MIB
         assert (processes[neighbour.pid]["command"], processes[neighbour.pid]["peak"]) == ("sleep", GIB)
 
 
 @on(["opencl", "gpu"])
 def test_a_leak_on_one_rank_is_named_with_the_time_until_the_device_is_full(program, vendor):
-    report = profile(program, "leaks", 1, ranks=2)
+    # A machine with a GPU may have no MPI.
+    job = {"OMPI_COMM_WORLD_SIZE": 2, "PMIX_NAMESPACE": os.environ["TEST_MARK"]}
+    names = ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK")
+    for rank in [Running(*memtrace(program, "leaks", 1), env=job | dict.fromkeys(names, each)) for each in (0, 1)]:
+        rank.wait()
+    report = report_when(lambda report: report.job["complete"])
     (leak,) = report["leaks"]
     assert (leak["kind"], leak["function"], leak["line"], leak["ranks"]) == ("device", "leaks", line("leak"), [1])
     assert (leak["limit_source"], leak["limit"], leak["block_size"]) == ("device", used_device(report)["total"], MIB)
@@ -225,7 +207,7 @@ def test_a_sub_buffer_owns_nothing_but_keeps_its_buffer_and_has_its_own_bounds(p
     assert ask("oom")["survived"] == []
 
 
-@on(["gpu", *STAND_INS])
+@on(["gpu", "cuda", "ascend", "hip"])
 def test_a_reset_frees_what_the_device_held(program):
     site = site_of(profile(program, "special"), "special", "device")
     assert (site["at_peak"], site["live"]) == (MIB, 0)
@@ -233,7 +215,8 @@ def test_a_reset_frees_what_the_device_held(program):
 
 @on(["gpu"])
 def test_each_of_cudas_allocators_is_counted_once(program):
-    report = profile(program, "allocators")
+    is_recent = run(*memtrace(program, "every_call")).stdout == "CUDA 13\n"
+    report = Report()
     held = {
         (site["function"], site["kind"]): site["live"] for site in report.sites if site["kind"] in ("device", "pinned")
     }
@@ -245,8 +228,76 @@ def test_each_of_cudas_allocators_is_counted_once(program):
         ("registered", "pinned"): 2 * MIB,
         ("mapped_by_hand", "device"): 2 * MIB,
         ("in_graph", "device"): 6 * MIB,
+    } | ({("as_node", "device"): 7 * MIB, ("in_batch", "device"): MIB} if is_recent else {})
+    batches = [(copy["count"], copy["bytes"]) for copy in report["copies"] if copy["function"] == "in_batch"]
+    assert (batches, report["bad_copies"]) == ([(2, 110)] if is_recent else [], [])
+
+
+@on(STAND_INS)
+def test_each_of_the_drivers_other_calls_is_counted_and_checked_as_the_program_says(program):
+    expected = run(*memtrace(program, "every_call")).stdout.splitlines()
+    report = Report()
+    found = [
+        f"{site['line']} {site['kind']} {site['allocated']} {site['live']}"
+        for site in report.sites
+        if site["kind"] in ("device", "pinned", "managed")
+    ]
+    past = {
+        (copy["line"], "host_to_device" if end["role"] == "destination" else "device_to_host"): end["overrun"]
+        for copy in report["bad_copies"]
+        for end in copy["pointers"]
+        if end["overrun"]
     }
-    assert report["bad_copies"] == []
+    for copy in report["copies"]:
+        ways = ["host_to_device", "device_to_host"] if copy["direction"] == "device_to_device" else [copy["direction"]]
+        overrun = sum(past.get((copy["line"], way), 0) for way in ways)
+        found.append(f"{copy['line']} {copy['direction']} {copy['bytes']} {overrun}")
+    assert sorted(found) == sorted(expected)
+    assert len(report["bad_copies"]) == len(past) > 0
+
+
+@pytest.mark.parametrize(
+    "vendor, variable, errors",
+    [
+        ("hip", "STAND_IN_PLAIN", "1:0 0:2 1:0 1:0 1:0 "),
+        ("hip", "STAND_IN_ERRORS_STAY", "1:0 0:2 1:0 1:0 1:2 "),
+        ("ascend", "STAND_IN_PLAIN", "1:0 0:207001 1:0 1:0 1:207001 "),
+        ("ascend", "STAND_IN_QUERIES_FAIL", "1:0 0:207001 1:0 1:0 1:207001 "),
+    ],
+)
+def test_the_program_reads_the_same_last_errors_as_without_us(program, variable, errors):
+    other_job(3, device=1)
+    assert run(*memtrace(program, "reads_errors"), env={variable: 1}).stdout == errors
+    assert len(Report()["bad_copies"]) == 2
+    free = [failure["device_free"] for failure in harness.read_whole()["failures"]]
+    assert free == [-1 if variable == "STAND_IN_QUERIES_FAIL" else TOTAL - 3 * GIB - CONTEXT] * 2
+    assert run(program, "reads_errors", env={variable: 1}).stdout == errors
+
+
+@on(["hip"])
+def test_a_question_that_the_driver_never_answers_does_not_hold_the_program(program):
+    Path("stall").touch()
+    assert run(*memtrace(program, "reads_errors")).stdout == "1:0 0:2 1:0 "
+    assert len(harness.read_whole()["failures"]) == 1
+
+
+@on(["cuda", "level_zero"])
+@pytest.mark.parametrize("neighbours_part", [0, 1])
+def test_each_part_of_a_card_has_its_own_limit_and_its_own_neighbours(program, vendor, neighbours_part):
+    if vendor == "level_zero" and b"zesGetDeviceExp" not in (DEVICES / "stand_ins/libze_intel_gpu.so.1").read_bytes():
+        pytest.skip("this Level Zero is too old to tell of tiles")
+    other_job(14, neighbours_part)
+    # It fits an empty part, or else it fits no part but would fit the card.
+    size, verdict = (4096, "other_process") if neighbours_part == 0 else (20000, "device")
+    job = Running(*memtrace(program, "is_refused", 100, size), env={"STAND_IN_PARTS": 1})
+    report_when(lambda report: ((used_device(report) or {}).get("peak") or 0) % GIB == CONTEXT + 100 * MIB)
+    go()
+    job.wait(1)
+    oom = ask("oom")
+    assert (oom["verdict"], oom["limit"]) == (verdict, TOTAL) and f"{vendor} device 0.0" in show("oom")
+    parts = [(each["index"], each["part"], each["ranks"], each["peak"] // GIB) for each in Report()["devices"]]
+    second = 2 if vendor == "cuda" else 1
+    assert parts == [(0, 0, [0], 14 * (1 - neighbours_part)), (0, second, [], 14 * neighbours_part)]
 
 
 @on(["cuda", "gpu"])
@@ -272,6 +323,31 @@ print(sum(event.device_type.name == "CUDA" for event in profiler.events()))
     assert run(*memtrace(sys.executable, "train.py")).stdout == run(sys.executable, "train.py").stdout != "0\n"
     site = site_of(Report(), "build", "device")
     assert (site["line"], site["component"], site["at_peak"]) == (4, "torch", 256 * MIB)
+
+
+@on(["gpu"])
+def test_pytorchs_tensors_agree_with_its_own_count_and_its_refusal_is_explained(program):
+    pytest.importorskip("torch")
+    script = """
+import torch
+def weights():
+    return torch.ones(25 << 20, device="cuda")
+def activations():
+    return [torch.ones(25 << 20, device="cuda") for _ in range(3)]
+kept = weights()
+activations()
+print(torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved(), flush=True)
+torch.empty(1 << 40, device="cuda")
+"""
+    Path("train.py").write_text(script)
+    counted = [int(word) for word in run(*memtrace(sys.executable, "train.py"), status=1).stdout.split()]
+    report = Report()
+    (cache,) = report["caches"]
+    assert [cache[key] for key in ("peak_allocated", "peak_reserved")] == counted
+    assert report.ranks[0]["peak"]["device"] >= cache["peak_reserved"]
+    tensors = {site["line"]: site["at_peak"] for site in report.sites if site["kind"] == "pool" and site["at_peak"]}
+    assert tensors == {4: 100 * MIB, 6: 300 * MIB}
+    assert ask("oom")["verdict"] == "device"
 
 
 @on(["cuda"])

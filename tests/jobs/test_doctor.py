@@ -35,6 +35,7 @@ def test_a_sound_machine_has_no_fault_and_nothing_is_left():
 def test_devices_are_found_through_their_driver():
     checks = doctor(LD_LIBRARY_PATH=BUILD / "tests/devices/stand_ins", STAND_IN_FOLDER=Path.cwd())
     assert checks["devices"][0][0] == "ok" and "ascend: 2 devices" in checks["devices"][0][1]
+    assert ("level_zero: 2 devices" in checks["devices"][0][1]) == (BUILD / "tests/devices/on_level_zero").exists()
 
 
 def test_each_fault_has_its_cause_and_remedy():

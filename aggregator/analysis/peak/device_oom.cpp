@@ -54,7 +54,9 @@ void explain_device_refusal(const Job& job, const Overview& overview, const Site
 
   // Without the driver's pids, it is another process's only if it is too much to be the job's own overhead.
   const Bytes unnamed = oom.unaccounted.value_or(0) - kOverheadOfRank * std::ssize(device->ranks);
-  if (oom.outsiders.empty() && !(device->has_counts && device->index) && saw_every_call(job)) outside = unnamed;
+  const bool has_pids =
+      std::ranges::any_of(device->tenants, [](const Tenant& each) { return each.counted.has_value(); });
+  if (!has_pids && saw_every_call(job)) outside = unnamed;
   const bool would_have_fit =
       oom.limit && static_cast<double>(*oom.limit - oom.used.value_or(0) + outside) >= failure.size;
   const bool is_foreign =
