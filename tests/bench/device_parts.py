@@ -1,8 +1,14 @@
 """What following a device's calls, and timing the operating system's, costs each of them."""
+import os
+import re
+import shutil
 import statistics
 import subprocess
 
-from setting import BUILD, MEMTRACE, say
+from budget_parts import KIB, against_none
+from setting import BUILD, LOOP, MEMTRACE, say
+
+MOST_THREADS = 64  # of loop.c
 
 
 def in_turns(commands, turns, warm_turns=0):
@@ -16,7 +22,7 @@ def in_turns(commands, turns, warm_turns=0):
     for turn in range(turns):
         for name, process in list(running.items())[:: 1 if turn % 2 else -1]:
             process.stdin.write(b"x")
-            while (line := process.stdout.readline()).startswith(b"="):  # compute-sanitizer's own
+            while not re.fullmatch(rb"[\d.]+\n|", line := process.stdout.readline()):  # a vendor's tool talks too
                 pass
             times[name].append(float(line))
     for process in running.values():
@@ -48,7 +54,19 @@ def cuda():
         return say("CUDA", "skipped: there is no NVIDIA GPU here")
     loop = [BUILD / "tests/devices/loop_gpu", 500]
     commands = {"no profiler": loop, "its twin": loop, "memtrace": MEMTRACE + loop}
-    compare("CUDA", "no target", commands | {"compute-sanitizer": ["compute-sanitizer", *loop]}, lives=3, turns=40)
+    compare("CUDA", "at most 1.10x", commands, lives=3, turns=100)
+    for name, *options in (["compute-sanitizer"], ["nsys", "profile", "-t", "cuda", "--cuda-memory-usage=true"]):
+        if shutil.which(name):
+            compare("CUDA", "no target", {"no profiler": loop, name: [name, *options, *loop]}, lives=1, turns=40)
+
+
+def all_cores():
+    """A machine with a GPU is the likeliest to have many."""
+    cores = sorted(os.sched_getaffinity(0))[:MOST_THREADS]
+    for kind, size, target in (("tight", 64, 1.15), ("pool", 64, 1.15), ("tight", 600 * KIB, 1.3)):
+        command = [LOOP, kind, len(cores), 0, size]
+        work = f"{kind}{'' if size == 64 else f', {size:,} bytes'}, {len(cores)} thread(s)"
+        against_none(work, command, ",".join(map(str, cores)), f"at most {target}x", lives=3)
 
 
 def os_calls():
@@ -69,4 +87,4 @@ def os_calls():
     say("What osrt adds, of what strace -c adds", f"{share:.4f}", "at most 0.05")
 
 
-PARTS = [opencl, cuda, os_calls]
+PARTS = [opencl, cuda, all_cores, os_calls]

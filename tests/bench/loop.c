@@ -10,7 +10,7 @@
 
 #include "clock.h"
 
-enum { kPoolBlocks = 16384, kFrames = 8, kMaxThreads = 8 };
+enum { kPoolBlocks = 16384, kFrames = 8, kMaxThreads = 64 };
 
 struct Worker {
   _Alignas(64) uint64_t random;
