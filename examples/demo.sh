@@ -19,5 +19,6 @@ cmake --build $build --parallel "$(nproc)"
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 set -x
-mpirun -n 4 $build/bin/memtrace --force -o $build/demo.h5 $build/examples/halo_leak
+# With a core for each rank, fewer steps would end before the 3 s that a verdict needs.
+mpirun -n 4 $build/bin/memtrace --force -o $build/demo.h5 $build/examples/halo_leak 1000
 $build/bin/memtrace report $build/demo.h5
