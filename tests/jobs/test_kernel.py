@@ -2,6 +2,7 @@
 Each test is one boot, whose script in tests/cluster/kernel leaves a folder for each case."""
 import json
 import re
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,8 @@ TAKE = line_of("resident.c", "take")
 NFS_MODULES = "sunrpc grace lockd nfs_acl auth_rpcgss nfsd dns_resolver nfs nfsv4"
 
 
-def boot(script, *arguments, unpacked=None, **options):
-    shown = [SCRIPTS]
+def boot(script, *arguments, unpacked=None, shown=(), **options):
+    shown = [SCRIPTS, *shown]
     if unpacked:
         if not (BUILD / unpacked).exists():
             pytest.skip(f"needs packages: run tests/cluster/unpack-{unpacked}.sh {BUILD / unpacked}")
@@ -64,7 +65,10 @@ def assert_stops_at_limit(result, limit_mib):
 
 
 def test_control_groups_of_version_2():
-    boot("groups-2.sh", modules="zsmalloc zram")
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, open(f"{folder}/large", "w") as large:
+        Path(folder).chmod(0o755)
+        large.truncate(120 * MIB)
+        boot("groups-2.sh", large.name, shown=[folder], modules="zsmalloc zram")
     alone = Case("alone")
     assert_filled(alone.ask("oom"), 300, certain=True)
     assert alone.report().ends() == [("oom", 9)] and alone.count("events", "oom_kill") == 1

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Deaths under control groups of version 2.
+# Deaths under control groups of version 2. The second argument is a file of 120 MiB that the page cache will take.
 # shellcheck source=tests/cluster/kernel/steps.sh
 source "${0%/*}/steps.sh"
 
@@ -65,8 +65,7 @@ wait $!
 
 begin cache
 group cache max=80M
-within cache memtrace -o job.h5 sh -c 'find /usr/lib -size +20M -type f | head -20 | xargs cat | head -c 120M >/dev/null
-  exec resident hold_and_wait 8' 2>stderr &
+within cache memtrace -o job.h5 sh -c "cat '$2' >/dev/null; exec resident hold_and_wait 8" 2>stderr &
 await is_calm
 cp "$groups/cache/memory.events" events
 echo 1 >"$groups/cache/cgroup.kill"
