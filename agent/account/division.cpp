@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "agent/account/pool_division.h"
+#include "share/lib/proc/allocators.h"
 
 namespace memtrace::agent {
 namespace {
 
 // Less static data than this is not worth reading a symbol table for.
 constexpr Bytes kNotableStatic = 512 << 10;
-constexpr std::array kAllocators{"/libjemalloc", "/libtcmalloc", "/libmimalloc", "/libtbbmalloc"};
 
 // Of an area that maps a file: the pages that were written to, and so are the process's own.
 Bytes written_in(const proc::Area& area) { return std::min(area.pss, area.anonymous); }
@@ -188,8 +188,8 @@ class Divider {
   }
 
   void note_allocator(const std::string& path) {
-    for (const char* name : kAllocators) {
-      if (path.find(name) != std::string::npos) pools_.allocator = name + 1;
+    for (const std::string_view name : proc::kAllocatorLibraries) {
+      if (std::string_view(path).substr(path.rfind('/') + 1).starts_with(name)) pools_.allocator = name;
     }
   }
 

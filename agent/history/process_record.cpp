@@ -81,6 +81,13 @@ void ProcessRecord::forget_live_memory() {
   condense();
 }
 
+void ProcessRecord::end_by_exec(Moment at_s) {
+  forget_live_memory();
+  tables.recent_growth.clear();
+  facts.end = {EndKind::exec, std::nullopt};
+  facts.end_s = at_s;
+}
+
 void ProcessRecord::encode_into(wire::Process& message, bool full_state, TreeExport& frames) const {
   protocol::encode(facts, frames, message);
   protocol::encode_tables(tables, full_state ? ProcessTables() : sent_tables_, frames, *message.mutable_tables());

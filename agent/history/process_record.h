@@ -28,6 +28,7 @@ class ProcessRecord {
 
   // Memory that went with an exec, or with one of many short processes, is no leak.
   void forget_live_memory();
+  void end_by_exec(Moment at_s);
 
   [[nodiscard]] bool has_news() const { return facts != sent_facts_; }
   void encode_into(wire::Process& message, bool full_state, TreeExport& frames) const;

@@ -8,6 +8,7 @@
 #include "agent/inject/machine.h"
 #include "agent/symbols/demangle.h"
 #include "share/lib/os/files.h"
+#include "share/lib/proc/allocators.h"
 #include "share/lib/proc/areas.h"
 
 namespace memtrace::agent::holders {
@@ -15,15 +16,9 @@ namespace {
 
 LoadedFile::Role role_of(const std::string& name) {
   using Role = LoadedFile::Role;
-  constexpr std::array<std::pair<std::string_view, Role>, 7> kRoles{{{"libc.so", Role::libc},
-                                                                     {"libc-2.", Role::libc},
-                                                                     {"libmemtrace", Role::memtrace},
-                                                                     {"libjemalloc", Role::allocator},
-                                                                     {"libtcmalloc", Role::allocator},
-                                                                     {"libmimalloc", Role::allocator},
-                                                                     {"libtbbmalloc", Role::allocator}}};
-  const auto* known = std::ranges::find_if(kRoles, [&](const auto& row) { return name.starts_with(row.first); });
-  return known == kRoles.end() ? Role::library : known->second;
+  if (layout::Words("libc.so libc-2.").has_start_of(name)) return Role::libc;
+  if (name.starts_with("libmemtrace")) return Role::memtrace;
+  return proc::kAllocatorLibraries.has_start_of(name) ? Role::allocator : Role::library;
 }
 
 void read_segments(Elf* elf, LoadedFile& file) {

@@ -56,7 +56,9 @@ void require_injectable(int pid) {
   if (obstacle == Obstacle::musl)
     throw UserError(fmt::format("it {}", facts_of(*obstacle).state), facts_of(*obstacle).remedy);
   bool has_loader = false;
-  for (const proc::Area& area : proc::parse_areas(os::read_file(folder / "maps").value_or(""))) {
+  const std::vector<proc::Area> areas = proc::parse_areas(os::read_file(folder / "maps").value_or(""));
+  if (areas.empty() && !has_ended(pid, pid)) throw ended_process();  // it is giving its memory back
+  for (const proc::Area& area : areas) {
     const std::string name = fs::path(area.path).filename();
     has_loader = has_loader || name.starts_with("ld-linux") || name.starts_with("ld-2.");
   }

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "share/lib/os/files.h"
+#include "share/lib/proc/allocators.h"
 
 namespace memtrace::agent {
 namespace {
@@ -15,10 +16,6 @@ using Frame = RemoteProcess::Frame;
 
 constexpr std::uint64_t kStackNeeded = 96 << 10;
 constexpr std::size_t kStartFrames = 3;
-
-bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
-}
 
 // Empty for a function that the module does not export, unless it has a full symbol table.
 std::string_view function_of(const Frame& frame) {
@@ -50,10 +47,10 @@ SafePoints::SafePoints(int pid, const RemoteProcess& process)
   const std::string executable = fs::read_symlink(fmt::format("/proc/{}/exe", pid), ignored);
   for (const RemoteProcess::Module& module : process.modules()) {
     const std::string name = module.file_name();
-    if (starts_with_any(name, {"libc.so", "libc-2.", "libpthread", "[vdso"})) {
+    if (layout::Words("libc.so libc-2. libpthread [vdso").has_start_of(name)) {
       libc_.push_back(module);
-    } else if (starts_with_any(name, {"ld-linux", "ld-2.", "libmemtrace", "libjemalloc", "libtcmalloc", "libmimalloc",
-                                      "libtbbmalloc", "libasan", "libtsan", "liblsan", "libucm"})) {
+    } else if (proc::kAllocatorLibraries.has_start_of(name) ||
+               layout::Words("ld-linux ld-2. libmemtrace libasan libtsan liblsan libucm").has_start_of(name)) {
       forbidden_.push_back(module);
     } else if (module.path() == executable && module.symbol("malloc") != 0) {
       own_allocator_.push_back(module);

@@ -18,6 +18,12 @@ constexpr std::uint64_t kMostLosses = std::uint64_t{1} << 40;
 
 }  // namespace
 
+void take_mpi_moments(const layout::Header& header, RankFacts& facts) {
+  for (std::size_t moment = 0; moment < layout::kMpiMoments; ++moment) {
+    if (header.mpi_ns[moment] != 0) facts.mpi_s[moment] = seconds(header.mpi_ns[moment]);
+  }
+}
+
 void LedgerIntake::adopt(LedgerReader ledger) {
   const layout::Header& header = ledger_.emplace(std::move(ledger)).header();
   facts().has_ledger = true;

@@ -11,6 +11,8 @@
 
 namespace memtrace::agent {
 
+void take_mpi_moments(const layout::Header& header, RankFacts& facts);
+
 class LedgerIntake {
  public:
   LedgerIntake(RankRecord& rank, ProcessRecord& record)

@@ -68,7 +68,7 @@ class RankSalvage {
     intake.read(process.facts.end_s, LedgerIntake::Reading::settled);
 
     if (const auto before = running_.find({header.pid_namespace, header.pid}); before != running_.end()) {
-      end_by_exec(before->second, start_s);
+      record_.processes.at(before->second).end_by_exec(start_s);
       running_.erase(before);
     }
     if (!exited) running_[{header.pid_namespace, header.pid}] = id;
@@ -90,19 +90,9 @@ class RankSalvage {
   }
 
  private:
-  void end_by_exec(ProcessId id, double at_s) {
-    ProcessRecord& image = record_.processes.at(id);
-    image.forget_live_memory();
-    image.tables.recent_growth.clear();
-    image.facts.end = {EndKind::exec, std::nullopt};
-    image.facts.end_s = at_s;
-  }
-
   void follow_mpi(ProcessId id, const layout::Header& header) {
     main_ = id;
-    for (std::size_t moment = 0; moment < layout::kMpiMoments; ++moment) {
-      if (header.mpi_ns[moment] != 0) record_.facts.mpi_s[moment] = seconds(header.mpi_ns[moment]);
-    }
+    take_mpi_moments(header, record_.facts);
   }
 
   void add_root_without_ledger() {

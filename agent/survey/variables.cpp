@@ -5,6 +5,7 @@
 #include <array>
 
 #include "agent/account/area_roles.h"
+#include "share/lib/proc/allocators.h"
 
 namespace memtrace::agent {
 namespace {
@@ -18,9 +19,7 @@ constexpr std::size_t kMostPointers = 512;
 // Their variables point to blocks that are not theirs.
 bool is_allocator(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
-  return std::ranges::any_of(
-      std::array{"libc.so", "libc-2.", "ld-", "libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc"},
-      [&](std::string_view start) { return name.starts_with(start); });
+  return layout::Words("libc.so libc-2. ld-").has_start_of(name) || proc::kAllocatorLibraries.has_start_of(name);
 }
 
 const PlacedBlock* block_at(std::span<const PlacedBlock> blocks, std::uint64_t pointer) {

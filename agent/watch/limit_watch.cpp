@@ -91,10 +91,9 @@ void LimitWatch::explain_end(const std::function<bool(std::int64_t, std::int64_t
   if (!rank.failed() && rank.end.kind != EndKind::lost) return;
   const std::int64_t before = kills_.empty() ? INT64_MAX : kills_.front();
   read_limits({rank.end_s, 0, 0});
-  // Others may have filled a wider group above the job's own, or the node.
   Limits reached = record_.tables.limits.front();
   for (const Danger& danger : record_.tables.dangers) {
-    if (danger.limit > reached.limit && danger.is_at_limit())
+    if (danger.is_reached_above(reached.limit))
       std::tie(reached.limit, reached.source) = std::tie(danger.limit, danger.source);
   }
   record_.tables.neighbours = probe_.neighbours(reached);

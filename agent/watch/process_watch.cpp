@@ -89,10 +89,9 @@ Bytes ProcessWatch::count_faults(const proc::MemoryStatus& status, bool is_true_
 }
 
 void ProcessWatch::record_exec(double at_s) {
-  facts().end_s = std::max<double>(facts().end_s, at_s);
-  intake_.read(facts().end_s, LedgerIntake::Reading::settled);
-  record_.forget_live_memory();
-  facts().end = {EndKind::exec, std::nullopt};
+  const double end_s = std::max<double>(facts().end_s, at_s);
+  intake_.read(end_s, LedgerIntake::Reading::settled);
+  record_.end_by_exec(end_s);
 }
 
 void ProcessWatch::check_for_runtime(double now_s, const std::function<bool()>& has_container) {

@@ -342,10 +342,7 @@ void RankWatch::follow_mpi(const ProcessWatch& watch) {
         "files of their own. Put memtrace after the launcher, as in `mpirun -n 4 memtrace ./app`, and give "
         "srun the --mpi that your MPI needs");
   }
-  if (watch.id() != record_.facts.main_process) return;
-  for (std::size_t moment = 0; moment < layout::kMpiMoments; ++moment) {
-    if (header->mpi_ns[moment] != 0) record_.facts.mpi_s[moment] = static_cast<double>(header->mpi_ns[moment]) * 1e-9;
-  }
+  if (watch.id() == record_.facts.main_process) take_mpi_moments(*header, record_.facts);
 }
 
 // An engine stays as the parent of its program. The image's start-up scripts may run others before that one.

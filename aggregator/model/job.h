@@ -43,8 +43,10 @@ struct Rank {
     std::shared_ptr<const Rank> rank;
   };
   std::optional<Model> model{};
+  std::int64_t stands_for = 1;  // itself, and the outlines whose model it is
 
-  [[nodiscard]] bool is_outline() const { return processes.empty() && facts.likeness != 0; }
+  [[nodiscard]] bool is_outline() const { return processes.empty() && facts.outlined_pid; }
+  [[nodiscard]] std::int64_t pid() const { return facts.outlined_pid.value_or(main().facts.pid); }
   // The rank whose processes are shown as this one's: itself, or an outline's model.
   [[nodiscard]] const Rank& shown() const { return is_outline() && model ? *model->rank : *this; }
   // Of those, the one that called MPI_Init or, without one, the one that the launcher started.

@@ -31,6 +31,7 @@ void find_models(Job& job) {
     }
     rank.model = {model->second, shared};
   }
+  settle_models(job);
 }
 
 void fill_in(Rank& outline) {
@@ -38,16 +39,19 @@ void fill_in(Rank& outline) {
   const Rank& model = *outline.model->rank;
   outline.processes = model.processes;
   outline.facts.main_process = model.facts.main_process;
+  outline.processes.at(model.facts.main_process).facts.pid = outline.pid();
   outline.tables.owners = model.tables.owners;
 }
 
-void replace_missing_models(Job& job) {
+void settle_models(Job& job) {
   std::map<int, int> successors;
   for (auto& [number, rank] : job.ranks) {
     if (!rank.is_outline() || !rank.model || job.ranks.contains(rank.model->number)) continue;
     const auto [successor, is_first] = successors.try_emplace(rank.model->number, number);
     is_first ? fill_in(rank) : static_cast<void>(rank.model->number = successor->second);
   }
+  for (auto& [number, rank] : job.ranks) rank.stands_for = 1;
+  for (const auto& [model, outlines] : lookalikes_in(job)) job.ranks.at(model).stands_for += std::ssize(outlines);
 }
 
 Lookalikes lookalikes_in(const Job& job) {

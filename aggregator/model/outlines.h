@@ -9,11 +9,11 @@ namespace memtrace {
 // Finds each outline's model, on its own node if there is one, and gives it the limits of that node.
 void find_models(Job& job);
 
-// For a rank that is looked at by itself: the model's processes become its own.
+// For a rank that is looked at by itself: the model's processes become its own. Then call `settle_models`.
 void fill_in(Rank& outline);
 
-// After ranks have been taken out of the job: an outline takes the place of each model that has gone.
-void replace_missing_models(Job& job);
+// After ranks have been filled in, or taken out of the job. An outline takes the place of each model that has gone.
+void settle_models(Job& job);
 
 // The outlines that each model stands for, in order.
 using Lookalikes = std::map<int, std::vector<int>>;

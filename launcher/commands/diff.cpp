@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "aggregator/store/job_file.h"
 #include "launcher/commands/reading.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/rank_list.h"
@@ -55,7 +54,8 @@ int diff_command(const DiffArguments& arguments) {
   ReadArguments reading = static_cast<const ReadArguments&>(arguments);
   if (colon != std::string::npos) reading.ranks.clear();
   const ReportOptions options = options_from(reading);
-  const Report first(aggregator::read_job(arguments.files[0]), options);
+  const auto loaded = load_report(arguments.files[0], options);
+  const Report& first = *loaded;
   const std::string& file = arguments.files[0];
 
   if (!arguments.marks.empty()) {
@@ -75,7 +75,8 @@ int diff_command(const DiffArguments& arguments) {
                  gaps_in(first, file, scope)},
                 arguments);
   }
-  const Report second(aggregator::read_job(arguments.files[1]), options);
+  const auto loaded_too = load_report(arguments.files[1], options);
+  const Report& second = *loaded_too;
   analysis::Side before = analysis::side_of_ranks(first.job, first.sites, {});
   const analysis::Side after = analysis::side_of_ranks(second.job, second.sites, {});
   analysis::follow_rebuild(before, after);

@@ -3,7 +3,6 @@
 #include <charconv>
 #include <cmath>
 
-#include "aggregator/store/job_file.h"
 #include "launcher/commands/reading.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/units.h"
@@ -52,7 +51,8 @@ int predict_command(const PredictArguments& arguments) {
   std::vector<analysis::RankRun> by_ranks;
   std::vector<FileGap> gaps;
   for (const std::string& file : arguments.files) {
-    const Report report(aggregator::read_job(file), options);
+    const auto loaded = load_report(file, options);
+    const Report& report = *loaded;
     const double size = size_of_run(report, file, request);
     const auto unseen = analysis::gaps_for(report.overview.gaps, analysis::Question::peak);
     if (!unseen.empty() || analysis::first_failure(report.job) || report.job.ranks.empty()) {

@@ -38,9 +38,8 @@ void csv_ranks(const Export& from, Sink& sink) {
   CsvTable table(sink, "rank,host,pid,start_s,end_s,end,end_code,peak_tree_pss_bytes,peak_at_s");
   for (const auto& [number, rank] : from.report.job.ranks) {
     const RankFacts& facts = rank.facts;
-    table.row({number, rank.host, rank.main().facts.pid, facts.start_s, facts.end_s, cell_of(facts.end.kind),
-               facts.end.code, unless_zero(facts.tree_pss.bytes),
-               facts.tree_pss.bytes == 0 ? CsvCell() : facts.tree_pss.at_s});
+    table.row({number, rank.host, rank.pid(), facts.start_s, facts.end_s, cell_of(facts.end.kind), facts.end.code,
+               unless_zero(facts.tree_pss.bytes), facts.tree_pss.bytes == 0 ? CsvCell() : facts.tree_pss.at_s});
   }
 }
 

@@ -58,8 +58,8 @@ Json to_json(int number, const Rank& rank, bool by_launcher) {
   const std::string cause = name_of(analysis::slurms_cause(rank));
   Json object{{"rank", number},
               {"host", rank.host},
-              {"pid", or_null(main.pid)},
-              {"like", rank.model && main.pid == 0 ? Json(rank.model->number) : Json()},
+              {"pid", rank.pid()},
+              {"like", rank.model ? Json(rank.model->number) : Json()},
               {"command", main.command},
               {"start_s", rank.facts.start_s},
               {"end_s", rank.facts.end_s},

@@ -12,12 +12,13 @@ namespace {
 void fill_in_notable(Job& job) {
   std::vector<Rank*> ranks;
   for (auto& [number, rank] : job.ranks) ranks.push_back(&rank);
-  if (std::ranges::none_of(ranks, &Rank::is_outline)) return;
+  if (std::ranges::none_of(ranks, &Rank::is_outline)) return settle_models(job);
   const auto peak_of = [](const Rank* rank) { return rank->facts.tree_pss.bytes; };
   std::ranges::stable_sort(ranks, {}, peak_of);
   Rank* first_largest = *std::ranges::max_element(ranks, {}, peak_of);
   for (Rank* rank : {first_largest, ranks.back(), ranks[(ranks.size() - 1) / 2]}) fill_in(*rank);
   if (const auto failed = analysis::first_failure(job)) fill_in(job.ranks.at(*failed));
+  settle_models(job);
 }
 
 // The overview is of the whole job, but for the gaps and nodes that are of none of the ranks.
@@ -47,7 +48,6 @@ analysis::Overview narrow(Job& job, std::map<int, Rank>& left_out, const ReportO
     const auto each = rank++;
     if (!is_chosen(each->first)) left_out.insert(job.ranks.extract(each));
   }
-  replace_missing_models(job);
   fill_in_notable(job);
   return overview;
 }

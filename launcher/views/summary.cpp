@@ -72,6 +72,15 @@ std::string largest_lines(const Report& report) {
   return rows.empty() ? "" : "\n  Largest at the peak:\n" + table.render(4);
 }
 
+// What comes last matters least.
+std::string within_a_screen(const std::string& text) {
+  constexpr int kMostLines = 18;
+  if (std::ranges::count(text, '\n') <= kMostLines) return text;
+  std::size_t end = 0;
+  for (int line = 1; line < kMostLines; ++line) end = text.find('\n', end) + 1;
+  return text.substr(0, end) + "  There is more in the file.\n";
+}
+
 }  // namespace
 
 std::string summary_text(const Report& report, const std::string& path, Bytes file_size) {
@@ -87,12 +96,12 @@ std::string summary_text(const Report& report, const std::string& path, Bytes fi
     std::ranges::replace(warnings, analysis::unfinished_warning(report.overview),
                          std::string("other ranks were still running, and the file is completed as they end"));
   }
-  return text + fmt::format("\n{}  Wrote {} ({}). Next: memtrace {} {}\n", warning_lines(warnings),
-                            text::printable(path), text::format_size(file_size),
-                            !death.empty()  ? "oom"
-                            : !leak.empty() ? "leaks"
-                                            : "report",
-                            text::shell_word(path));
+  return within_a_screen(text + "\n" + warning_lines(warnings)) +
+         fmt::format("  Wrote {} ({}). Next: memtrace {} {}\n", text::printable(path), text::format_size(file_size),
+                     !death.empty()  ? "oom"
+                     : !leak.empty() ? "leaks"
+                                     : "report",
+                     text::shell_word(path));
 }
 
 }  // namespace memtrace::cli

@@ -73,7 +73,7 @@ std::string ranks_section(const Report& report) {
   for (const auto& [number, rank] : ranks) {
     const Process& main = rank->main();
     table.add(
-        {std::to_string(number), text::printable(rank->host), std::to_string(main.facts.pid),
+        {std::to_string(number), text::printable(rank->host), std::to_string(rank->pid()),
          size_phrase(main.facts.peak_rss), size_phrase(main.facts.peak_pss), peak_phrase(main, MemoryKind::heap),
          peak_phrase(main, MemoryKind::mapped),
          main.facts.has_ledger ? count_phrase(analysis::sum_usage(main, MemoryKind::heap).allocations()) : "unknown",

@@ -155,7 +155,7 @@ TEST_F(HugeJob, AnOutlineTakesThePlaceOfAModelThatIsLeftOut) {
   run_until(300);
   Job job = stored();
   job.ranks.erase(lookalikes_in(job).begin()->first);
-  replace_missing_models(job);
+  settle_models(job);
   EXPECT_EQ(leaks_in(job).found.at(0).ranks.size(), 3);
 }
 

@@ -36,6 +36,7 @@ void allow_a_socket_for_each_node() {
   wire::Launch launch = job::plan_launch(settings, identity, {"simulated"}, true);
   launch.mutable_job()->set_key(identity.key);
   launch.set_job_folder(folder.path());
+  launch.set_started_s(launch.started_s() - history_s);
   job::start_aggregator(launch, folder);
 
   std::optional<wire::Rendezvous> rendezvous;
@@ -43,14 +44,15 @@ void allow_a_socket_for_each_node() {
   Cluster cluster(launch, rendezvous.value(), history_s);
   const double period_s = protocol::send_period_s(ranks);
   const int rounds = std::max(1, static_cast<int>(seconds / period_s));
+  const double first_s = os::now_s() - launch.started_s();
   for (int round = 1; round <= rounds; ++round) {
     if (round == 2) announce("known");
     if (round == rounds) announce("ending");
     if (round == 3 && rounds > 3) cluster.start_sudden_leak();
-    cluster.send_round((round - 1) * period_s, round * period_s, round == rounds && filling == 0);
+    cluster.send_round(first_s + (round - 1) * period_s, first_s + round * period_s, round == rounds && filling == 0);
   }
   if (filling > 0) {
-    cluster.fill_nodes(rounds * period_s, filling);
+    cluster.fill_nodes(first_s + rounds * period_s, filling);
     _exit(0);
   }
   for (const double deadline_s = os::now_s() + 120; !cluster.work(os::now_s() + 0.05);) {

@@ -47,16 +47,15 @@ Cluster::Node::Node(zmq::context_t& context, const wire::Launch& launch, int num
 
 Cluster::Cluster(const wire::Launch& launch, const wire::Rendezvous& rendezvous, double history_s)
     : launch_(launch),
-      history_s_(history_s),
-      ranks_on_node_(protocol::has_outlines(launch.job().size()) ? 125 : 32),
+      ranks_on_node_(ranks_on_node(launch.job().size())),
       sudden_rank_(launch.job().size() - 3),
       context_(1, 1 << 16),
       namer_(transport::connect_to_aggregator(context_, rendezvous, rendezvous.endpoints(0))),
-      senders_(launch.job().size(), {{launch.job().size(), launch.started_s() - history_s}}) {
+      senders_(launch.job().size(), {{launch.job().size(), launch.started_s()}}) {
   for (int first = 0; first < launch.job().size(); first += ranks_on_node_)
     nodes_.emplace_back(context_, launch, first / ranks_on_node_, first);
   for (std::size_t kind = 0; kind <= kSuddenKind; ++kind) {
-    Rank& rank = kinds_.emplace_back(static_cast<int>(kind), launch.job().size());
+    Rank& rank = kinds_.emplace_back(static_cast<int>(kind), launch.job().size(), launch.started_s());
     if (kind == kSlowKind) rank.leak(kSlowLine, 0, 2048);
     if (history_s > 0) rank.advance(history_s, 2 * Series::kBuckets);
   }
@@ -114,9 +113,7 @@ void Cluster::send_round(double from_s, double to_s, bool is_last) {
   if (is_last) next_sudden_reading_s_ = INFINITY;
   std::vector<Rank::Updates> updates(kinds_.size());
   for (std::size_t kind = 0; kind < kinds_.size() - (sudden_is_apart ? 1 : 0); ++kind) {
-    // The sudden one keeps real time, so no other may be far ahead of that.
-    kinds_[kind].advance(history_s_ + std::max(from_s, age_s()) + (history_s_ > 0 ? 0 : to_s - from_s),
-                         kReadingsPerSend);
+    kinds_[kind].advance(age_s(), kReadingsPerSend);
     if (is_last) kinds_[kind].end();
     updates[kind] = kinds_[kind].take_updates();
   }
@@ -141,8 +138,8 @@ void Cluster::send_round(double from_s, double to_s, bool is_last) {
 }
 
 void Cluster::start_sudden_leak() {
-  kinds_[kSuddenKind].advance(history_s_ + age_s(), kReadingsPerSend);
-  kinds_[kSuddenKind].leak(kSuddenLine, history_s_ + age_s(), 4 << 20);
+  kinds_[kSuddenKind].advance(age_s(), kReadingsPerSend);
+  kinds_[kSuddenKind].leak(kSuddenLine, age_s(), 4 << 20);
   next_sudden_reading_s_ = os::now_s() + kReadingIntervalS;
   announce("leaking");
 }
@@ -150,7 +147,7 @@ void Cluster::start_sudden_leak() {
 void Cluster::follow_sudden_rank() {
   if (os::now_s() >= next_sudden_reading_s_) {
     next_sudden_reading_s_ = os::now_s() + kReadingIntervalS;
-    kinds_[kSuddenKind].advance(history_s_ + age_s(), 1);
+    kinds_[kSuddenKind].advance(age_s(), 1);
     look(sudden_rank_);
   }
   if (std::isfinite(next_sudden_reading_s_) && os::now_s() >= senders_[sudden_rank_].pace.next_s())
@@ -176,11 +173,12 @@ void Cluster::fill_nodes(double from_s, int count) {
   announce("filling");
   for (double filled_s = 0; filled_s < kFillingS; filled_s += sense.wait_s(0)) {
     work(launch_.started_s() + from_s + filled_s);
-    const double time_s = history_s_ + from_s + filled_s + (history_s_ > 0 ? 0 : protocol::send_period_s(size));
+    const double time_s = from_s + filled_s;
     const auto used = static_cast<Bytes>(kNodeLimit * (1 + filled_s / kFillingS) / 2);
-    const auto order = sense.look({time_s, kNodeLimit, LimitSource::cgroup, used, kNodeLimit - used}, dangers);
+    const auto order =
+        sense.look({launch_.started_s() + time_s, kNodeLimit, LimitSource::cgroup, used, kNodeLimit - used}, dangers);
     if (order == agent::DangerSense::Order::none) continue;
-    for (Rank& rank : kinds_) rank.fill((used - kNodeLimit / 2) / ranks_on_node_, ranks_on_node_, time_s, dangers);
+    for (Rank& rank : kinds_) rank.fill((used - kNodeLimit / 2) / ranks_on_node_, time_s, dangers);
     const double began_s = os::thread_cpu_s();
     for (int rank = first; rank < size; ++rank) {
       if (!slots[rank - first].write(kinds_[kind_of(rank)].brief(), host_of(rank / ranks_on_node_)))

@@ -16,6 +16,7 @@ void announce(std::string_view stage);
 class Cluster {
  public:
   // The ranks have already run for `history_s`. Rank 7 has leaked 2 KiB a second all along.
+  // Times are seconds since they started.
   Cluster(const wire::Launch& launch, const wire::Rendezvous& rendezvous, double history_s);
 
   // Spreads one update of each rank over the period. The last ones come at once, as ranks end together.
@@ -50,7 +51,6 @@ class Cluster {
   void send_names();
 
   const wire::Launch& launch_;
-  double history_s_;
   int ranks_on_node_;
   int sudden_rank_;
   double next_sudden_reading_s_ = INFINITY;

@@ -12,12 +12,14 @@ constexpr int kBusyStacks = 200;
 
 }  // namespace
 
-Rank::Rank(int seed, int ranks)
-    : size_((Bytes{160} << 20) + seed % 3 * (Bytes{40} << 20)),
+Rank::Rank(int seed, int ranks, double started_s)
+    : ranks_(ranks),
+      size_((Bytes{160} << 20) + seed % 3 * (Bytes{40} << 20)),
       random_(seed),
       record_(protocol::history_budget(ranks)),
       process_(&record_.processes.at(record_.add_process())),
       history_(protocol::history_budget(ranks).series) {
+  record_.facts.start_s = record_.facts.end_s = process_->facts.start_s = started_s;
   process_->facts.command = "simulated";
   process_->facts.has_ledger = true;
   record_.facts.own_is_apart = true;
@@ -56,19 +58,21 @@ void Rank::leak(int line, double from_s, double bytes_per_s) {
 }
 
 void Rank::take_reading(double time_s, Bytes resident) {
-  record_.facts.end_s = process_->facts.end_s = time_s;
+  const double now_s = record_.facts.start_s + time_s;
+  record_.facts.end_s = process_->facts.end_s = now_s;
   history_.take_levels(*process_, record_.tree, time_s);
   history_.observe(*process_, time_s);
-  levels_.follow_growth(*process_, time_s);
-  climbs_.follow(*process_, time_s);
+  levels_.follow_growth(*process_, now_s);
+  climbs_.follow(*process_, now_s);
   record_.tree_pss.observe(time_s, resident);
-  record_.facts.tree_pss.raise(resident, time_s);
-  likeness_ = gauge_.look(record_, time_s);
+  record_.facts.tree_pss.raise(resident, now_s);
+  record_.facts.node_pss.raise(resident * ranks_on_node(ranks_), now_s);
+  likeness_ = gauge_.look(record_, now_s);
   record_.facts.likeness = likeness_.whole;
 }
 
 void Rank::advance(double to_s, int readings) {
-  const double from_s = record_.facts.end_s;
+  const double from_s = record_.facts.end_s - record_.facts.start_s;
   for (int reading = 1; reading <= readings; ++reading) {
     const double time_s = from_s + (to_s - from_s) * reading / readings;
     const auto leaked = static_cast<Bytes>(std::max(0.0, time_s - leak_from_s_) * leak_per_s_);
@@ -82,12 +86,11 @@ void Rank::advance(double to_s, int readings) {
   process_->condense();
 }
 
-void Rank::fill(Bytes bytes, int ranks_on_node, double time_s, const std::vector<Danger>& dangers) {
+void Rank::fill(Bytes bytes, double time_s, const std::vector<Danger>& dangers) {
   Usage& usage = usage_at(kFillingLine);
   usage.live = usage.at_peak = usage.allocated = bytes;
   record_.tables.dangers = dangers;
   take_reading(time_s, size_ + bytes);
-  record_.facts.node_pss.raise((size_ + bytes) * ranks_on_node, time_s);
   process_->condense();
 }
 

@@ -18,15 +18,18 @@ constexpr int kSlowLine = 4711;
 constexpr int kFillingLine = 4712;
 constexpr int kSuddenLine = 4713;
 
+inline int ranks_on_node(int ranks) { return protocol::has_outlines(ranks) ? 125 : 32; }
+
 class Rank {
  public:
   // By its seed, it is of one of three sizes.
-  Rank(int seed, int ranks);
+  // Times are seconds since `started_s`, which is by the node's clock.
+  Rank(int seed, int ranks, double started_s);
 
   void leak(int line, double from_s, double bytes_per_s);
   void advance(double to_s, int readings);
   // From a line that it has never used before, with its node's other ranks.
-  void fill(Bytes bytes, int ranks_on_node, double time_s, const std::vector<Danger>& dangers);
+  void fill(Bytes bytes, double time_s, const std::vector<Danger>& dangers);
   void end() { record_.facts.end = process_->facts.end = {EndKind::exit, 0}; }
 
   [[nodiscard]] agent::Likeness likeness() const { return likeness_; }
@@ -44,6 +47,7 @@ class Rank {
   Usage& usage_at(int line);
   void take_reading(double time_s, Bytes resident);
 
+  int ranks_;
   Bytes size_;
   std::mt19937 random_;
   agent::RankRecord record_;

@@ -60,7 +60,7 @@ def test_real_ranks_of_a_huge_job_are_outlines_unless_they_differ_or_are_asked_f
     report = Report()
     assert report.site("hold")["live"] == 4 * 4 * MIB and "4 of 6 ranks are stored in outline" in report.warnings
     outline = min({0, 1, 2, 3} - whole)
-    assert report.ranks[outline]["like"] in whole and report.ranks[outline]["pid"] is None
+    assert report.ranks[outline]["like"] in whole and len({rank["pid"] for rank in report.ranks}) == 6
     assert Report("--ranks", str(outline)).site("hold")["live"] == 4 * MIB
     assert outline in whole_after_snapshot("--ranks", outline)
     forget_ledgers()

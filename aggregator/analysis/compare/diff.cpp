@@ -113,9 +113,11 @@ Side side_of_ranks(const Job& job, const Sites& sites, const std::vector<int>& r
   Side side;
   for (const auto& [number, rank] : job.ranks) {
     if (!ranks.empty() && !std::ranges::binary_search(ranks, number)) continue;
-    for (const auto& [id, process] : rank.processes) {
+    const auto times = static_cast<double>(ranks.empty() ? rank.stands_for : 1);
+    for (const auto& [id, process] : (ranks.empty() ? rank : rank.shown()).processes) {
       const PeakMoment moment(process);
-      for (const Usage& usage : process.usage) add(side, sites, usage, &process, moment.doubt_of(usage));
+      for (const Usage& usage : process.usage)
+        add(side, sites, for_ranks(usage, times), &process, moment.doubt_of(usage));
     }
   }
   auto builds = builds_by_path(job);
@@ -151,7 +153,7 @@ MarkedSides sides_at_marks(const Job& job, const Sites& sites, std::string_view 
 
   MarkedSides sides;
   for (const auto& [number, rank] : job.ranks) {
-    for (const auto& [id, process] : rank.processes) {
+    for (const auto& [id, process] : rank.shown().processes) {
       const auto own = marks_of(process);
       if (!own.contains(names[0]) || !own.contains(names[1])) continue;
       const auto [from_s, to_s] = std::minmax({time_of(process, own.at(names[0])), time_of(process, own.at(names[1]))});

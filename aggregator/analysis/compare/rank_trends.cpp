@@ -27,7 +27,7 @@ class RunMeasurer {
 
   void add(const Rank& rank, double weight) {
     std::map<Part*, std::pair<double, double>> held;  // with its variance
-    for (const auto& [id, process] : rank.processes) {
+    for (const auto& [id, process] : rank.shown().processes) {
       for (const Usage& usage : process.usage) {
         Part* part = part_of(usage);
         if (part == nullptr) continue;

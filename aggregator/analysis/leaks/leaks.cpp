@@ -192,10 +192,10 @@ void extend_to_outlines(std::vector<Leak>& leaks, const Job& job, std::vector<in
       hosts.insert(rank.host);
     }
     const double factor = static_cast<double>(leak.ranks.size()) / static_cast<double>(whole.size());
-    const Usage sum = with_lookalikes({.live_blocks = static_cast<double>(leak.count),
-                                       .live = leak.live.value,
-                                       .live_variance = std::pow(static_cast<double>(leak.live.error) / 1.96, 2)},
-                                      factor - 1);
+    const Usage sum = for_ranks({.live_blocks = static_cast<double>(leak.count),
+                                 .live = leak.live.value,
+                                 .live_variance = std::pow(static_cast<double>(leak.live.error) / 1.96, 2)},
+                                factor);
     leak.live = {sum.live, std::llround(1.96 * std::sqrt(sum.live_variance))};
     leak.count = std::llround(sum.live_blocks);
     leak.hosts.assign(hosts.begin(), hosts.end());

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "aggregator/model/outlines.h"
+
 namespace memtrace::analysis {
 namespace {
 
@@ -35,9 +37,10 @@ std::vector<std::size_t> largest_by(const Sites& sites, Figure figure) {
 std::optional<Imbalance> find_imbalance(const Job& job, const Sites& sites, const Leaks& leaks) {
   std::vector<std::pair<Bytes, int>> peaks;
   for (const auto& [number, rank] : job.ranks) {
+    if (rank.is_outline()) continue;
     Bytes peak = 0;
     for (const auto& [site, bytes] : held_at_peak(rank, sites, leaks)) peak += bytes;
-    peaks.emplace_back(peak, number);
+    peaks.insert(peaks.end(), rank.stands_for, {peak, number});
   }
   if (peaks.size() < 2) return std::nullopt;
   std::ranges::sort(peaks);
@@ -67,6 +70,8 @@ std::map<std::size_t, std::vector<int>> ranks_holding(const Job& job, const Site
       }
     }
   }
+  const Lookalikes lookalikes = lookalikes_in(job);
+  for (auto& [site, ranks] : holding) add_lookalikes(ranks, lookalikes);
   return holding;
 }
 

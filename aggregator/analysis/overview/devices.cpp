@@ -93,6 +93,7 @@ std::vector<DeviceOverview> devices_of(const Job& job) {
   std::map<std::pair<std::string_view, std::int64_t>, std::pair<int, const Process*>> own;
   for (const auto& [number, rank] : job.ranks) {
     for (const auto& [id, process] : rank.processes) own[{rank.host, process.facts.pid}] = {number, &process};
+    if (rank.is_outline()) own[{rank.host, rank.pid()}] = {number, &rank.main()};
   }
   for (auto& [key, device] : found) {
     const std::string_view host = device.host;

@@ -68,9 +68,9 @@ Overview overview_of(const Job& job) {
   if (const auto outlines =
           std::ranges::count_if(job.ranks, [](const auto& rank) { return rank.second.is_outline(); })) {
     overview.warnings.push_back(fmt::format(
-        "{} of {} ranks are stored in outline. Their peaks are their own, and their stacks are those of a rank that is "
+        "{} of {} are stored in outline. Their peaks are their own, and their stacks are those of a rank that is "
         "of their size and grows at the same lines",
-        outlines, job.ranks.size()));
+        text::format_count(outlines), text::counted(std::ssize(job.ranks), "rank")));
   }
   if (const auto crowding = crowding_warning(overview.devices)) overview.warnings.push_back(*crowding);
   overview.warnings.insert(overview.warnings.end(), job.warnings.begin(), job.warnings.end());

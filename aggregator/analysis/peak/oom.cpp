@@ -170,9 +170,8 @@ class Inquest {
     oom_.evidence = Evidence::oom_kill;
     needs_blame_ = true;
     take_node_limit();
-    // Others may have filled a wider group above the job's own, or the node.
     for (const Danger& danger : rank().tables.dangers) {
-      if (danger.limit > oom_.limit && danger.is_at_limit()) set_limit(danger.limit, danger.source, oom_.used);
+      if (danger.is_reached_above(oom_.limit)) set_limit(danger.limit, danger.source, oom_.used);
     }
     return true;
   }
@@ -257,7 +256,8 @@ class Inquest {
       if (is_per_process ? number != *oom_.rank : each.host != rank().host) continue;
       oom_.ranks_counted.push_back(number);
       oom_.own += is_per_process ? 0 : each.limits().helpers;
-      for (const auto& [id, process] : each.processes) {
+      own_pids.insert(each.pid());
+      for (const auto& [id, process] : each.shown().processes) {
         own_pids.insert(process.facts.pid);
         const bool had_ended =
             process.facts.end.kind != EndKind::running && process.facts.end_s < oom_.process->facts.end_s - kDyingS;

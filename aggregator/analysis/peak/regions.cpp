@@ -63,7 +63,7 @@ std::vector<JobRegion> regions_of(const Job& job) {
     return *(known = &ordered.try_emplace(order, JobRegion{path}).first->second);
   };
   for (const auto& [number, rank] : job.ranks) {
-    for (const auto& [id, process] : rank.processes) {
+    for (const auto& [id, process] : rank.shown().processes) {
       for (const Region& row : process.tables.regions) {
         JobRegion& sum = place_of(row);
         if (sum.ranks.empty() || row.peak > sum.peak.value)

@@ -29,7 +29,10 @@ std::vector<Copies> copies_in(const Job& job, const Sites& sites) {
   // The name tells static variables apart. The last part counts those of one rank that are equal in all else.
   using Key = std::tuple<std::optional<std::size_t>, std::string_view, Bytes, std::int64_t>;
   std::map<std::pair<Key, int>, Copies> found;
+  std::size_t compared = 0;
   for (const auto& [number, rank] : job.ranks) {
+    if (rank.facts.outlined_pid) continue;  // its contents are not known
+    ++compared;
     const std::vector<LargeArray>& arrays = rank.main().tables.arrays;
     const std::vector<Bytes> resident = resident_of_arrays(rank);
     std::map<Key, int> times;
@@ -39,12 +42,12 @@ std::vector<Copies> copies_in(const Job& job, const Sites& sites) {
       const Key key = array.is_static() ? Key(std::nullopt, array.name, array.size, *array.sample_hash)
                                         : Key(sites.id_of(array.stack, array.kind), {}, array.size, *array.sample_hash);
       const std::pair nth(key, times[key]++);
-      if (number == job.ranks.begin()->first || found.contains(nth)) found[nth].add(array, resident[index]);
+      if (compared == 1 || found.contains(nth)) found[nth].add(array, resident[index]);
     }
   }
   std::vector<Copies> everywhere;
   for (const auto& [key, copies] : found) {
-    if (copies.ranks == job.ranks.size() && !copies.differ) everywhere.push_back(copies);
+    if (compared > 1 && copies.ranks == compared && !copies.differ) everywhere.push_back(copies);
   }
   return everywhere;
 }
@@ -71,7 +74,7 @@ Replicas find_replicas(const Job& job, const Sites& sites) {
         place.place && (place.place->component == kMpiComponent || place.place->is_mapped_by_library());
     if (copies.resident < kLeastArrayBytes / 2 || is_librarys) continue;
     const Replica replica{place, array.size, copies.resident,
-                          copies.read_in_full == copies.ranks ? array.size : array.sampled,
+                          copies.read_in_full == job.ranks.size() ? array.size : array.sampled,
                           copies.resident * (std::ssize(job.ranks) - std::ssize(on_node))};
     const bool is_zero = array.sample_hash == 0 && copies.whole_hash.value_or(0) == 0;
     (is_zero ? replicas.zeros : replicas.alike).push_back(replica);

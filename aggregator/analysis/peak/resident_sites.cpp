@@ -23,7 +23,7 @@ std::vector<Bytes> resident_at_peak(const Job& job, const Sites& sites) {
     for (const auto& [id, process] : rank.processes) {
       for (const Usage& usage : process.usage) {
         const auto site = usage.at_peak == 0 ? std::nullopt : sites.id_of(usage.stack, usage.kind);
-        if (site) resident[*site] += resident_of(process, usage, usage.at_peak);
+        if (site) resident[*site] += rank.stands_for * resident_of(process, usage, usage.at_peak);
       }
     }
   }
@@ -46,7 +46,7 @@ std::vector<OwnerShare> owners_at_peak(const Job& job, const std::vector<int>& r
   for (const int number : ranks) {
     const auto rank = job.ranks.find(number);
     if (rank == job.ranks.end()) continue;
-    for (const Owner& row : rank->second.tables.owners) {
+    for (const Owner& row : rank->second.shown().tables.owners) {
       if (row.at_peak <= 0) continue;
       const auto [place, is_new_place] = places.try_emplace({row.owner, row.stack, row.kind});
       if (is_new_place) place->second = name_owner(row, sites);

@@ -22,7 +22,7 @@ std::map<UsageKey, Bytes> resident_by_stack(const Job& job, bool of_devices) {
     for (const auto& [id, process] : rank.processes) {
       for (const Usage& usage : process.usage) {
         if (usage.at_peak > 0 && !counts_objects(usage.kind) && is_on_device(usage.kind) == of_devices)
-          bytes[key_of(usage)] += resident_of(process, usage, usage.at_peak);
+          bytes[key_of(usage)] += rank.stands_for * resident_of(process, usage, usage.at_peak);
       }
     }
   }

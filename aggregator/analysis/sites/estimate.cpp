@@ -82,12 +82,12 @@ Estimate UsageSum::peak(std::int64_t sampled_frees) const {
   return sampled_frees == 0 ? at_peak() : at_peak_.estimate(grain_bytes(), highest_deviation(sampled_frees));
 }
 
-Usage with_lookalikes(Usage usage, double outlines) {
+Usage for_ranks(Usage usage, double ranks) {
+  if (ranks == 1) return usage;
   // Their peaks are within 19% of the model's, and that is all that is known of them.
   constexpr double kUnlikeness = 0.19 / 1.96;
-  const double ranks = outlines + 1;
   const auto scale = [&]<typename Figure>(Figure& figure, double& variance) {
-    variance = variance * ranks * ranks + std::pow(kUnlikeness * static_cast<double>(figure) * outlines, 2);
+    variance = variance * ranks * ranks + std::pow(kUnlikeness * static_cast<double>(figure) * (ranks - 1), 2);
     figure = static_cast<Figure>(std::min(static_cast<double>(figure) * ranks, 0x1p62));
   };
   scale(usage.allocations, usage.allocations_variance);

@@ -67,8 +67,8 @@ class UsageSum {
   double live_blocks_ = 0;
 };
 
-// What a model and so many outlines are taken to have together.
-Usage with_lookalikes(Usage usage, double outlines);
+// What a model is taken to have together with its outlines, if they are that many in all.
+Usage for_ranks(Usage usage, double ranks);
 
 UsageSum sum_usage(const Process& process, MemoryKind kind);
 Estimate peak_of(const Process& process, MemoryKind kind);

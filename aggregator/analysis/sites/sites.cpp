@@ -65,19 +65,16 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
     site.usage.add(usage, doubt);
     if (site.ranks.empty() || site.ranks.back() != rank) site.ranks.push_back(rank);
   };
-  const Lookalikes lookalikes = lookalikes_in(job);
   for (const auto& [number, rank] : job.ranks) {
-    const auto outlines = lookalikes.find(number);
     for (const auto& [id, process] : rank.processes) {
       const PeakMoment moment(process);
       for (const Usage& usage : process.usage) {
-        if (usage.allocations <= 0) continue;
-        add(number,
-            outlines == lookalikes.end() ? usage : with_lookalikes(usage, static_cast<double>(outlines->second.size())),
-            moment.doubt_of(usage));
+        if (usage.allocations > 0)
+          add(number, for_ranks(usage, static_cast<double>(rank.stands_for)), moment.doubt_of(usage));
       }
     }
   }
+  const Lookalikes lookalikes = lookalikes_in(job);
   for (Site& site : sites) add_lookalikes(site.ranks, lookalikes);
 
   for (const auto& [key, stack] : stacks) {

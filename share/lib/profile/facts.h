@@ -134,6 +134,7 @@ struct RankFacts {
   std::optional<Moment> history_end_s;            // if its last figures were rescued: where its stacks' series stop
   std::optional<Bytes> recovered;                 // if its ledgers were read after its agent died: what they added
   std::int64_t likeness = 0;                      // in a large job: the same for ranks that are alike
+  std::optional<std::int64_t> outlined_pid;       // of its main process, if only its outline is stored
   std::vector<std::string> warnings;              // a table of their own
 
   void columns(auto column) {
@@ -152,6 +153,7 @@ struct RankFacts {
     column("history_end_s", history_end_s, Since{2});
     column("recovered", recovered, kBytes, Since{2});
     column("likeness", likeness, Since{2});
+    column("outlined_pid", outlined_pid, Since{2});
   }
 
   [[nodiscard]] const std::optional<Moment>& mpi_at(layout::MpiMoment moment) const {

@@ -317,6 +317,8 @@ struct Danger {
   }
   // Data that stops at such a moment has most likely been ended by the limit.
   [[nodiscard]] bool is_at_limit() const { return is_within(2); }
+  // Others may have filled a wider group above the job's own, or the node.
+  [[nodiscard]] bool is_reached_above(Bytes own_limit) const { return limit > own_limit && is_at_limit(); }
 };
 
 // A large process under the same limit, when the rank failed. It may be one of the job's.
