@@ -161,6 +161,12 @@ class Digester {
     }
   }
 
+  [[nodiscard]] bool was_detached() const {
+    return job_.facts.mode == Mode::attach || std::ranges::any_of(job_.ranks, [](const auto& rank) {
+             return rank.second.facts.end.kind == EndKind::detached;
+           });
+  }
+
   [[nodiscard]] std::string remark() const {
     const analysis::Oom& oom = report_.oom;
     if (oom.ran_out()) {
@@ -173,6 +179,8 @@ class Digester {
     if (!job_.finished)
       return digest_.collection == Collection::running ? "still running" : "still running, or killed with memtrace";
     if (!report_.leaks.gaps.empty()) return fmt::format("gap: {}", name_of(report_.leaks.gaps.front().kind));
+    if (!report_.leaks.too_young.empty()) return "a rise at its end is too young to judge";
+    if (was_detached()) return "only a part of its time was recorded";
     if (std::ssize(job_.ranks) < job_.facts.size)
       return fmt::format("only {} recorded", text::counted(std::ssize(job_.ranks), "rank"));
     return "";
@@ -185,11 +193,12 @@ class Digester {
     digest_.collection = report_.oom.aftermath.collection;
     digest_.remark = remark();
     const bool ended_well = report_.overview.complete && !was_cut_short(report_);
-    digest_.is_whole = ended_well && std::ssize(job_.ranks) == job_.facts.size;
-    digest_.verdict = digest_.death                                                 ? JobVerdict::oom
-                      : !digest_.leaks.empty()                                      ? JobVerdict::leak
-                      : !ended_well || report_.leaks.verdict == Verdict::incomplete ? JobVerdict::incomplete
-                                                                                    : JobVerdict::ok;
+    digest_.is_whole = ended_well && !was_detached() && std::ssize(job_.ranks) == job_.facts.size;
+    const bool may_leak = report_.leaks.verdict == Verdict::incomplete || !report_.leaks.too_young.empty();
+    digest_.verdict = digest_.death             ? JobVerdict::oom
+                      : !digest_.leaks.empty()  ? JobVerdict::leak
+                      : !ended_well || may_leak ? JobVerdict::incomplete
+                                                : JobVerdict::ok;
   }
 
   const Report& report_;

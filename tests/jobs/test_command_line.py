@@ -94,6 +94,7 @@ def test_colour_and_progress_are_for_a_terminal_only():
     assert "\x1b" not in on_terminal("leaks", OUTPUT, TERM="dumb")
     assert "\x1b[31m" in on_terminal("leaks", "absent", status=2)
     assert "\x1b[31m" not in on_terminal("leaks", "absent", status=2, NO_COLOR="1")
+    assert "Reading 1 file: 100%" in on_terminal("jobs", OUTPUT)
     assert "Writing ranks: 100%" in on_terminal("export", OUTPUT, "--format", "perfetto", "-o", "trace.json")
 
 

@@ -59,6 +59,8 @@ def test_real_ranks_of_a_huge_job_are_outlines_unless_they_differ_or_are_asked_f
     whole = wait_until(ranks_that_leak)
     report = Report()
     assert report.site("hold")["live"] == 4 * 4 * MIB and "4 of 6 ranks are stored in outline" in report.warnings
+    stacks = run(MEMTRACE, "export", OUTPUT, "--format", "folded", "-o", "-").stdout.splitlines()
+    assert sum(int(line.split()[-1]) for line in stacks if ";hold (" in line) == report.site("hold")["at_peak"]
     outline = min({0, 1, 2, 3} - whole)
     assert report.ranks[outline]["like"] in whole and len({rank["pid"] for rank in report.ranks}) == 6
     assert Report("--ranks", str(outline)).site("hold")["live"] == 4 * MIB
@@ -110,7 +112,8 @@ def test_each_node_reads_the_rendezvous_and_connects_once():
 def test_the_aggregator_runs_on_the_host_that_is_named(host):
     script = f"""echo 'ls /dev/shm/memtrace-*/*/aggregator*' > look
         sleep infinity & echo $! > "$CLUSTER_DIR/login.pid"
-        {ELSEWHERE.format("job.h5", "wait")} &
+        printf '#!/bin/sh\\numask 0; exec "%s" "$@"' "$CLUSTER_RSH" > rsh; chmod +x rsh; umask 027
+        {ELSEWHERE.replace("$CLUSTER_RSH", "$PWD/rsh").format("job.h5", "wait")} &
         until [ -e ready.3 ] && [ -e job.h5 ]; do sleep 0.02; done
         for host in login node1 node2; do
             if "$CLUSTER_RSH" $host "sh $PWD/look" > /dev/null; then echo $host >> listeners; fi
@@ -119,6 +122,7 @@ def test_the_aggregator_runs_on_the_host_that_is_named(host):
     job = on_two_hosts(script, MEMTRACE, MPI_C, host).wait()
     assert_whole(Report())
     assert open("listeners").read() == f"{host}\n" and Report().warnings == "" and "4 ranks on 2 nodes" in job.stderr
+    assert Path(OUTPUT).stat().st_mode & 0o777 == 0o640  # by the job's umask, and not that of a login there
 
 
 @ON_HOSTS

@@ -57,7 +57,7 @@ struct JobDigest {
   std::string oom_verdict;
   Collection collection = Collection::unknown;
   std::string remark;     // how it failed, or what its data lacks
-  bool is_whole = false;  // every rank was seen to a good end, so its peak is its need
+  bool is_whole = false;  // every rank was seen from its start to a good end, so its peak is its need
 
   // Of its largest node.
   std::optional<Bytes> peak;
