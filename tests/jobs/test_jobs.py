@@ -139,6 +139,16 @@ def test_a_file_that_is_broken_foreign_or_unfinished_gets_its_row_and_stops_noth
         assert cause in unreadable[name]["error"]
 
 
+@pytest.mark.full
+def test_a_file_on_which_hdf5_loops_is_given_up() -> None:
+    image = bytearray(VERSION_1.read_bytes())
+    first_text = image.index(b"GCOL") + 16
+    image[first_text : first_text + 16] = bytes(16)
+    Path("a.h5").write_bytes(image)
+    said = ask("jobs", "a.h5", VERSION_1)
+    assert len(said["jobs"]) == 1 and "damaged" in said["unreadable"][0]["error"]
+
+
 def with_odd_names() -> None:
     for number, name in enumerate([*NAMES, 'a"b\\c', "\udcff", "\udcfe"]):
         os.symlink(KNOWN, name.replace("/", "|"))

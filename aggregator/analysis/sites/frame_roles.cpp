@@ -29,8 +29,13 @@ Role role_given_by(const FrameRule& rule) {
 
 std::optional<Role> built_in_role(FrameRule::Subject subject, std::string_view name) {
   if (name.empty()) return std::nullopt;
+  // A module has thousands of frames, and the jobs of one program have the same names.
+  thread_local std::array<std::unordered_map<std::string, std::optional<Role>>, 3> known;
+  const auto [entry, is_new] = known[static_cast<std::size_t>(subject)].try_emplace(std::string(name));
+  if (!is_new) return entry->second;
   for (const FrameRule& rule : built_in_rules()) {
-    if (rule.subject == subject && rule.gives_a_role() && matches(rule.pattern, name)) return role_given_by(rule);
+    if (rule.subject == subject && rule.gives_a_role() && matches(rule.pattern, name))
+      return entry->second = role_given_by(rule);
   }
   return std::nullopt;
 }

@@ -77,6 +77,8 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
   const Lookalikes lookalikes = lookalikes_in(job);
   for (Site& site : sites) add_lookalikes(site.ranks, lookalikes);
 
+  std::vector<FrameId> first_stacks(sites.size());
+  std::ranges::transform(sites, first_stacks.begin(), &Site::heaviest_stack);
   for (const auto& [key, stack] : stacks) {
     Site& site = sites[stack.site];
     const auto frame = static_cast<FrameId>(key >> 8);
@@ -86,12 +88,16 @@ Sites::Sites(const Job& job, const SiteRules& rules) : chooser_(job, rules) {
   }
   std::vector<std::size_t> order(sites.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) { return weight(sites[index].usage); });
+  std::vector<std::pair<Bytes, Bytes>> weights(sites.size());
+  std::ranges::transform(sites, weights.begin(), weight, &Site::usage);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) { return weights[index]; });
+  sites_.reserve(sites.size());
   std::vector<std::size_t> id_of_index(sites.size());
   for (const std::size_t index : order) {
     id_of_index[index] = sites_.size();
     Site& site = sites_.emplace_back(std::move(sites[index]));
-    static_cast<Place&>(site) = chooser_.choose(site.heaviest_stack, site.kind);
+    if (site.heaviest_stack != first_stacks[index])
+      static_cast<Place&>(site) = chooser_.choose(site.heaviest_stack, site.kind);
   }
   for (const auto& [key, stack] : stacks) ids_[key] = id_of_index[stack.site];
   find_labelled(sites_);
