@@ -171,7 +171,7 @@ class Inquest {
     needs_blame_ = true;
     take_node_limit();
     for (const Danger& danger : rank().tables.dangers) {
-      if (danger.is_reached_above(oom_.limit)) set_limit(danger.limit, danger.source, oom_.used);
+      if (danger.is_reached_above(oom_.limit.value_or(0))) set_limit(danger.limit, danger.source, oom_.used);
     }
     return true;
   }

@@ -77,8 +77,6 @@ class TreeImport {
   void add_frame(CallTree& tree, FrameId parent, ModuleIndex module, std::uint64_t address);
 
   [[nodiscard]] FrameId frame(FrameId theirs) const { return frames_.at(theirs); }
-  [[nodiscard]] std::uint32_t module_count() const { return modules_.size(); }
-  [[nodiscard]] std::uint32_t frame_count() const { return frames_.size(); }
 
  private:
   std::vector<ModuleIndex> modules_;
