@@ -2,9 +2,12 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 from pathlib import Path
 
+import h5py
+import numpy
 import pytest
 from harness import BUILD, MEMTRACE, OUTPUT, SOURCE, Report, Running, run
 from viewing import leaking_job
@@ -81,6 +84,17 @@ def test_a_program_whose_name_is_near_a_commands_still_runs():
     run(MEMTRACE, "leak", env={"PATH": f"{Path.cwd()}:{os.environ['PATH']}", "MEMTRACE_OUTPUT": OUTPUT})
     assert Report().job["command"] == ["leak"]
     assert "meant" not in run(MEMTRACE, "report", OUTPUT, "--bogus", status=2).stderr
+
+
+def test_the_summary_stays_under_20_lines_however_much_there_is_to_say():
+    shutil.copy(SOURCE / "tests/formats/version-2.h5", OUTPUT)
+    brief = run(MEMTRACE, "report", "--summary", OUTPUT).stdout.splitlines()
+    with h5py.File(OUTPUT, "r+") as file:
+        rows = numpy.array([(-1, f"trouble {number}") for number in range(40)], file["warnings"].dtype)
+        del file["warnings"]
+        file["warnings"] = rows
+    lines = run(MEMTRACE, "report", "--summary", OUTPUT).stdout.splitlines()
+    assert len(lines) == 19 and lines[:4] == brief[:4] and "more in the file" in lines[-2] and "Next:" in lines[-1]
 
 
 def test_colour_and_progress_are_for_a_terminal_only():
