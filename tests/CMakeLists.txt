@@ -23,6 +23,10 @@ target_compile_definitions(aggregator_tests PRIVATE FORMATS="${CMAKE_CURRENT_SOU
 unit_tests(generated SOURCES ages_test.cpp verdict_test.cpp USES generated_programs)
 unit_tests(fuzz SOURCES replay_test.cpp USES fuzz_targets)
 target_compile_definitions(fuzz_tests PRIVATE CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
+# These only call code that is optimised elsewhere, and so they compile in under half the time.
+foreach(name agent aggregator generated fuzz)
+  target_compile_options(${name}_tests PRIVATE -O0)
+endforeach()
 
 set(CMAKE_UNITY_BUILD OFF)  # these programs have one file each
 add_subdirectory(programs)
