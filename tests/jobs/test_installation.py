@@ -59,10 +59,12 @@ def test_the_runtimes_thread_storage_is_small_and_never_allocates():
 def test_an_ordinary_user_profiles_and_another_can_touch_nothing():
     program, command = shutil.copy(KNOWN, Path.cwd()), install("prefix")
     os.chmod(".", 0o777)
-    job = Running(*as_user(61001, command, "-o", OUTPUT, program, "stages"))
+    job = Running(*as_user(61001, command, "-o", OUTPUT, program, "stages"), umask=0o022)
     report_when(lambda report: report.sites_in("first_stage"))
     folder = Path("/dev/shm/memtrace-61001") / job_folder().name
-    for path in (OUTPUT, folder / "rendezvous", folder / "rank-0/settings"):
+    run(*as_user(61002, command, "report", OUTPUT))
+    assert "Permission denied" in run(*as_user(61002, "touch", OUTPUT), status=1).stderr
+    for path in (folder / "rendezvous", folder / "rank-0/settings"):
         assert "Permission denied" in run(*as_user(61002, "cat", path), status=1).stderr
     connect = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"
     for name in ("leader.socket", "aggregator.socket"):
