@@ -19,12 +19,6 @@ class Words {
   constexpr void operator++() { rest_.remove_prefix(std::min((**this).size() + 1, rest_.size())); }
 
   [[nodiscard]] constexpr bool empty() const { return rest_.empty(); }
-  [[nodiscard]] constexpr bool contains(std::string_view name) const {
-    return any([name](std::string_view word) { return word == name; });
-  }
-  [[nodiscard]] constexpr bool has_start_of(std::string_view name) const {
-    return any([name](std::string_view word) { return name.starts_with(word); });
-  }
 
   template <typename Test>
   [[nodiscard]] constexpr bool any(Test test) const {
@@ -32,6 +26,13 @@ class Words {
       if (test(*rest)) return true;
     }
     return false;
+  }
+
+  [[nodiscard]] constexpr bool contains(std::string_view name) const {
+    return any([name](std::string_view word) { return word == name; });
+  }
+  [[nodiscard]] constexpr bool has_start_of(std::string_view name) const {
+    return any([name](std::string_view word) { return name.starts_with(word); });
   }
 
  private:
