@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -31,31 +32,44 @@ def sized_for(seconds, make_command, trial, power):
     return make_command(int(trial * (seconds / took) ** (1 / power)))
 
 
+def cpu_share(name, launcher, command, target):
+    began = time.perf_counter()
+    measure.start([*launcher, *MEMTRACE, *command], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    supervisors = {}
+    while not supervisors or any(Path(f"/proc/{pid}").exists() for pid in supervisors):
+        supervisors |= measure.cpu_of("memtrace")
+        time.sleep(0.25)
+    cpu, _ = measure.reap_all()
+    wall = time.perf_counter() - began
+    summary = sum(measure.run([COMMAND, "report", "--summary", "bench.h5"])[1].values())
+    ranks = ask("report")["ranks"]
+    parts = {
+        "agents and symbolizer": cpu.pop("memtrace-agent"),
+        "aggregator": cpu.pop("memtrace-aggreg"),
+        "supervisors": sum(supervisors.values()) + summary,
+        "in the program": sum(rank["overhead"]["cpu_s"] for rank in ranks),
+    }
+    with h5py.File("bench.h5") as job:
+        surveys_s = job["surveys"]["cpu_s"].sum()
+    detail = ", ".join(f"{part} {seconds:.2f} s" for part, seconds in parts.items())
+    result = f"{sum(parts.values()) / cpu.total():.2%} ({detail}; surveys were {surveys_s:.2f} s of the agents')"
+    say(f"{name}, {len(ranks)} rank(s), {wall:.0f} s", result, target)
+
+
 def real_codes():
     for name, make_command, trial, power in (("LAMMPS", lammps_command, 600, 1), ("HPCC", hpcc_command, 3000, 2.5)):
-        command = sized_for(60, make_command, trial, power)
-        plain = measure.run(["mpirun", "-n", 2, *command])[0]
-        began = time.perf_counter()
-        measure.start(["mpirun", "-n", 2, *MEMTRACE, *command], stdout=subprocess.DEVNULL)
-        supervisors = {}
-        while not supervisors or any(Path(f"/proc/{pid}").exists() for pid in supervisors):
-            supervisors |= measure.cpu_of("memtrace")
-            time.sleep(0.25)
-        cpu, _ = measure.reap_all()
-        wall = time.perf_counter() - began
-        summary = sum(measure.run([COMMAND, "report", "--summary", "bench.h5"])[1].values())
-        parts = {
-            "agents and symbolizer": cpu["memtrace-agent"],
-            "aggregator": cpu["memtrace-aggreg"],
-            "supervisors": sum(supervisors.values()) + summary,
-            "in the program": sum(rank["overhead"]["cpu_s"] for rank in ask("report")["ranks"]),
-        }
-        detail = ", ".join(f"{part} {seconds:.2f} s" for part, seconds in parts.items())
-        share = sum(parts.values()) / cpu["mpirun"]
-        say(f"{name}, 2 ranks, {wall:.0f} s", f"{share:.2%} ({detail}; wall {wall / plain:.2f}x)", "under 1%")
-        with h5py.File("bench.h5") as job:
-            surveys_s = job["surveys"]["cpu_s"].sum()
-        say(f"{name}, the agents' surveys", f"{surveys_s / cpu['mpirun']:.3%} ({surveys_s:.3f} s)", "a part of that")
+        cpu_share(name, ["mpirun", "-n", 2], sized_for(60, make_command, trial, power), "0.5%")
+
+
+def large_codes():
+    for name, make in (
+        ("Quantum ESPRESSO", partial(footprint.quantum_espresso, cutoff=50, threshold=1e-9)),
+        ("OpenFOAM", partial(footprint.openfoam, seconds=3)),
+        ("PyTorch training", footprint.pytorch_training),
+    ):
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            code = make()
+            cpu_share(name, ["env", "-u", "PYTHONMALLOC", *code.launcher], code.command, "1%")
 
 
 def empty_job():
@@ -67,7 +81,7 @@ def empty_job():
         ],
         pairs=11,
     )
-    say("Empty 4-rank job, to the last process's end", f"{ratio:.2f}x of {seconds:.2f} s", "at most 2x")
+    say("Empty 4-rank job, to the last process's end", f"{ratio:.2f}x of {seconds:.2f} s", "at most 1.2x")
 
 
 def memory():
@@ -83,7 +97,7 @@ def memory():
     measure.reap_all()
     ledger = max(rank["overhead"]["bytes"] for rank in ask("report")["ranks"])
     detail = f"ledger and tables {ledger / MIB:.1f}; the job's aggregator {aggregator / MIB:.1f}"
-    say("PSS per rank, LAMMPS on 4 ranks", f"{(helpers + ledger) / MIB:.1f} MiB ({detail})", "under 12 MiB")
+    say("PSS per rank, LAMMPS on 4 ranks", f"{(helpers + ledger) / MIB:.1f} MiB ({detail})", "under 8 MiB")
 
 
 def added_memory():
@@ -164,4 +178,4 @@ def telemetry():
     say("Telemetry of 2 ranks and their node, 50 Hz", f"{shares[1]:.2%} of a core in all ({detail})", "under 2%")
 
 
-PARTS = [real_codes, settled_agent, telemetry, empty_job, memory, added_memory, crowded_helpers, file_size]
+PARTS = [real_codes, large_codes, settled_agent, telemetry, empty_job, memory, added_memory, crowded_helpers, file_size]

@@ -6,7 +6,7 @@ import sys
 import time
 
 import measure
-from setting import BUILD, COMMAND, HERE, LOOP, MEMTRACE, say
+from setting import BUILD, COMMAND, HERE, LOOP, MEMTRACE, footprint, say
 
 PYTHON = [sys.executable, HERE / "python_loop.py"]
 PASS_THROUGH = ["env", f"LD_PRELOAD={BUILD}/tests/bench/libpass_through.so"]
@@ -40,6 +40,34 @@ def python():
     side_by_side("Python, credit spent", PYTHON, "0", "at most 1.05x")
     ratio, seconds = measure.alternate([PYTHON, [*MEMTRACE, *PYTHON]], "10000\n")
     say("Python, whole run", f"{ratio:.2f}x of {seconds:.1f} s", "no target")
+
+
+def beside_jemalloc():
+    """All on jemalloc, whose own sampler takes a stack for each 512 KiB."""
+    plain = ["env", "LD_PRELOAD=libjemalloc.so.2"]
+    ways = {"none": plain, "its sampler": [*plain, "MALLOC_CONF=prof:true"], "memtrace": [*plain, *MEMTRACE]}
+    for kind in ("tight", "pool"):
+        ratios, base_ns = measure.paired_ratios({name: [*way, LOOP, kind, 1, 0] for name, way in ways.items()}, "0")
+        detail = f"its sampler {ratios['its sampler']:.3f}x, none {base_ns:.1f} ns"
+        say(f"On jemalloc, {kind}", f"{ratios['memtrace']:.3f}x ({detail})")
+
+
+def beside_memray():
+    folder, _ = footprint.from_conda_forge("memray")
+    interpreter, script = folder / "bin/python", PYTHON[1]
+    memray = [interpreter, "-m", "memray", "run", "-q", "-f", "--no-compress", "--aggregate", "-o"]
+    ways = {
+        "none": [interpreter],
+        "memtrace": [*MEMTRACE, interpreter],
+        "memray": [*memray, "python.bin"],
+        "memray --native": [*memray, "native.bin", "--native"],
+    }
+    ratios, _ = measure.paired_ratios({name: [*way, script] for name, way in ways.items()}, "0", lives=3)
+    say("Python, beside memray", ", ".join(f"{name} {ratios[name]:.2f}x" for name in list(ways)[1:]))
+    ways["memtrace"] = [*MEMTRACE, "--exact", interpreter]
+    none, *others = measure.cpu_per_round([[*way, script] for way in ways.values()], turns=100)
+    result = ", ".join(f"{name} {each / none:.2f}x" for name, each in zip(list(ways)[1:], others))
+    say("The same with --exact, in CPU time", result)
 
 
 def attached():
@@ -130,7 +158,7 @@ def exact():
         none, ours, peer = measure.cpu_per_round(commands)
         start_up = " and ".join(f"{sum(measure.run(each)[1].values()):.2f}" for each in commands[1:])
         detail = f"adds {ours - none:,.0f} ns a round, heaptrack {peer - none:,.0f}; start-up {start_up} CPU-s"
-        say(f"--exact, {name}", f"{(ours - none) / (peer - none):.2f} ({detail})", "at most 0.4")
+        say(f"--exact, {name}", f"{(ours - none) / (peer - none):.2f} ({detail})", "at most 0.25")
 
 
 def start_up_s(command, variables):
@@ -167,6 +195,8 @@ def regions():
 PARTS = [
     loops,
     python,
+    beside_jemalloc,
+    beside_memray,
     exact,
     attached,
     resting,

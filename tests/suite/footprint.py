@@ -49,7 +49,21 @@ def pytorch():
     return Code(inside, ["python", "-c", script], r"tensor.*", "<module>")
 
 
-def quantum_espresso():
+def pytorch_training():
+    """A small transformer, for a minute."""
+    _, inside = from_conda_forge("pytorch-cpu=2")
+    script = """import time, torch
+model = torch.nn.TransformerEncoder(torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True), 4)
+optimizer, end = torch.optim.AdamW(model.parameters()), time.monotonic() + 57
+while time.monotonic() < end:
+    batch = torch.randn(16, 128, 256)
+    optimizer.zero_grad()
+    torch.nn.functional.mse_loss(model(batch), batch).backward()
+    optimizer.step()"""
+    return Code(inside, ["python", "-c", script], r"^", "<module>")
+
+
+def quantum_espresso(cutoff=25, threshold=1e-4):
     """32 atoms of silicon on 2 ranks. The pseudopotential is from Debian's quantum-espresso-data."""
     _, inside = from_conda_forge("qe=7.5")
     corners = [(0, 0, 0), (0, 2, 2), (2, 0, 2), (2, 2, 0)]
@@ -62,7 +76,7 @@ def quantum_espresso():
     ]
     Path("silicon.in").write_text(
         "&control\n pseudo_dir='/usr/share/espresso/pseudo', tprnfor=.true., tstress=.true.\n/\n"
-        "&system\n ibrav=0, nat=32, ntyp=1, ecutwfc=25, nosym=.true.\n/\n&electrons\n conv_thr=1e-4\n/\n"
+        f"&system\n ibrav=0, nat=32, ntyp=1, ecutwfc={cutoff}, nosym=.true.\n/\n&electrons\n conv_thr={threshold}\n/\n"
         "ATOMIC_SPECIES\nSi 28.086 Si.pz-vbc.UPF\nCELL_PARAMETERS angstrom\n10.86 0 0\n0 10.86 0\n0 0 5.43\n"
         f"K_POINTS gamma\nATOMIC_POSITIONS crystal\n{''.join(atoms)}"
     )
@@ -74,14 +88,14 @@ def quantum_espresso():
     )
 
 
-def openfoam():
+def openfoam(seconds=0.1):
     """The tutorial's lid-driven cavity, on a finer mesh."""
     folder, inside = from_conda_forge("openfoam=2412")
     shutil.copytree(folder / "tutorials/incompressible/icoFoam/cavity/cavity", ".", dirs_exist_ok=True)
     for name, pattern, text in (
         ("blockMeshDict", r"\(20 20 1\)", "(100 100 1)"),
         ("controlDict", r"deltaT .*", "deltaT 0.001;"),
-        ("controlDict", r"(?m)^endTime .*", "endTime 0.1;"),
+        ("controlDict", r"(?m)^endTime .*", f"endTime {seconds};"),
     ):
         Path("system", name).write_text(re.sub(pattern, text, Path("system", name).read_text()))
     subprocess.run([*inside, "blockMesh"], check=True, stdout=subprocess.DEVNULL)
