@@ -48,7 +48,7 @@ void record_allocation(void* block, std::size_t size, float weight, void* caller
   if (Ledger* ledger = the_process.load()->ledger) ledger->prefetch_block(address);
   record_with_stack(
       MemoryKind::heap, caller, nullptr, {address, Share{size, weight}.bytes()},
-      [=](Ledger& ledger, StackId stack) {
+      [=](Ledger & ledger, StackId stack) __attribute__((flatten)) {
         ledger.allocate_block({address, size, weight, stack});
         measure_pins_if_asked(ledger);
       },
@@ -58,10 +58,14 @@ void record_allocation(void* block, std::size_t size, float weight, void* caller
       });
 }
 
-bool record_free(void* block, Block* freed) {
+[[gnu::flatten]] bool record_free(void* block, Block* freed) {
   const auto address = reinterpret_cast<std::uintptr_t>(block);
   bool found = false;
   if (address == 0) return false;
+  // So that three misses of the cache overlap: the filter's, the table's, and the allocator's on the block's header.
+  __builtin_prefetch(static_cast<const std::size_t*>(block) - 1, 1);
+  const Process* process = the_process.load(std::memory_order_acquire);
+  if (Ledger* ledger = process == nullptr ? nullptr : process->ledger.load()) ledger->prefetch_block(address);
   if (filters[BlockSet::heap].second_passes(address)) {
     with_ledger([&](Process&, Ledger& ledger) { found = ledger.free_block(address, freed); });
   }
