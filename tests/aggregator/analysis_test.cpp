@@ -35,6 +35,15 @@ TEST(RankPattern, SaysWhatTheRanksHaveInCommon) {
   EXPECT_EQ(pattern_among_16({1, 2, 7, 11, 12}), "subset: ");
 }
 
+TEST(RankPattern, CountsRanksThatWereNotJudged) {
+  Job job;
+  job.facts.size = 4;
+  for (int rank = 0; rank < 4; ++rank) job.ranks[rank].host = "cn" + std::to_string(rank);
+  EXPECT_STREQ(analysis::pattern_of(job, {0, 1}, {1}).name, "uniform");
+  EXPECT_STREQ(analysis::pattern_of(job, {0}, {1}).name, "outlier");
+  EXPECT_EQ(analysis::pattern_of(job, {0, 2}, {1, 2, 3}).common, "the even ranks");
+}
+
 bool covers(std::string_view text) {
   analysis::Suppressions suppressions;
   suppressions.add_file("lsan.supp", text);

@@ -36,7 +36,9 @@ std::string common_trait(const Job& job, const std::vector<int>& some, const std
 
 }  // namespace
 
-RankPattern pattern_of(const Job& job, const std::vector<int>& some, const std::vector<int>& all) {
+RankPattern pattern_of(const Job& job, const std::vector<int>& some, const std::vector<int>& judged) {
+  std::vector<int> all;
+  std::ranges::set_union(some, judged, std::back_inserter(all));
   if (some.size() == all.size()) return {};
   if (some.size() == 1)
     return {"outlier", some[0] == 0 ? "rank 0" : some[0] == job.facts.size - 1 ? "the last rank" : ""};

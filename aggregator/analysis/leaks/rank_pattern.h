@@ -10,7 +10,7 @@ struct RankPattern {
   std::string common;            // such as "every rank on cn45"; empty if nothing is found
 };
 
-// Both lists are sorted, and `some` is part of `all`.
-RankPattern pattern_of(const Job& job, const std::vector<int>& some, const std::vector<int>& all);
+// Both lists are sorted. A rank that was seen too briefly to be judged can still have a last rise.
+RankPattern pattern_of(const Job& job, const std::vector<int>& some, const std::vector<int>& judged);
 
 }  // namespace memtrace::analysis
