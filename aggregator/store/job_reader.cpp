@@ -11,6 +11,7 @@
 #include "aggregator/store/table.h"
 #include "aggregator/store/upgrade.h"
 #include "share/lib/os/descriptor.h"
+#include "share/lib/os/files.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/rank_list.h"
 #include "share/lib/text/user_error.h"
@@ -43,6 +44,7 @@ bool may_be_ours(const os::Descriptor& file) {
 
 std::string read_image(const std::filesystem::path& path, const std::string& name) {
   for (int attempt = 0;; ++attempt) {
+    os::refresh_names_beside(path);
     const auto file = os::Descriptor::open(path, O_RDONLY | O_NONBLOCK);
     std::string start(kHdf5Signature.size(), '\0');
     if (file && pread(file.get(), start.data(), start.size(), 0) >= 0) {

@@ -12,6 +12,7 @@
 
 #include "launcher/live/screen.h"
 #include "share/lib/os/clock.h"
+#include "share/lib/os/files.h"
 #include "share/lib/os/log.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/units.h"
@@ -63,6 +64,7 @@ class Follower {
   using Version = std::tuple<ino_t, std::time_t, long>;
 
   [[nodiscard]] Version version() const {
+    os::refresh_names_beside(file_);
     struct stat status {};
     stat(file_.c_str(), &status);
     return {status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};

@@ -56,14 +56,10 @@ void touch_rendezvous(const wire::Launch& launch) {
   utimensat(AT_FDCWD, shared_path(launch).c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
 }
 
-void refresh_names_beside(const fs::path& output) {
-  os::Descriptor::open(output.parent_path(), O_RDONLY | O_DIRECTORY);
-}
-
 std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch) {
   auto rendezvous = read_rendezvous(local_path(launch), launch.job().key());
   if (rendezvous || !launch.spans_nodes()) return rendezvous;
-  refresh_names_beside(launch.settings().output());
+  os::refresh_names_beside(launch.settings().output());
   rendezvous = read_rendezvous(shared_path(launch), launch.job().key());
   if (rendezvous) try_to_write(local_path(launch), *rendezvous);  // tells the shim that it need not ask
   return rendezvous;

@@ -20,9 +20,6 @@ void touch_rendezvous(const wire::Launch& launch);
 std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch);
 std::optional<wire::Rendezvous> read_rendezvous(const fs::path& path, const std::string& key);
 
-// NFS remembers for up to a minute that a name was not there. Opening its folder makes it ask again.
-void refresh_names_beside(const fs::path& output);
-
 // A hidden file of this job beside its output.
 fs::path beside_output(const wire::Launch& launch, std::string_view suffix);
 fs::path beside_output(const fs::path& output, const std::string& key, std::string_view suffix);

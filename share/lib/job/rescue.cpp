@@ -88,7 +88,7 @@ void write_recovered(const fs::path& folder, int first_rank, const std::vector<w
 
 std::vector<fs::path> rescue_files(const fs::path& output, const std::string& key) {
   const fs::path folder = rescue_folder(output, key);
-  refresh_names_beside(output);
+  os::refresh_names_beside(output);
   struct stat of_folder {};
   struct stat of_output {};
   const uid_t owner = stat(output.c_str(), &of_output) == 0 ? of_output.st_uid : geteuid();

@@ -26,6 +26,9 @@ fs::path private_folder(fs::path path);
 // Sorted. Empty if the folder cannot be read.
 std::vector<std::string> names_in(const fs::path& folder);
 
+// NFS remembers for up to a minute which file a name led to, or that it led to none. This makes it ask again.
+void refresh_names_beside(const fs::path& file);
+
 // Removes a file or a tree, if it can.
 void discard(const fs::path& path);
 
