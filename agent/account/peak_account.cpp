@@ -175,7 +175,7 @@ void PeakAccount::settle(const RankNow& now) {
   const Accounts accounts = carry(settled_at_, now);
   parts_ = {.time_s = latest_.processes.empty() ? record_.facts.tree_pss.at_s : Moment(latest_.time_s),
             .swap = latest_.swap,
-            .huge_pages = latest_.huge_pages,
+            .huge_pages = std::max<Bytes>(0, latest_.huge_pages - latest_.huge_pool),
             .carried = std::abs(settled_at_ - whole_)};
   Bytes largest = -1;
   for (const auto& [id, account] : accounts) {
@@ -218,6 +218,7 @@ void PeakAccount::publish() {
   Breakdown parts = parts_;
   parts.*largest_part_ += rise;
   parts.carried += rise;
+  parts.huge_pages += most_huge_pool_;
   record_.processes.at(record_.facts.main_process).tables.breakdown = {parts};
 }
 
@@ -226,6 +227,7 @@ void PeakAccount::take_reading(RankReading reading, Bytes whole, const RankNow& 
   for (auto& [id, process] : latest_.processes) earlier_[id] = std::move(process.account);
   latest_ = std::move(reading);
   whole_ = whole;
+  most_huge_pool_ = std::max(most_huge_pool_, latest_.huge_pool);
   Account sum = now.files_in_ram;
   sum[{OwnerKind::page_tables}].resident = now.page_tables;
   for (const auto& [id, process] : latest_.processes) {

@@ -18,6 +18,7 @@ struct RankReading {
   std::map<ProcessId, OfProcess> processes;
   Bytes swap = 0;
   Bytes huge_pages = 0;
+  Bytes huge_pool = 0;  // those of them that are explicit
 };
 
 // What is known of a rank between two readings of its owners.
@@ -52,6 +53,8 @@ class PeakAccount {
   RankReading latest_;
   Accounts earlier_;  // at the reading before
   Bytes whole_ = 0;   // at the latest
+  // Explicit huge pages are no part of the peak, so they may come at any other time.
+  Bytes most_huge_pool_ = 0;
 
   std::vector<std::pair<OwnerKey, Held>> owners_;  // the largest first
   Breakdown parts_;

@@ -120,6 +120,7 @@ OwnerReader::Result OwnerReader::read(const std::vector<ProcessWatch*>& processe
     result.totals[watch.id()] = totals;
     result.reading.swap += division.swap;
     result.reading.huge_pages += division.huge_pages;
+    result.reading.huge_pool += after->huge_pool;
     RankReading::OfProcess& read = result.reading.processes[watch.id()];
     read.account = std::move(division.account);
     for (const Usage& usage : view.usage) read.live.push_back(usage.live);

@@ -108,7 +108,7 @@ def test_control_groups_of_version_2():
     assert swap.report().site("take_one")["live"] > 120 * MIB
 
     high = Case("high")
-    assert high.count("events", "high") > 0 and "memory.high of 80 MiB" in high.report().warnings
+    assert high.count("events", "high") > 0 and "memory.high of 80.0 MiB" in high.report().warnings
     assert high.ask("oom")["verdict"] == "none" and high.ask("peak")["recommended_mem"] > 108 * MIB
 
 
