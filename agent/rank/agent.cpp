@@ -28,6 +28,7 @@ constexpr long kPidfdOpen = 434;  // on every processor; old headers lack it
 constexpr double kLongestReadingIntervalS = 1;
 constexpr double kLeastReadingsWhileStill = 24;  // in a time as long as the run so far
 constexpr double kSignOfLifeS = 0.25;
+constexpr double kStarvedS = 3;
 constexpr double kSpoolPacing = 50;
 
 // Containers may give the ranks of one host a job folder each.
@@ -265,7 +266,10 @@ wire::Outcome Agent::deliver() {
   const double give_up_s = os::now_s() + 6 * protocol::silence_timeout_s(launch_.job().size());
   double next_repeat_s = 0;
   std::optional<wire::Outcome> stored;  // while its summary is awaited
-  for (double now = os::now_s(); aggregator_is_storing(now) && now < give_up_s; now = os::now_s()) {
+  // A node that runs out starves the aggregator, until a rank's death makes room.
+  const double starved_until_s = watch_.record().tables.dangers.empty() ? 0 : os::now_s() + kStarvedS;
+  for (double now = os::now_s(); (aggregator_is_storing(now) || now < starved_until_s) && now < give_up_s;
+       now = os::now_s()) {
     if (now >= next_repeat_s) {
       // Repeated, since an update may be dropped and a leader may leave.
       next_repeat_s = now + kSignOfLifeS * protocol::send_period_s(launch_.job().size());
