@@ -62,4 +62,12 @@ std::vector<AreaRole> roles_of(const std::vector<proc::Area>& areas, const std::
   return roles;
 }
 
+bool has_zeroed_data(const std::vector<proc::Area>& areas, const std::vector<AreaRole>& roles, std::size_t index) {
+  if (index == 0 || index >= areas.size()) return false;
+  const proc::Area& before = areas[index - 1];
+  return roles[index] == AreaRole::zeroed_data ||
+         (roles[index] == AreaRole::main_heap && roles[index - 1] == AreaRole::module && before.permissions[1] == 'w' &&
+          before.end == areas[index].start);
+}
+
 }  // namespace memtrace::agent

@@ -25,4 +25,8 @@ constexpr bool is_anonymous(AreaRole role) { return role >= AreaRole::zeroed_dat
 // `ram_devices` are those of the file systems in RAM.
 std::vector<AreaRole> roles_of(const std::vector<proc::Area>& areas, const std::set<std::uint64_t>& ram_devices);
 
+// Whether the area begins with the zeroed data of the module before it. Where addresses are not randomised, the heap
+// follows that at once, and older kernels show both as the heap.
+bool has_zeroed_data(const std::vector<proc::Area>& areas, const std::vector<AreaRole>& roles, std::size_t index);
+
 }  // namespace memtrace::agent

@@ -110,13 +110,15 @@ class Divider {
   }
 
   void take_static_data(std::size_t index) {
-    const bool is_zeroed = process_.roles[index] == AreaRole::zeroed_data;
+    const bool is_zeroed = has_zeroed_data(areas_, process_.roles, index);
     const bool is_data = process_.roles[index] == AreaRole::module && areas_[index].permissions[1] == 'w';
     if (!is_zeroed && !is_data) return;
     const proc::Area& area = areas_[index];
     const proc::Area* file = &areas_[is_zeroed ? index - 1 : index];
-    std::uint64_t end = area.end;
-    if (left_[index] >= kNotableStatic) {
+    const bool is_heap = process_.roles[index] == AreaRole::main_heap;
+    const Bytes before = left_[index];
+    std::uint64_t end = is_heap ? area.start : area.end;
+    if (before >= kNotableStatic) {
       const proc::Area* first = file;
       for (const proc::Area* each = file; first->offset != 0 || (each->offset == 0 && each->path == file->path);
            --each) {
@@ -129,9 +131,16 @@ class Divider {
                    [&, &label = name](std::size_t, Bytes) { return &account()[key_of_static(*file, label)]; });
       }
       // The kernel joins a mapping that lies just above it to the same area.
-      if (first->start + data.end > area.start) end = std::min(end, first->start + data.end);
+      if (first->start + data.end > area.start) end = std::min(area.end, first->start + data.end);
     }
-    if (!is_zeroed) return;
+    if (is_heap) {
+      const Bytes named = before - left_[index];
+      const Bytes rest =
+          std::clamp<Bytes>(process_.pages_in(area.start, end, proc::Pages::present) - named, 0, left_[index]);
+      left_[index] -= rest;
+      account()[key_of_static(*file, {})].resident += rest;
+    }
+    if (!is_zeroed || is_heap) return;
     Bytes beyond = 0;
     if (area.end - end >= kNotableStatic / 4) beyond = process_.pages_in(end, area.end, proc::Pages::present);
     for (const PlacedBlock& block : process_.large) {

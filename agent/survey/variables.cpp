@@ -42,7 +42,7 @@ void Variables::find_modules(const proc::ProcessProbe& process, std::int64_t pid
     if (roles[index] != AreaRole::module || is_allocator(area.path)) continue;
     const std::uint64_t base = bases.try_emplace(area.path, area.start).first->second;
     if (area.permissions[1] != 'w') continue;
-    const bool has_zeroed = index + 1 < areas.size() && roles[index + 1] == AreaRole::zeroed_data;
+    const bool has_zeroed = has_zeroed_data(areas, roles, index + 1);
     add_module(area.path, area.inode, base, {area.start, areas[index + (has_zeroed ? 1 : 0)].end});
   }
 }

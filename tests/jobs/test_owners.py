@@ -234,3 +234,11 @@ def test_the_peak_and_the_advice_hold_under_a_real_control_group():
         print(f"{name}: {peak / MIB:.1f} MiB, where the kernel counted {truth / MIB:.1f}")
         # The kernel also counts its own records, such as a stack for each thread.
         assert truth * 0.98 - 2 * MIB <= peak <= truth * 1.1
+
+
+@pytest.mark.full
+def test_static_data_is_told_from_the_heap_where_addresses_are_not_randomised():
+    script = 'grep -q 0 /proc/sys/kernel/randomize_va_space; "$@"'
+    on_own_kernel(script, *memtrace(PROGRAMS / "automatic_array", "module"), steady=True)
+    largest = account()["owners"][0]
+    assert (largest["label"], largest["resident"]) == ("fields::field", mebibytes(64))
