@@ -8,8 +8,9 @@ namespace {
 
 constexpr std::size_t kMostArrays = 128;
 constexpr std::size_t kMostSampleReads = 512;
-// The first may come between an allocation and the store of its pointer.
-constexpr int kSearchesForName = 2;
+// A pointer may be stored only once its block has been filled, so the last search comes much later, or when asked for.
+constexpr int kEarlySearchesForName = 2;
+constexpr double kLastSearchLater = 8;
 // So that readings are not kept waiting, nor the agent woken for nothing.
 constexpr double kLongestHashingS = 0.01;
 constexpr double kHashingRestS = 0.02;
@@ -89,7 +90,10 @@ std::vector<PlacedArray> Surveyor::find_arrays(ProcessWatch& process, const Priv
   std::vector<std::string> names = variables.names_of(pages, blocks);
   std::set<UsageKey> nameless;
   for (std::size_t index = 0; index < blocks.size() && !pages.is_forbidden(); ++index) {
-    if (names[index].empty() && followed_.searches[key_of(blocks[index])] < kSearchesForName)
+    if (!names[index].empty()) continue;
+    const auto [count, last_s] = followed_.searches[key_of(blocks[index])];
+    if (count < kEarlySearchesForName || followed_.is_asked ||
+        (count == kEarlySearchesForName && age_s >= kLastSearchLater * last_s))
       nameless.insert(key_of(blocks[index]));
   }
   const bool wants_statics = compares() || machine_.has_several_nodes();
@@ -99,7 +103,7 @@ std::vector<PlacedArray> Surveyor::find_arrays(ProcessWatch& process, const Priv
     followed_.modules_found_s = age_s;
   }
   if (!nameless.empty()) {
-    for (const UsageKey& key : nameless) ++followed_.searches[key];
+    for (const UsageKey& key : nameless) followed_.searches[key] = {followed_.searches[key].first + 1, age_s};
     variables.find_pointers(pages, blocks);
     names = variables.names_of(pages, blocks);
   }

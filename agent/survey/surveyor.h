@@ -34,7 +34,7 @@ class Surveyor {
     Variables variables{};
     ArrayBook book{};
     Survey row{};
-    std::map<UsageKey, int> searches{};  // for the names of each stack's blocks
+    std::map<UsageKey, std::pair<int, double>> searches{};  // for a stack's names: how many, and the age at the last
     double modules_found_s = 0;
     std::optional<Hashing> hashing{};
     Bytes placed_rss = 0;
