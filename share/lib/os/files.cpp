@@ -48,7 +48,10 @@ std::vector<std::string> names_in(const fs::path& folder) {
   return names;
 }
 
-void refresh_names_beside(const fs::path& file) { Descriptor::open(file.parent_path() / ".", O_RDONLY | O_DIRECTORY); }
+void refresh_names_beside(const fs::path& file) {
+  std::error_code ignored;
+  Descriptor::open(fs::absolute(file, ignored).parent_path(), O_RDONLY | O_DIRECTORY);
+}
 
 void discard(const fs::path& path) {
   std::error_code ignored;

@@ -12,6 +12,8 @@ touch /var/lib/nfs/{etab,rmtab}
 mount -t tmpfs -o mode=777 export /export
 mount -t nfsd nfsd /proc/fs/nfsd
 echo 10 >/proc/fs/nfsd/nfsv4gracetime
+# The server takes the three mounts for one client, so it would not recall from one what it had delegated to another.
+echo 0 >/proc/sys/fs/leases-enable
 exportfs -i -o rw,fsid=0,no_root_squash,no_subtree_check 127.0.0.1:/export
 rpc.mountd --no-nfs-version 3
 rpc.nfsd --no-nfs-version 3 --host 127.0.0.1 4
