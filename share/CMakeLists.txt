@@ -21,7 +21,8 @@ memtrace_page(report page.html model.js verdict.js chooser.js regions.js timelin
               panels.js main.js)
 memtrace_page(jobs jobs.html runs.js jobs.js)
 
-add_custom_command(OUTPUT ${built}/memtrace.1 COMMAND memtrace help --man > ${built}/memtrace.1 DEPENDS memtrace)
+add_custom_command(OUTPUT ${built}/memtrace.1 COMMAND memtrace-commands help --man > ${built}/memtrace.1
+                   DEPENDS memtrace-commands)
 add_custom_target(man_page ALL DEPENDS ${built}/memtrace.1)
 install(FILES ${built}/memtrace.1 DESTINATION share/man/man1)
 install(FILES completions/memtrace.bash DESTINATION share/bash-completion/completions RENAME memtrace)
