@@ -113,6 +113,8 @@ class Ledger {
   }
   OsCallPages& os_calls() { return os_calls_; }
 
+  [[nodiscard]] double stacks_fullness() const { return calls_.fullness(); }
+
   // The mean interval at which threads are to sample, which thinning raises. Read without the lock.
   [[nodiscard]] std::uint64_t interval() const { return __atomic_load_n(&interval_, __ATOMIC_RELAXED); }
   void set_interval(std::uint64_t interval);

@@ -3,6 +3,7 @@
 // would hide small leaks, so it goes there only if sampling would take more than kMostShare. Knows no clock of its own.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace memtrace::runtime {
@@ -32,6 +33,9 @@ class Budget {
     return recording_ns_ + filter_ns_ >= kReviewAfterCostNs || now_ns - reviewed_ns_ >= kReviewAfterNs;
   }
   Verdict review(std::int64_t now_ns, std::int64_t process_cpu_ns, std::uint64_t interval);
+
+  // A large program's start-up would fill the room for stacks within the credit, and leave none for its work.
+  void forfeit_credit() { credit_ns_ = std::min(credit_ns_, 2 * kReserveNs); }
 
   [[nodiscard]] bool is_spent() const { return credit_ns_ <= kReserveNs; }
   [[nodiscard]] std::int64_t spent_ns() const { return spent_ns_ + recording_ns_ + filter_ns_; }

@@ -10,6 +10,7 @@ constinit layout::RecordingSettings settings{};
 namespace {
 
 constexpr std::size_t kFewBlocks = (1U << FreeFilter::kFirstBits) / 32;
+constexpr double kRoomForCredit = 0.25;
 constexpr std::int64_t kHotForNs = 250'000'000;
 
 }  // namespace
@@ -20,6 +21,7 @@ std::uint64_t fresh_seed() {
 
 void review_budget(Process& process, Ledger& ledger, std::int64_t now_ns) {
   if (!process.budget.review_due(now_ns)) return;
+  if (ledger.stacks_fullness() > kRoomForCredit) process.budget.forfeit_credit();
   const auto verdict = process.budget.review(now_ns, kernel::clock_ns(CLOCK_PROCESS_CPUTIME_ID), ledger.interval());
   ledger.set_interval(verdict.interval);
   if (verdict.thin && ledger.block_count() > kFewBlocks * 2) {

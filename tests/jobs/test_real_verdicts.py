@@ -45,9 +45,10 @@ def profile(code, *options, file=OUTPUT):
     return run(*command, env={"OMP_NUM_THREADS": 1}, timeout=900)
 
 
-@pytest.mark.parametrize(
-    "make", [silicon, water, lammps, hpc_challenge, footprint.quantum_espresso, footprint.openfoam, footprint.pytorch]
-)
+LARGE = [footprint.quantum_espresso, footprint.openfoam, footprint.pytorch, footprint.pytorch_training]
+
+
+@pytest.mark.parametrize("make", [silicon, water, lammps, hpc_challenge, *LARGE])
 def test_a_healthy_code_raises_no_alarm(make):
     job = profile(make())
     assert ask("leaks")["verdict"] == "none", show("leaks")

@@ -189,6 +189,13 @@ TEST(Budget, RecordsEverythingWhileItsCreditLasts) {
   EXPECT_EQ(program.interval, 0);
 }
 
+TEST(Budget, SamplesAtOnceWhenItsCreditIsForfeit) {
+  BudgetedRun program;
+  program.budget.forfeit_credit();
+  EXPECT_LT(program.run(1, 500), 5 * Budget::kShare);
+  EXPECT_GT(program.interval, 0);
+}
+
 TEST(Budget, HoldsItsShareUnderLoadAndReturnsToExactAfterIt) {
   BudgetedRun program;
   program.run(2, 1000);
