@@ -69,6 +69,7 @@ wire::Update brief_of(const RankRecord& record, std::size_t rows) {
     const ProcessRecord& whole = record.processes.at(id);
     ProcessRecord& process = brief.processes.at(brief.add_process());
     process.facts = whole.facts;
+    process.tables.breakdown = whole.tables.breakdown;
     process.usage = largest_rows(whole.usage, rows, &Usage::live);
     for (Usage& usage : process.usage) usage.stack = frames.frame(usage.stack);
     process.tables.recent_growth = copied(largest_rows(whole.tables.recent_growth, rows, &RecentGrowth::grown));

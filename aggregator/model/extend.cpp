@@ -72,6 +72,7 @@ void take_brief(Process& process, Process later) {
     process.usage.insert(process.usage.end(), later.usage.begin(), later.usage.end());
   }
   process.tables.recent_growth = std::move(later.tables.recent_growth);
+  if (!later.tables.breakdown.empty()) process.tables.breakdown = std::move(later.tables.breakdown);
   process.facts = std::move(later.facts);
 }
 
