@@ -63,8 +63,8 @@ def real_codes():
 
 def large_codes():
     for name, make in (
-        ("Quantum ESPRESSO", partial(footprint.quantum_espresso, cutoff=50, threshold=1e-9)),
-        ("OpenFOAM", partial(footprint.openfoam, seconds=3)),
+        ("Quantum ESPRESSO", partial(footprint.quantum_espresso, cutoff=150, threshold=1e-12)),
+        ("OpenFOAM", partial(footprint.openfoam, seconds=10)),
         ("PyTorch training", footprint.pytorch_training),
     ):
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -56,8 +56,10 @@ def fill_a_node(ranks):
     )
     next(line for line in generator.stdout if line.strip() == "filling")
     say(f"A node that fills is in top, {ranks:,} ranks", seconds_until_top_shows(file, "simulated.cpp:4712"), "15 s")
+    os.waitpid(generator.pid, 0)
     for pid in measure.cpu_of("memtrace-aggreg"):
         os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
     measure.reap_all()
 
 
