@@ -10,7 +10,7 @@ constinit layout::RecordingSettings settings{};
 namespace {
 
 constexpr std::size_t kFewBlocks = (1U << FreeFilter::kFirstBits) / 32;
-constexpr double kRoomForCredit = 0.25;
+constexpr double kRoomForCredit = 0.5;
 constexpr std::int64_t kHotForNs = 250'000'000;
 
 }  // namespace
