@@ -17,7 +17,7 @@
 #   pythons     other versions of CPython, from conda-forge through micromamba
 #   mpis        the same jobs under each MPI and torchrun, from conda-forge too
 #   cross       the bundle for AArch64, and the core job tests on an emulated machine of that kind
-#   large       50 million blocks, 2 million stacks and 10,000 simulated ranks
+#   large       50 million blocks, 2 million stacks and 100,000 simulated ranks
 #   viewing     the packages, a build from a clone, pprof, promtool and other readers
 #   bundle      the bundle in Debian 11 and 13 and on glibc 2.17, as a user without rights
 #   containers  Apptainer, in an emulated machine

@@ -75,9 +75,9 @@ def test_what_memtrace_holds_is_its_own_and_no_part_of_the_need():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", footprint.CODES)
+@pytest.mark.parametrize("name", [*footprint.CODES, "pytorch_training"])
 def test_nearly_all_of_a_real_codes_peak_has_an_owner(name):
-    footprint.profiled(footprint.CODES[name]())
+    footprint.profiled(getattr(footprint, name)())
     result = ask("peak")
     for rank in result["ranks"]:
         shares = Counter(carried=rank["parts_carried"] / rank["peak"])
