@@ -52,7 +52,9 @@ export function drawRuns(runs) {
     .domain([0, 1.1 * Math.max(highest, showsAsked ? asked : 0)])
     .range([RUNS_HEIGHT - MARGIN.bottom, MARGIN.top]);
   drawValueAxis(layer, x, y, "bytes");
-  const ticks = x.ticks(Math.max(2, holder.clientWidth / 130)).filter((run) => Number.isInteger(run) && x(run) < holder.clientWidth - 30);
+  const ticks = x
+    .ticks(Math.max(2, holder.clientWidth / 130))
+    .filter((run) => Number.isInteger(run) && x(run) < holder.clientWidth - 30);
   const axis = d3
     .axisBottom(x)
     .tickValues(ticks)
