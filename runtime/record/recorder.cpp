@@ -21,6 +21,11 @@ void count_filter_mistake() {
   });
 }
 
+void prefetch_block(std::uintptr_t address) {
+  const Process* process = the_process.load(std::memory_order_acquire);
+  if (Ledger* ledger = process == nullptr ? nullptr : process->ledger.load()) ledger->prefetch_block(address);
+}
+
 Range range_of(void* start, std::size_t size, StackId stack = {}) {
   const auto address = reinterpret_cast<std::uintptr_t>(start);
   return {address, address + kernel::whole_pages(size), stack};
@@ -45,7 +50,7 @@ float weigh_allocation(std::size_t size, const void* caller) {
 
 void record_allocation(void* block, std::size_t size, float weight, void* caller, const void* frame) {
   const auto address = reinterpret_cast<std::uintptr_t>(block);
-  if (Ledger* ledger = the_process.load()->ledger) ledger->prefetch_block(address);
+  prefetch_block(address);
   record_with_stack(
       MemoryKind::heap, caller, nullptr, {address, Share{size, weight}.bytes()},
       [=](Ledger & ledger, StackId stack) __attribute__((flatten)) {
@@ -64,8 +69,7 @@ void record_allocation(void* block, std::size_t size, float weight, void* caller
   if (address == 0) return false;
   // So that three misses of the cache overlap: the filter's, the table's, and the allocator's on the block's header.
   __builtin_prefetch(static_cast<const std::size_t*>(block) - 1, 1);
-  const Process* process = the_process.load(std::memory_order_acquire);
-  if (Ledger* ledger = process == nullptr ? nullptr : process->ledger.load()) ledger->prefetch_block(address);
+  prefetch_block(address);
   if (filters[BlockSet::heap].second_passes(address)) {
     with_ledger([&](Process&, Ledger& ledger) { found = ledger.free_block(address, freed); });
   }
