@@ -68,7 +68,7 @@ def test_three_lines_with_one_native_stack_are_three_sites():
     # The heap alone, since any line may be the one at which Python maps a new arena.
     table = [site for site in report.sites_in("make_table.<locals>.<listcomp>") if site["kind"] == "heap"]
     allocated, error = (sum(site[key] for site in table) for key in ("allocated", "allocated_error"))
-    assert abs(allocated - 2 * 200 * 131072) <= 3 * error + 131072
+    assert -3 * error <= allocated - 2 * 200 * 131072 < 3 * error + 131072
     assert report.totals("relax")[1] == pytest.approx(2 * 250 * 131072, rel=0.2)
 
 
