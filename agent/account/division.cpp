@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "agent/account/pool_division.h"
-#include "share/lib/proc/allocators.h"
+#include "runtime/layout/libraries.h"
 
 namespace memtrace::agent {
 namespace {
@@ -197,7 +197,7 @@ class Divider {
   }
 
   void note_allocator(const std::string& path) {
-    for (const std::string_view name : proc::kAllocatorLibraries) {
+    for (const std::string_view name : layout::kAllocatorLibraries) {
       if (std::string_view(path).substr(path.rfind('/') + 1).starts_with(name)) pools_.allocator = name;
     }
   }

@@ -7,8 +7,8 @@
 
 #include "agent/inject/machine.h"
 #include "agent/symbols/demangle.h"
+#include "runtime/layout/libraries.h"
 #include "share/lib/os/files.h"
-#include "share/lib/proc/allocators.h"
 #include "share/lib/proc/areas.h"
 
 namespace memtrace::agent::holders {
@@ -16,9 +16,9 @@ namespace {
 
 LoadedFile::Role role_of(const std::string& name) {
   using Role = LoadedFile::Role;
-  if (layout::Words("libc.so libc-2.").has_start_of(name)) return Role::libc;
+  if (layout::kLibc.has_start_of(name)) return Role::libc;
   if (name.starts_with("libmemtrace")) return Role::memtrace;
-  return proc::kAllocatorLibraries.has_start_of(name) ? Role::allocator : Role::library;
+  return layout::kAllocatorLibraries.has_start_of(name) ? Role::allocator : Role::library;
 }
 
 void read_segments(Elf* elf, LoadedFile& file) {

@@ -12,6 +12,7 @@
 #include "agent/inject/refusal.h"
 #include "agent/inject/safe_point.h"
 #include "agent/inject/stopped_thread.h"
+#include "runtime/layout/libraries.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/root.h"
 #include "share/lib/proc/namespaces.h"
@@ -68,7 +69,7 @@ std::span<const Entry> dynamic_entries(Elf* elf, std::int64_t table_tag, std::in
 }
 
 Libc find_libc(const RemoteProcess& process) {
-  const RemoteProcess::Module module = process.module({"libc.so", "libc-2."});
+  const RemoteProcess::Module module = process.module(layout::kLibc);
   std::uint64_t bias = 0;
   Elf* elf = module ? module.elf(bias) : nullptr;
   Libc libc;
@@ -77,7 +78,7 @@ Libc find_libc(const RemoteProcess& process) {
     if (libc.open == 0)
       libc = {.open = module.symbol("__libc_dlopen_mode"), .open_flags = libc.open_flags | kAsIfByDlopen};
     libc.signal_return =
-        find_code(machine::kSignalReturnIsInVdso ? process.module({"[vdso"}) : module, machine::kSignalReturnCode);
+        find_code(machine::kSignalReturnIsInVdso ? process.module("[vdso") : module, machine::kSignalReturnCode);
     const auto errno_in_block = static_cast<std::int64_t>(module.symbol("errno") - bias);
     for (const Elf64_Rela& relocation : dynamic_entries<Elf64_Rela>(elf, DT_RELA, DT_RELASZ, ELF_T_RELA)) {
       if (relocation.r_info == machine::kThreadOffsetRelocation && relocation.r_addend == errno_in_block) {
@@ -145,14 +146,14 @@ double call_in_process(int pid, const fs::path& library, const char* function, c
   const std::string name = library.filename();
   double longest_s = 0;
   std::optional<Injector> injector(pid);
-  if (!injector->process().module({name})) {
+  if (!injector->process().module(name.c_str())) {
     // A failed dlopen would leave its message for the program's next dlerror.
     if (access(os::within(proc::root_of(pid), library).c_str(), R_OK) == 0) {
       longest_s = injector->call(injector->libc().open, library, injector->libc().open_flags);
       injector.emplace(pid);
     }
   }
-  const RemoteProcess::Module runtime = injector->process().module({name});
+  const RemoteProcess::Module runtime = injector->process().module(name.c_str());
   const std::uint64_t entry = runtime ? runtime.symbol(function) : 0;
   if (entry == 0) {
     throw UserError(fmt::format("it could not load {}", text::printable(library.string())),

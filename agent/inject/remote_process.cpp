@@ -70,10 +70,9 @@ std::vector<RemoteProcess::Module> RemoteProcess::modules() const {
   return all;
 }
 
-RemoteProcess::Module RemoteProcess::module(std::initializer_list<std::string_view> starts) const {
+RemoteProcess::Module RemoteProcess::module(layout::Words starts) const {
   for (const Module& each : modules()) {
-    const std::string name = each.file_name();
-    if (std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); })) return each;
+    if (starts.has_start_of(each.file_name())) return each;
   }
   return {};
 }

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/layout/words.h"
+
 namespace memtrace::agent {
 
 class RemoteProcess {
@@ -29,7 +31,7 @@ class RemoteProcess {
   };
   [[nodiscard]] std::vector<Module> modules() const;
   // The first whose file name starts so.
-  [[nodiscard]] Module module(std::initializer_list<std::string_view> starts) const;
+  [[nodiscard]] Module module(layout::Words starts) const;
 
   struct Frame {
     std::uint64_t address;  // inside the instruction that is running, or that made the call

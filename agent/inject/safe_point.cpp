@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
+#include "runtime/layout/libraries.h"
 #include "share/lib/os/files.h"
-#include "share/lib/proc/allocators.h"
 
 namespace memtrace::agent {
 namespace {
@@ -47,10 +47,10 @@ SafePoints::SafePoints(int pid, const RemoteProcess& process)
   const std::string executable = fs::read_symlink(fmt::format("/proc/{}/exe", pid), ignored);
   for (const RemoteProcess::Module& module : process.modules()) {
     const std::string name = module.file_name();
-    if (layout::Words("libc.so libc-2. libpthread [vdso").has_start_of(name)) {
+    if (layout::kLibc.has_start_of(name) || layout::Words("libpthread [vdso").has_start_of(name)) {
       libc_.push_back(module);
-    } else if (proc::kAllocatorLibraries.has_start_of(name) ||
-               layout::Words("ld-linux ld-2. libmemtrace libasan libtsan liblsan libucm").has_start_of(name)) {
+    } else if (layout::kAllocatorLibraries.has_start_of(name) || layout::kLoader.has_start_of(name) ||
+               layout::Words("libmemtrace libasan libtsan liblsan libucm").has_start_of(name)) {
       forbidden_.push_back(module);
     } else if (module.path() == executable && module.symbol("malloc") != 0) {
       own_allocator_.push_back(module);

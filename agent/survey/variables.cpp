@@ -5,7 +5,7 @@
 #include <array>
 
 #include "agent/account/area_roles.h"
-#include "share/lib/proc/allocators.h"
+#include "runtime/layout/libraries.h"
 
 namespace memtrace::agent {
 namespace {
@@ -19,7 +19,8 @@ constexpr std::size_t kMostPointers = 512;
 // Their variables point to blocks that are not theirs.
 bool is_allocator(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
-  return layout::Words("libc.so libc-2. ld-").has_start_of(name) || proc::kAllocatorLibraries.has_start_of(name);
+  return layout::kLibc.has_start_of(name) || layout::kLoader.has_start_of(name) ||
+         layout::kAllocatorLibraries.has_start_of(name);
 }
 
 const PlacedBlock* block_at(std::span<const PlacedBlock> blocks, std::uint64_t pointer) {

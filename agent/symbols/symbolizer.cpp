@@ -3,6 +3,7 @@
 #include "agent/symbols/debug_info.h"
 #include "agent/symbols/demangle.h"
 #include "agent/symbols/module_files.h"
+#include "runtime/layout/libraries.h"
 #include "share/lib/protocol/limits.h"
 
 namespace memtrace::agent {
@@ -11,7 +12,7 @@ namespace {
 // No site is ever in them, and inflating their debug information would take longer than a short job.
 bool lines_are_of_no_use(const fs::path& path) {
   const std::string name = path.filename();
-  return name.starts_with("libc.so") || name.starts_with("ld-linux");
+  return layout::kLibc.has_start_of(name) || layout::kLoader.has_start_of(name);
 }
 
 std::string within_limit(const std::string& name) {

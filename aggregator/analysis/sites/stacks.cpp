@@ -6,14 +6,14 @@
 #include <cstring>
 #include <functional>
 
+#include "runtime/layout/libraries.h"
+
 namespace memtrace::analysis {
 namespace {
 
 constexpr std::size_t kStartFrames = 4;
 
-bool is_libc(const NamedFrame& frame) {
-  return frame.module().starts_with("libc.so") || frame.module().starts_with("libc-2.");
-}
+bool is_libc(const NamedFrame& frame) { return layout::kLibc.has_start_of(frame.module()); }
 
 struct GivenName {
   layout::NameKind kind;
