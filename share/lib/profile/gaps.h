@@ -85,10 +85,10 @@ inline constexpr std::array kGapFacts{
     // In the order of layout::Loss.
     GapFacts{"no_room_for_stacks", Spoils::sites,
              "{command} had no room for more call stacks, so some allocations are counted without one. Check the space "
-             "in /dev/shm, and ulimit -f, -n and -v"},
+             "in /dev/shm, and ulimit -f, -n and -v. If those are ample, --exact lifts memtrace's own bound"},
     GapFacts{"no_room_for_blocks", Spoils::sites,
              "{command} had no memory to record some allocations, so its figures are too low. Check the space in "
-             "/dev/shm, and ulimit -f and -v"},
+             "/dev/shm, and ulimit -f and -v. If those are ample, --exact lifts memtrace's own bound"},
     GapFacts{"missed_frees", Spoils::detail,
              "{command} freed some blocks behind memtrace's back, so its live bytes may be too high"},
     GapFacts{"no_unwinder", Spoils::detail,
