@@ -13,6 +13,12 @@
 #include "share/lib/protocol/limits.h"
 
 namespace memtrace::agent {
+namespace {
+
+// Without an answer by then, the rendezvous is read again: it may have been a killed run's.
+constexpr double kAnswerS = 0.25;
+
+}  // namespace
 
 Uplink::Uplink(zmq::context_t& context, const wire::Launch& launch, const job::JobFolder& folder, std::string host)
     : context_(context), launch_(launch), folder_(folder), host_(std::move(host)) {
@@ -24,6 +30,9 @@ void Uplink::try_to_connect(double now_s) {
   next_try_s_ = now_s + std::clamp((now_s - launch_.started_s()) / 10, 0.005, 2.0);
   const auto rendezvous = job::find_rendezvous(launch_);
   if (!rendezvous) return;
+  next_try_s_ += kAnswerS;
+  if (std::exchange(server_key_, rendezvous->server_public_key()) == rendezvous->server_public_key()) return;
+  sockets_.clear();
   std::vector<std::string> endpoints(rendezvous->endpoints().begin(), rendezvous->endpoints().end());
   if (std::error_code ignored; fs::exists(folder_.path() / transport::kAggregatorSocket, ignored)) {
     endpoints = {transport::ipc_endpoint(folder_.descriptor(), transport::kAggregatorSocket)};
@@ -39,14 +48,14 @@ void Uplink::try_to_connect(double now_s) {
 }
 
 std::optional<wire::ToNode> Uplink::receive(double now_s) {
-  if (sockets_.empty() && now_s >= next_try_s_) try_to_connect(now_s);
+  if (now_s >= next_try_s_) try_to_connect(now_s);
   for (zmq::socket_t& socket : sockets_) {
     const auto received = transport::receive(socket);
     auto message = received ? protocol::parse<wire::ToNode>(received->body.to_string_view()) : std::nullopt;
     if (!message) continue;
+    next_try_s_ = INFINITY;
     if (message->turned_away()) {
       sockets_.clear();
-      next_try_s_ = INFINITY;
       break;
     }
     // A message only ever arrives late, so the largest offset is the truest.
@@ -76,7 +85,7 @@ void Uplink::stamp(wire::FromNode& message) const {
 
 double Uplink::add_inputs(std::vector<zmq::pollitem_t>& inputs) {
   for (zmq::socket_t& socket : sockets_) inputs.push_back(transport::input_of(socket));
-  return sockets_.empty() ? next_try_s_ : INFINITY;
+  return next_try_s_;
 }
 
 }  // namespace memtrace::agent

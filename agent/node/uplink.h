@@ -31,6 +31,7 @@ class Uplink {
   const job::JobFolder& folder_;
   std::string host_;
   std::uint64_t seat_ = 0;  // the job folder's file system
+  std::string server_key_;  // of the aggregator that the sockets lead to
   std::vector<zmq::socket_t> sockets_;
   std::optional<double> clock_offset_s_;
   double next_try_s_ = 0;

@@ -21,28 +21,51 @@ constexpr double kMissedBeats = 4;
 constexpr double kClocksApartS = 120;
 constexpr int kBeatPollUs = 100'000;
 
-std::optional<double> changed_at(const fs::path& path) {
-  // Opened, since only that makes NFS ask its server.
-  const auto opened = os::Descriptor::open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+fs::path rendezvous_beside(const fs::path& job_file, const Job& job) {
+  return job::beside_output(job_file, job.facts.key, layout::kRendezvousFile);
+}
+
+// Runs may share a key, as those of a requeued job do. A job that is known only from a rank's ledgers may have begun
+// before its own aggregator, so its end is compared.
+bool is_of_later_run(const std::optional<wire::Rendezvous>& rendezvous, const Job& job) {
+  double end_s = 0;
+  for (const auto& [number, rank] : job.ranks) end_s = std::max<double>(end_s, rank.facts.end_s);
+  return rendezvous && rendezvous->started_unix_s() > job.facts.started_unix_s + end_s;
+}
+
+// Only a file that is open makes NFS ask its server. Another user's cannot be opened.
+std::optional<double> changed_at(const os::Descriptor& opened, const fs::path& path) {
   struct stat status {};
+  if (!opened && errno == ENOENT) return std::nullopt;
   if ((opened ? fstat(opened.get(), &status) : lstat(path.c_str(), &status)) != 0) return std::nullopt;
   return static_cast<double>(status.st_mtim.tv_sec) + 1e-9 * static_cast<double>(status.st_mtim.tv_nsec);
 }
 
+struct Beat {
+  std::optional<double> unix_s;
+  bool is_of_later_run;
+};
+
 // Ranks that have outlived the aggregator keep their spool up to date.
-Collection by_heartbeat(const fs::path& job_file, const std::string& key, Care care) {
-  const auto last_beat = [&] {
-    return std::max(changed_at(job::beside_output(job_file, key, layout::kRendezvousFile)),
-                    changed_at(job::spool_folder(job_file.parent_path(), key)));
-  };
-  const std::optional<double> first = last_beat();
-  if (!first) return Collection::unknown;
-  const double age_s = os::unix_time_s() - *first;
+Beat last_beat(const fs::path& job_file, const Job& job) {
+  const fs::path spool = job::spool_folder(job_file.parent_path(), job.facts.key);
+  const auto spooled_s = changed_at(os::Descriptor::open(spool, O_RDONLY | O_DIRECTORY | O_NOFOLLOW), spool);
+  const fs::path path = rendezvous_beside(job_file, job);
+  const os::Descriptor file = job::open_rendezvous(path);
+  return {std::max(changed_at(file, path), spooled_s), is_of_later_run(job::read_rendezvous(file, job.facts.key), job)};
+}
+
+Collection by_heartbeat(const fs::path& job_file, const Job& job, Care care) {
+  const Beat first = last_beat(job_file, job);
+  if (first.is_of_later_run) return Collection::dead;
+  if (!first.unix_s) return Collection::unknown;
+  const double age_s = os::unix_time_s() - *first.unix_s;
   if (care != Care::watch && age_s < 2 * job::kHeartbeatS) return Collection::running;
   if (care == Care::instant && age_s <= kClocksApartS) return Collection::unknown;
   const double until_s = os::now_s() + (age_s > kClocksApartS ? 0 : kMissedBeats * job::kHeartbeatS);
   for (; os::now_s() < until_s; usleep(kBeatPollUs)) {
-    if (last_beat() != first) return Collection::running;
+    if (const Beat beat = last_beat(job_file, job); beat.unix_s != first.unix_s)
+      return beat.is_of_later_run ? Collection::dead : Collection::running;
   }
   return Collection::dead;
 }
@@ -59,6 +82,8 @@ fs::path folder_here(const std::string& key) try {
 Collection collection_of(const fs::path& job_file, const Job& job, Care care, fs::path folder) {
   if (job.finished) return Collection::ended;
   if (folder.empty()) folder = folder_here(job.facts.key);
+  if (is_of_later_run(job::read_rendezvous(folder / layout::kRendezvousFile, job.facts.key), job))
+    return Collection::dead;
   if (job::is_in_use(folder)) return Collection::running;
   const std::vector<job::Orphan> orphans = job::orphans_in(folder);
   if (std::ranges::any_of(orphans, &job::Orphan::still_runs)) return Collection::running;
@@ -67,10 +92,16 @@ Collection collection_of(const fs::path& job_file, const Job& job, Care care, fs
   };
   if (!orphans.empty() && is_all_here(orphans.front().remains.launch())) return Collection::dead;
 
-  const Collection found = by_heartbeat(job_file, job.facts.key, care);
+  const Collection found = by_heartbeat(job_file, job, care);
   // A recovery takes the heartbeat's file away with the job's folder.
   const auto is_recovered = [](const auto& rank) { return rank.second.facts.recovered.has_value(); };
   return found == Collection::unknown && std::ranges::any_of(job.ranks, is_recovered) ? Collection::dead : found;
+}
+
+std::optional<wire::Rendezvous> rendezvous_of(const fs::path& job_file, const Job& job) {
+  auto rendezvous = job::read_rendezvous(rendezvous_beside(job_file, job), job.facts.key);
+  if (is_of_later_run(rendezvous, job)) rendezvous.reset();
+  return rendezvous;
 }
 
 }  // namespace memtrace::aggregator

@@ -4,6 +4,7 @@
 #include "aggregator/model/collection.h"
 #include "aggregator/model/job.h"
 #include "share/lib/os/files.h"
+#include "share/lib/protocol/wire.pb.h"
 
 namespace memtrace::aggregator {
 
@@ -14,5 +15,8 @@ enum class Care : std::uint8_t { instant, glance, watch };
 // On the job's only node, by who holds its folder. Anywhere else, by the aggregator's heartbeat beside the file, which
 // can take some seconds. From there a suspended job looks dead. `folder` is the job's on this node, if not by its key.
 Collection collection_of(const fs::path& job_file, const Job& job, Care care, fs::path folder = {});
+
+// The address of the job's own aggregator, which may have died since.
+std::optional<wire::Rendezvous> rendezvous_of(const fs::path& job_file, const Job& job);
 
 }  // namespace memtrace::aggregator

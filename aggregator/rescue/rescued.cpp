@@ -13,23 +13,23 @@
 namespace memtrace::aggregator {
 
 Rescued::Rescued(const fs::path& job_file, const std::string& key)
-    : folder_(job::rescue_folder(job_file, key)), files_(job::rescue_files(job_file, key)) {}
+    : job_file_(job_file), key_(key), files_(job::rescue_files(job_file, key)) {}
 
 bool Rescued::add_to(Job& job) {
   const auto is_whole = [](const auto& rank) { return rank.second.end_delivered; };
   const bool lacks_nothing = std::ssize(job.ranks) == job.facts.size && std::ranges::all_of(job.ranks, is_whole);
   bool has_gained = false;
   for (const fs::path& file : files_) {
-    // Ledgers are read even then, as those of an earlier run must not be removed.
-    if (lacks_nothing && file.extension() != job::kOfLedgers) continue;
+    // A file is of one run, so if nothing is lacking, its first part tells enough: another run's must not be removed.
     job::read_rescue(file, [&](const wire::FromNode& message) {
       Job part;
-      if (Ingest(part).apply(message).verdict != Ingest::Verdict::applied) return;
-      if (job.facts.key.empty() || (part.facts.size == job.facts.size && are_of_one_run(job, part))) {
-        has_gained |= extend_with(job, std::move(part));
-      } else {
+      if (Ingest(part).apply(message).verdict != Ingest::Verdict::applied) return true;
+      if (!job.facts.key.empty() && (part.facts.size != job.facts.size || !are_of_one_run(job, part))) {
         of_other_runs_.push_back(file);
+      } else {
+        has_gained |= extend_with(job, std::move(part));
       }
+      return !lacks_nothing;
     });
   }
   return has_gained;
@@ -39,7 +39,8 @@ void Rescued::remove() const {
   for (const fs::path& file : files_) {
     if (std::ranges::count(of_other_runs_, file) == 0) unlink(file.c_str());
   }
-  rmdir(folder_.c_str());
+  // A folder that was empty may be about to be written to.
+  if (!files_.empty()) job::remove_spent_rescue(job_file_, key_);
 }
 
 void name_leftovers(Job& job, const std::vector<std::string>& search_dirs) {

@@ -20,7 +20,8 @@ class Rescued {
   void remove() const;
 
  private:
-  fs::path folder_;
+  fs::path job_file_;
+  std::string key_;
   std::vector<fs::path> files_;
   std::vector<fs::path> of_other_runs_;  // that had the same key
 };

@@ -11,14 +11,14 @@ namespace memtrace::aggregator {
 
 class Heartbeat {
  public:
-  explicit Heartbeat(const wire::Launch& launch)
-      : thread_([&launch](const std::stop_token& stop) {
+  Heartbeat(const wire::Rendezvous& rendezvous, const wire::Launch& launch)
+      : thread_([&rendezvous, &launch](const std::stop_token& stop) {
           std::mutex mutex;
           std::condition_variable_any never;
           std::unique_lock lock(mutex);
           const std::chrono::duration<double> period(job::kHeartbeatS);
           while (!never.wait_for(lock, stop, period, [&] { return stop.stop_requested(); }))
-            job::touch_rendezvous(launch);
+            job::touch_rendezvous(rendezvous, launch);
         }) {}
 
  private:

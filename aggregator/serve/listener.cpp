@@ -49,6 +49,7 @@ Listener::Listener(const wire::Launch& launch, const job::JobFolder& folder)
   const KeyPair client;
   rendezvous_.set_protocol(protocol::kProtocolVersion);
   rendezvous_.set_job_key(launch.job().key());
+  rendezvous_.set_started_unix_s(launch.job().started_unix_s());
   rendezvous_.set_host(os::host_name());
   rendezvous_.set_job_folder(folder.path());
   rendezvous_.set_server_public_key(server.public_key);

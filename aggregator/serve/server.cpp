@@ -57,7 +57,13 @@ Server::Server(wire::Launch launch, os::Descriptor starter, job::JobFolder folde
 }
 
 void Server::run() {
-  const Heartbeat heartbeat(launch_);
+  collect();
+  job::withdraw_rendezvous(launch_);
+  if (summary_rank_) wait_for_summary();
+}
+
+void Server::collect() {
+  const Heartbeat heartbeat(listener_.rendezvous(), launch_);
   for (double last_s = os::now_s(); !job_.finished;) {
     listener_.wait(last_s + std::max(0.0, std::min({next_tick_s_, commit_due_s(),
                                                     summary_rank_ ? awake_s_ + kSummaryPollS : INFINITY}) -
@@ -76,8 +82,6 @@ void Server::run() {
     if (awake_s_ >= commit_due_s()) commit();
     if (!job_.finished) pass_on_summary();
   }
-  job::withdraw_rendezvous(launch_);
-  if (summary_rank_) wait_for_summary();
 }
 
 void Server::pass_on_summary() {

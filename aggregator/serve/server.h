@@ -32,6 +32,7 @@ class Server {
     wire::ToNode outbox;
   };
 
+  void collect();
   void take(const transport::Received& received);
   void greet(const std::string& host, std::string_view peer);
   Link& link_from(const wire::FromNode& message);

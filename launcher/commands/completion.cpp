@@ -84,7 +84,7 @@ std::vector<fs::path> complete_once(const Completion& completion, fs::path& file
 
 fs::path complete_file(const Completion& completion) {
   fs::path file = completion.file;
-  const fs::path lock_file = job::rescue_folder(file, completion.key) / "lock";
+  const fs::path lock_file = job::rescue_folder(file, completion.key) / job::kRescueLock;
   bool is_dead = false;
   // Whoever found the lock taken has left a part, so the folder is looked at again after the lock is let go.
   for (std::vector<fs::path> read; !std::ranges::includes(read, sorted_rescue(file, completion.key));) {
@@ -95,10 +95,7 @@ fs::path complete_file(const Completion& completion) {
     if (read.empty()) break;
     std::ranges::sort(read);
   }
-  if (job::rescue_files(file, completion.key).empty()) {
-    unlink(lock_file.c_str());
-    rmdir(lock_file.parent_path().c_str());
-  }
+  job::remove_spent_rescue(file, completion.key);
   return file;
 }
 

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
+#include "aggregator/rescue/liveness.h"
 #include "aggregator/store/job_file.h"
 #include "launcher/commands/holders.h"
-#include "runtime/layout/rank_folder.h"
-#include "share/lib/job/rendezvous.h"
 #include "share/lib/os/log.h"
 #include "share/lib/protocol/settings.h"
 #include "share/lib/text/printable.h"
@@ -92,8 +91,7 @@ int control_command(const ControlArguments& arguments) {
   if (job.finished)
     throw UserError(fmt::format("the collection of {} has ended", text::printable(file)),
                     "`memtrace attach` starts another on a job that still runs");
-  const auto rendezvous = job::read_rendezvous(
-      job::beside_output(fs::canonical(file), job.facts.key, layout::kRendezvousFile), job.facts.key);
+  const auto rendezvous = aggregator::rendezvous_of(fs::canonical(file), job);
   const auto send = [&](const wire::ControlRequest& order) {
     const auto answers = rendezvous ? transport::send_request(*rendezvous, order) : std::nullopt;
     if (!answers) {

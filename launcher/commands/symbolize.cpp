@@ -2,14 +2,13 @@
 #include <unistd.h>
 
 #include "aggregator/ingest/names.h"
+#include "aggregator/rescue/liveness.h"
 #include "aggregator/store/job_file.h"
 #include "aggregator/store/publisher.h"
 #include "launcher/commands/reading.h"
 #include "launcher/views/phrases.h"
-#include "runtime/layout/rank_folder.h"
 #include "share/lib/container/image.h"
 #include "share/lib/job/naming.h"
-#include "share/lib/job/rendezvous.h"
 #include "share/lib/os/log.h"
 #include "share/lib/text/printable.h"
 #include "share/lib/text/units.h"
@@ -29,8 +28,7 @@ std::size_t mend_names(const std::string& file, const Words& search_dirs) {
   aggregator::Publisher publisher(path, path.parent_path() / fmt::format(".memtrace.symbolize-{}.draft", getpid()),
                                   aggregator::Publisher::Replaces::present_file);
   Job job = aggregator::read_job(file);
-  if (!job.finished &&
-      job::read_rendezvous(job::beside_output(path, job.facts.key, layout::kRendezvousFile), job.facts.key)) {
+  if (!job.finished && aggregator::rendezvous_of(path, job)) {
     throw UserError(text::printable(file) + " is still being written",
                     "wait for its collection to end, or work on a copy in another folder");
   }

@@ -98,6 +98,7 @@ TEST(Rescue, ABriefOfDeepStacksFitsItsSlotAndATornWriteLeavesTheOneBefore) {
     std::vector<Bytes> found;
     job::read_rescue(file, [&](const wire::FromNode& part) {
       found.push_back(protocol::parse<wire::Update>(part.update()).value().processes(0).usage(0).live());
+      return true;
     });
     return found;
   };

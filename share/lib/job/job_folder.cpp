@@ -79,13 +79,12 @@ void recover_or_remove(const fs::path& path, const char* when) try {
 }
 
 // A launcher or a user may give a job the key of one that was killed.
-void set_aside_if_dead(const fs::path& path) {
-  if (orphans_in(path).empty()) return;
+bool set_aside_if_dead(const fs::path& path) {
+  if (orphans_in(path).empty()) return false;
   const os::Descriptor folder = take_unused(path);
-  if (!folder) return;
+  if (!folder) return false;
   remove_files_elsewhere(path);
-  std::error_code ignored;
-  fs::rename(path, fmt::format("{}-before-{}", path.string(), getpid()), ignored);
+  return rename(path.c_str(), fmt::format("{}-before-{}", path.string(), getpid()).c_str()) == 0;
 }
 
 void sweep(const fs::path& folder) {
@@ -131,14 +130,15 @@ void remove_if_unused(const fs::path& path) {
 
 JobFolder JobFolder::join(const std::string& key, const fs::path& parent) {
   const fs::path path = parent / key;
-  set_aside_if_dead(path);
+  bool sweeps = false;
   // Another process may remove the folder between our making and our locking it.
   for (int attempt = 0; attempt < 1000; ++attempt) {
+    sweeps |= set_aside_if_dead(path);  // whoever makes the new one may find the old one still locked
     const bool made = mkdir(path.c_str(), 0700) == 0;
     if (!made && errno != EEXIST) os::checked(-1, "cannot make " + path.string());
     os::Descriptor lock = open_folder(path);
     if (lock && lock.try_lock(LOCK_SH) && is_at(lock, path)) {
-      if (made) sweep(path.parent_path());
+      if (made || sweeps) sweep(path.parent_path());
       return {path, std::move(lock)};
     }
     usleep(1000);

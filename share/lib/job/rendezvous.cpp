@@ -27,9 +27,16 @@ void try_to_write(const fs::path& path, const wire::Rendezvous& rendezvous) {
 
 }  // namespace
 
-// In a folder that others can write to, a file of theirs must not lead our data to them.
+os::Descriptor open_rendezvous(const fs::path& path) {
+  return os::Descriptor::open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+}
+
 std::optional<wire::Rendezvous> read_rendezvous(const fs::path& path, const std::string& key) {
-  const auto file = os::Descriptor::open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  return read_rendezvous(open_rendezvous(path), key);
+}
+
+// In a folder that others can write to, a file of theirs must not lead our data to them.
+std::optional<wire::Rendezvous> read_rendezvous(const os::Descriptor& file, const std::string& key) {
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0 || status.st_uid != geteuid()) return std::nullopt;
   auto rendezvous = protocol::parse<wire::Rendezvous>(file.read_all(layout::kMaxRendezvousBytes));
@@ -52,17 +59,20 @@ void withdraw_rendezvous(const wire::Launch& launch) {
   os::discard(shared_path(launch));
 }
 
-void touch_rendezvous(const wire::Launch& launch) {
-  utimensat(AT_FDCWD, shared_path(launch).c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
+void touch_rendezvous(const wire::Rendezvous& rendezvous, const wire::Launch& launch) {
+  const fs::path path = shared_path(launch);
+  if (utimensat(AT_FDCWD, path.c_str(), nullptr, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT)
+    try_to_write(path, rendezvous);
 }
 
 std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch) {
-  auto rendezvous = read_rendezvous(local_path(launch), launch.job().key());
-  if (rendezvous || !launch.spans_nodes()) return rendezvous;
+  auto local = read_rendezvous(local_path(launch), launch.job().key());
+  if (!launch.spans_nodes()) return local;
   os::refresh_names_beside(launch.settings().output());
-  rendezvous = read_rendezvous(shared_path(launch), launch.job().key());
-  if (rendezvous) try_to_write(local_path(launch), *rendezvous);  // tells the shim that it need not ask
-  return rendezvous;
+  auto shared = read_rendezvous(shared_path(launch), launch.job().key());
+  if (!shared || (local && local->started_unix_s() >= shared->started_unix_s())) return local;
+  try_to_write(local_path(launch), *shared);  // tells the shim that it need not ask
+  return shared;
 }
 
 fs::path beside_output(const fs::path& output, const std::string& key, std::string_view suffix) {

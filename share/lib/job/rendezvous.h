@@ -13,11 +13,16 @@ namespace memtrace::job {
 void publish_rendezvous(const wire::Rendezvous& rendezvous, const wire::Launch& launch, const JobFolder& folder);
 void withdraw_rendezvous(const wire::Launch& launch);
 
-// The aggregator touches the file beside the output this often, as a sign of life.
+// The aggregator touches the file beside the output this often, as a sign of life. It writes it anew if the clean-up
+// of an earlier run has taken it.
 constexpr double kHeartbeatS = 1;
-void touch_rendezvous(const wire::Launch& launch);
+void touch_rendezvous(const wire::Rendezvous& rendezvous, const wire::Launch& launch);
 
+// Until this run's aggregator has started, it may be that of a killed run with the same key.
 std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch);
+
+os::Descriptor open_rendezvous(const fs::path& path);
+std::optional<wire::Rendezvous> read_rendezvous(const os::Descriptor& file, const std::string& key);
 std::optional<wire::Rendezvous> read_rendezvous(const fs::path& path, const std::string& key);
 
 // A hidden file of this job beside its output.

@@ -103,7 +103,7 @@ std::vector<fs::path> rescue_files(const fs::path& output, const std::string& ke
   return files;
 }
 
-void read_rescue(const fs::path& file, const std::function<void(const wire::FromNode&)>& visit) {
+void read_rescue(const fs::path& file, const std::function<bool(const wire::FromNode&)>& visit) {
   const auto opened = os::Descriptor::open(file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   struct stat status {};
   if (fstat(opened.get(), &status) != 0) return;
@@ -111,8 +111,15 @@ void read_rescue(const fs::path& file, const std::function<void(const wire::From
     const auto body = body_at(opened, offset, status.st_size);
     offset = body ? offset + kHeadBytes + body->size() : (offset / kHalfSlotBytes + 1) * kHalfSlotBytes;
     const auto part = protocol::parse<wire::FromNode>(body);
-    if (part && part->protocol() == protocol::kProtocolVersion) visit(*part);
+    if (part && part->protocol() == protocol::kProtocolVersion && !visit(*part)) return;
   }
+}
+
+void remove_spent_rescue(const fs::path& output, const std::string& key) {
+  if (!rescue_files(output, key).empty()) return;
+  const fs::path folder = rescue_folder(output, key);
+  unlink((folder / kRescueLock).c_str());
+  rmdir(folder.c_str());
 }
 
 }  // namespace memtrace::job

@@ -13,6 +13,8 @@ namespace memtrace::job {
 // The suffixes of its files.
 constexpr std::string_view kOfAgents = ".danger";
 constexpr std::string_view kOfLedgers = ".ledgers";
+// The file in it that is held by whoever writes the rescue into the job file.
+constexpr const char* kRescueLock = "lock";
 
 fs::path rescue_folder(const fs::path& output, const std::string& key);
 
@@ -41,7 +43,10 @@ void write_recovered(const fs::path& folder, int first_rank, const std::vector<w
 // Those of agents, then those of ledgers. None if the folder is not of the user whose the job file is.
 std::vector<fs::path> rescue_files(const fs::path& output, const std::string& key);
 
-// Calls `visit` with each part that is whole.
-void read_rescue(const fs::path& file, const std::function<void(const wire::FromNode&)>& visit);
+// Calls `visit` with each part that is whole, while it returns true.
+void read_rescue(const fs::path& file, const std::function<bool(const wire::FromNode&)>& visit);
+
+// With its lock, if nothing else is left in it.
+void remove_spent_rescue(const fs::path& output, const std::string& key);
 
 }  // namespace memtrace::job
