@@ -1,7 +1,7 @@
 memtrace_room(model USES lib_profile)
 memtrace_room(ingest USES aggregator_model lib_protocol)
 memtrace_room(store USES aggregator_model lib_os hdf5::hdf5)
-memtrace_room(rescue USES aggregator_ingest lib_job)
+memtrace_room(rescue USES aggregator_ingest aggregator_store lib_job)
 memtrace_room(analysis/sites USES aggregator_model lib_text)
 file(READ analysis/sites/built_in.rules rules)
 file(CONFIGURE OUTPUT rules/built_in_rules.inc CONTENT "R\"rules(@rules@)rules\"\n" @ONLY)

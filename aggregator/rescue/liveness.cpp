@@ -6,12 +6,14 @@
 
 #include <algorithm>
 
+#include "aggregator/store/job_file.h"
 #include "runtime/layout/rank_folder.h"
 #include "share/lib/job/remains.h"
 #include "share/lib/job/rendezvous.h"
 #include "share/lib/job/spool.h"
 #include "share/lib/os/clock.h"
 #include "share/lib/os/log.h"
+#include "share/lib/text/user_error.h"
 
 namespace memtrace::aggregator {
 namespace {
@@ -55,17 +57,27 @@ Beat last_beat(const fs::path& job_file, const Job& job) {
   return {std::max(changed_at(file, path), spooled_s), is_of_later_run(job::read_rendezvous(file, job.facts.key), job)};
 }
 
+bool is_finished_now(const fs::path& job_file) try {
+  return read_job_facts(job_file).finished;
+} catch (const UserError&) {
+  return false;
+}
+
 Collection by_heartbeat(const fs::path& job_file, const Job& job, Care care) {
   const Beat first = last_beat(job_file, job);
   if (first.is_of_later_run) return Collection::dead;
-  if (!first.unix_s) return Collection::unknown;
+  if (!first.unix_s)
+    return care == Care::watch && is_finished_now(job_file) ? Collection::running : Collection::unknown;
   const double age_s = os::unix_time_s() - *first.unix_s;
   if (care != Care::watch && age_s < 2 * job::kHeartbeatS) return Collection::running;
   if (care == Care::instant && age_s <= kClocksApartS) return Collection::unknown;
   const double until_s = os::now_s() + (age_s > kClocksApartS ? 0 : kMissedBeats * job::kHeartbeatS);
   for (; os::now_s() < until_s; usleep(kBeatPollUs)) {
-    if (const Beat beat = last_beat(job_file, job); beat.unix_s != first.unix_s)
-      return beat.is_of_later_run ? Collection::dead : Collection::running;
+    const Beat beat = last_beat(job_file, job);
+    if (beat.is_of_later_run) break;
+    // The file of the beat goes as the collection ends, but also when a node cleans up after a dead one.
+    if (beat.unix_s > first.unix_s || (beat.unix_s < first.unix_s && is_finished_now(job_file)))
+      return Collection::running;
   }
   return Collection::dead;
 }

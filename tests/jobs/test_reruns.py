@@ -1,17 +1,22 @@
 """Runs that have the key of one that was killed with its memtrace, as a requeued Slurm job has."""
 import fcntl
+import shutil
 from pathlib import Path
 
 import pytest
+from cluster import Cluster
 from harness import (
     MEMTRACE,
     MIB,
     OUTPUT,
     Report,
+    ask,
     go,
+    kill_all,
     memtrace,
     mpirun,
     on_two_hosts,
+    own_processes,
     report_when,
     wait_until,
     wait_until_nothing_runs,
@@ -103,3 +108,23 @@ def test_a_node_that_starts_first_does_not_stay_with_the_dead_aggregator(namespa
     job.wait()
     report = Report(file=LATER)
     assert report.job["complete"] and [rank["host"] for rank in report.ranks] == ["node1", "node2"]
+
+
+def test_slurm_requeues_a_job_that_was_killed_with_its_memtrace(namespaces):
+    slurm = Cluster()
+    late = "[ $SLURM_RESTART_COUNT$SLURM_PROCID != 10 ] || until [ -e ready.1 ]; do sleep 0.02; done"
+    Path("task").write_text(f"{late}; exec memtrace -o {OUTPUT} ./resident burst 20\n")
+    shutil.copy(RESIDENT, ".")
+    job = slurm.submit("--requeue -N2", "srun sh task; until [ -e end ]; do sleep 0.02; done")
+    wait_until_calm(2)
+    kill_all([pid for pid, (name, _) in own_processes().items() if name.startswith(("memtrace", "resident"))])
+    slurm.run(f"scontrol requeue {job}; while squeue -h -t CG | grep -q .; do sleep 0.1; done", user=0)
+    Path("ready.1").unlink()
+    slurm.run(f"scontrol update job={job} StartTime=now+2", user=0)  # a node refuses it within the same second
+    report_when(lambda report: len(report.ranks) == 2, file=LATER)
+    wait_until(lambda: ask("oom")["collection"] == "ended", "the recovery")
+    go()
+    Path("end").touch()
+    slurm.wait_until_idle()
+    assert Report(file=LATER).job["complete"] and Report(file=LATER).site("take_one")["live"] == 40 * MIB
+    assert Report().ends() == [("lost", None)] * 2 and Report().site("hold_heap")["live"] == 16 * MIB
