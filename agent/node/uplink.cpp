@@ -16,7 +16,7 @@ namespace memtrace::agent {
 namespace {
 
 // Without an answer by then, the rendezvous is read again: it may have been a killed run's.
-constexpr double kAnswerS = 0.25;
+constexpr double kAnswerS = 1;
 
 }  // namespace
 
@@ -28,9 +28,9 @@ Uplink::Uplink(zmq::context_t& context, const wire::Launch& launch, const job::J
 void Uplink::try_to_connect(double now_s) {
   // Less and less often, to spare a shared file system when no aggregator comes.
   next_try_s_ = now_s + std::clamp((now_s - launch_.started_s()) / 10, 0.005, 2.0);
-  const auto rendezvous = job::find_rendezvous(launch_);
+  const auto rendezvous = job::find_rendezvous(launch_, !server_key_.empty());
   if (!rendezvous) return;
-  next_try_s_ += kAnswerS;
+  next_try_s_ = std::max(next_try_s_, os::now_s() + kAnswerS);
   if (std::exchange(server_key_, rendezvous->server_public_key()) == rendezvous->server_public_key()) return;
   sockets_.clear();
   std::vector<std::string> endpoints(rendezvous->endpoints().begin(), rendezvous->endpoints().end());

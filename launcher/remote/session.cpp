@@ -169,7 +169,7 @@ wire::Launch plan(const FoundJob& job, const wire::Settings& settings) {
 
 wire::Rendezvous await_rendezvous(const wire::Launch& launch) {
   for (const double deadline_s = os::now_s() + kAggregatorStartS; os::now_s() < deadline_s; usleep(2000)) {
-    if (auto rendezvous = job::find_rendezvous(launch)) return *rendezvous;
+    if (auto rendezvous = job::find_rendezvous(launch, false)) return *rendezvous;
   }
   throw UserError("the aggregator did not start", "run with --verbose to see why");
 }

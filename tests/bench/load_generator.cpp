@@ -40,7 +40,7 @@ void allow_a_socket_for_each_node() {
   job::start_aggregator(launch, folder);
 
   std::optional<wire::Rendezvous> rendezvous;
-  for (int tries = 0; tries < 1000 && !(rendezvous = job::find_rendezvous(launch)); ++tries) usleep(10'000);
+  for (int tries = 0; tries < 1000 && !(rendezvous = job::find_rendezvous(launch, false)); ++tries) usleep(10'000);
   Cluster cluster(launch, rendezvous.value(), history_s);
   const double period_s = protocol::send_period_s(ranks);
   const int rounds = std::max(1, static_cast<int>(seconds / period_s));

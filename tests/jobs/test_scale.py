@@ -95,14 +95,18 @@ def test_nodes_that_fill_among_ten_thousand_ranks_are_named_though_all_is_killed
 
 @ON_HOSTS
 def test_each_node_reads_the_rendezvous_and_connects_once():
-    script = 'mpirun -n 8 --map-by node strace -ff -qq -o "$PWD/trace" -e trace=openat,connect "$1" -o job.h5 true'
+    script = 'mpirun -n 8 --map-by node strace -ff -qq -ttt -o "$PWD/trace" -e openat,connect "$1" -o job.h5 true'
     on_two_hosts(script, MEMTRACE).wait()
     assert len(Report().ranks) == 8
-    calls = run("sh", "-c", "cat trace.*").stdout.splitlines()
-    reads = [
-        call for call in calls if "/.memtrace." in call and '.rendezvous", O_RDONLY' in call and "= -1" not in call
-    ]
-    assert len(reads) == 1
+    calls = run("sh", "-c", "grep '' trace.*").stdout.splitlines()
+    reads = {}
+    for call in calls:
+        if "/.memtrace." in call and '.rendezvous", O_RDONLY' in call and "= -1" not in call:
+            reader, moment = call.split()[0].split(":")
+            reads.setdefault(reader, []).append(float(moment))
+    # Only a leader reads it, and again only after a second without an answer.
+    assert 1 <= len(reads) <= 2
+    assert all(later - earlier > 0.9 for each in reads.values() for earlier, later in zip(each, each[1:]))
     # A node whose leader has ended takes another, which connects anew.
     assert 1 <= len([call for call in calls if "10.77.0.1" in call]) <= 4
 

@@ -65,9 +65,9 @@ void touch_rendezvous(const wire::Rendezvous& rendezvous, const wire::Launch& la
     try_to_write(path, rendezvous);
 }
 
-std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch) {
+std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch, bool had_no_answer) {
   auto local = read_rendezvous(local_path(launch), launch.job().key());
-  if (!launch.spans_nodes()) return local;
+  if (!launch.spans_nodes() || (local && !had_no_answer)) return local;
   os::refresh_names_beside(launch.settings().output());
   auto shared = read_rendezvous(shared_path(launch), launch.job().key());
   if (!shared || (local && local->started_unix_s() >= shared->started_unix_s())) return local;

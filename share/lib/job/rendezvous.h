@@ -18,8 +18,9 @@ void withdraw_rendezvous(const wire::Launch& launch);
 constexpr double kHeartbeatS = 1;
 void touch_rendezvous(const wire::Rendezvous& rendezvous, const wire::Launch& launch);
 
-// Until this run's aggregator has started, it may be that of a killed run with the same key.
-std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch);
+// Until this run's aggregator has started, it may be that of a killed run with the same key. So if the node's
+// own copy `had_no_answer`, the shared one is read again.
+std::optional<wire::Rendezvous> find_rendezvous(const wire::Launch& launch, bool had_no_answer);
 
 os::Descriptor open_rendezvous(const fs::path& path);
 std::optional<wire::Rendezvous> read_rendezvous(const os::Descriptor& file, const std::string& key);
