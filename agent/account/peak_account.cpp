@@ -150,14 +150,17 @@ PeakAccount::Accounts PeakAccount::carry(Bytes wanted, const RankNow& now) const
   Claims untouched;
   for (auto& [id, account] : accounts) {
     for (auto& [key, held] : account) {
-      if (key.owner != OwnerKind::site) continue;
-      untouched.emplace_back(&held, held.requested - held.resident);
-      // A block that was being filled at the reading may be gone by the next.
-      if (held.is_measured)
-        keep_residency(record_.processes.at(id).tables.residency, {key.stack, key.kind, held.requested, held.resident});
+      if (key.owner == OwnerKind::site) untouched.emplace_back(&held, held.requested - held.resident);
     }
   }
   share_out(untouched, gap);
+  // A block that has been filled since the reading may be gone by the next.
+  for (const auto& [id, account] : accounts) {
+    for (const auto& [key, held] : account) {
+      if (key.owner == OwnerKind::site && held.is_measured)
+        keep_residency(record_.processes.at(id).tables.residency, {key.stack, key.kind, held.requested, held.resident});
+    }
+  }
   if (gap > 0) main[{OwnerKind::unknown}].resident += gap;
   Bytes left = wanted - std::min<Bytes>(gap, 0);
   for (auto& [id, account] : accounts) {

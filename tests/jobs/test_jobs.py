@@ -88,7 +88,8 @@ def test_groups_have_advice_and_a_move_has_its_site() -> None:
     (move,) = said["moves"]
     (site,) = move["sites"]
     assert (move["from"], move["file"], site["function"]) == ("runs/again.h5", "runs/large.h5", "hold_heap")
-    assert (site["before"], site["after"]) == pytest.approx((16 * MIB, 48 * MIB), rel=0.01)
+    # These runs end as they touch their last page, so a reading from the middle is carried to the peak.
+    assert (site["before"], site["after"]) == pytest.approx((16 * MIB, 48 * MIB), abs=2 * MIB)
     assert len(ask("jobs", "runs", "--ignore-tag", "other,build")["groups"]) == 2
 
 
