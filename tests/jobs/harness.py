@@ -128,6 +128,16 @@ def report_when(condition, file=OUTPUT):
     return wait_until(attempt, f"a commit of {file}")
 
 
+def attach_until(condition, *options, file=OUTPUT):
+    """The report of an attach that lasts until it meets the condition, as a job's pace follows the machine's load."""
+    Path(file).unlink(missing_ok=True)
+    command = Running(MEMTRACE, "attach", "-o", file, *options)
+    report_when(condition, file)
+    os.kill(command.pid, signal.SIGINT)
+    command.wait()
+    return Report(file=file)
+
+
 def line_of(program, mark):
     lines = (SOURCE / "tests/programs" / program).read_text().splitlines()
     return next(number for number, text in enumerate(lines, 1) if text.endswith(f"line: {mark}"))

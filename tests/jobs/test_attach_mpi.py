@@ -18,6 +18,7 @@ from harness import (
     Report,
     Running,
     ask,
+    attach_until,
     go,
     line_of,
     memtrace,
@@ -35,6 +36,13 @@ from harness import (
 SOAK = PROGRAMS / "mpi_soak"
 START = """mpirun --wdir "$PWD" -n 4 "$@" & job=$!
 until [ "$(ls ready.* 2>/dev/null | wc -l)" = 4 ]; do sleep 0.05; done
+"""
+# Usage: attach_until_it_leaks FILE OPTION...
+START += f"""attach_until_it_leaks() {{
+  {MEMTRACE} attach --mpirun $job -o "$@" & local command=$!
+  until [[ $({MEMTRACE} report "$1" --json 2>&1) == *lose_a_halo* ]]; do kill -0 $command; sleep 0.1; done
+  kill $command; wait $command
+}}
 """
 END = "\ntouch go; wait $job"
 
@@ -125,7 +133,7 @@ def test_lammps_and_mpi4py_are_named_as_in_a_run_from_the_start():
     )
     job = Running(*mpirun(2, sys.executable, "job.py"))
     wait_until(lambda: len(list(Path().glob("up.*"))) == 2)
-    attach("--mpirun", job.pid, "--duration", "0.5")
+    attach_until(lambda report: any(site["count"] > 20 for site in report.sites[:1]), "--mpirun", job.pid)
     assert [Report().sites[0][key] for key in ("module", "line", "component", "ranks")] == [
         "job.py",
         6,
@@ -141,15 +149,15 @@ def test_lammps_and_mpi4py_are_named_as_in_a_run_from_the_start():
     )
     job = Running(*mpirun(2, *command))
     wait_until(Path("up").exists)
-    attach("--mpirun", job.pid, "--duration", "1")
-    assert (
-        any((site["function"] or "").startswith("LAMMPS_NS::") for site in Report().sites)
-        and job.process.poll() is None
-    )
+
+    def names_lammps(report):
+        return any((site["function"] or "").startswith("LAMMPS_NS::") for site in report.sites)
+
+    assert names_lammps(attach_until(names_lammps, "--mpirun", job.pid)) and job.process.poll() is None
 
 
 def test_two_hosts_give_one_file_and_an_unreachable_one_is_named(namespaces):
-    script = f"""{MEMTRACE} attach --mpirun $job --rsh "$CLUSTER_RSH" --duration 0.5 -o both.h5
+    script = f"""attach_until_it_leaks both.h5 --rsh "$CLUSTER_RSH"
     {MEMTRACE} attach --name mpi_soak --nodes 'node[2-3]' --rsh "$CLUSTER_RSH -q" --duration 0.5 -o second.h5
     printf '#!/bin/sh\\n[ $1 = node2 ] && echo Welcome && exec %s "$@"\\necho No route >&2' "$CLUSTER_RSH" >rsh
     {MEMTRACE} attach --mpirun $job --rsh 'sh rsh' --duration 0.5 -o half.h5"""
@@ -215,7 +223,7 @@ def test_through_a_real_sshd(namespaces, root):
         mount -t tmpfs tmpfs /run && mkdir /run/sshd && {sshd} -f {here}/sshd'
       for try in $(seq 100); do ssh -F ssh $host true && break; sleep 0.1; done
     done
-    {MEMTRACE} attach --mpirun $job --rsh 'ssh -F ssh' --duration 0.5 -o {OUTPUT}"""
+    attach_until_it_leaks {OUTPUT} --rsh 'ssh -F ssh'"""
     on_two_hosts(START + script + END, SOAK).wait()
     assert len(Report().ranks) == 4 and Report().job["complete"] and Report().site("lose_a_halo")["ranks"] == [1]
 
@@ -242,8 +250,8 @@ def test_ctl_steers_all_or_some_ranks():
     assert Report().job["complete"] and Report().ends() == [("detached", None)] * 4
     assert "has ended" in ctl("status") and "has ended" in ctl("pause", status=2)
 
-    run(MEMTRACE, "attach", "--mpirun", job.pid, "--duration", "0.5", "-o", "again.h5")
-    assert Report(file="again.h5").sites_in("lose_a_halo")
+    again = attach_until(lambda report: report.sites_in("lose_a_halo"), "--mpirun", job.pid, file="again.h5")
+    assert again.job["complete"]
     finish(job)
     assert job.stderr.count("Wrote job.h5") == 1 and "warning" not in job.stderr
 

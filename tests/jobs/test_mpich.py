@@ -1,7 +1,7 @@
 """The shim for MPICH, and an MPI that has none."""
 import pytest
 from cluster import build_with_mpich
-from harness import MEMTRACE, MIB, OUTPUT, SOURCE, Report, Running, ask, go, memtrace, profile, ready, run
+from harness import MIB, SOURCE, Report, Running, ask, attach_until, go, memtrace, profile, ready, run
 from test_annotations import MAKERS, objects
 
 
@@ -45,7 +45,7 @@ def test_the_shim_sees_that_mpis_ranks_are_not_memtraces():
 def test_an_attach_leaves_the_job_unharmed():
     job = Running(*mpiexec(2, build_with_mpich("mpi_soak.c", "-Wl,--no-as-needed", "-lm")))
     pids = [ready(0), ready(1)]
-    run(MEMTRACE, "attach", "--mpirun", job.pid, "--duration", "0.5", "-o", OUTPUT)
+    attach_until(lambda report: any(site["kind"] == "mpi_object" for site in report.sites), "--mpirun", job.pid)
     go()
     assert job.wait().stdout == "unharmed\n" and [rank["pid"] for rank in Report().ranks] == pids
     assert objects(Report())
