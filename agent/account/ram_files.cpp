@@ -210,16 +210,22 @@ void RamFiles::scan(const Writers& writers, double age_s) {
     written = written_by(writers);
   }
   std::unordered_set<std::uint64_t> mapped;
+  Bytes shared_areas = 0;
   for (const proc::ProcessProbe* process : writers.processes) {
     if (files.empty()) break;
-    for (const proc::Area& area : proc::parse_areas(process->read("maps")))
+    for (const proc::Area& area : proc::parse_areas(process->read("maps"))) {
       mapped.insert(key_of(area.device, area.inode));
+      if (area.permissions[3] == 's' && area.path.find("/memtrace-") == std::string::npos)
+        shared_areas += static_cast<Bytes>(area.end - area.start);
+    }
   }
   // A process that is ending shows neither its files nor its mappings.
   if (!first.status().memory) return;
 
   const Bytes before = unmapped_ + mapped_;
-  const Bytes fresh = std::max<Bytes>(0, written - written_.value_or(0));
+  // A mapping that is still there names its own file, so it is no ground for claiming another. The ledgers may lag.
+  const Bytes named = std::clamp<Bytes>(writers.now_mapped - then_mapped_, 0, files.empty() ? INT64_MAX : shared_areas);
+  const Bytes fresh = std::max<Bytes>(0, written - written_.value_or(0) - named);
   Bytes budget = fresh + unspent_;
   if ((!files.empty() || !held_.empty()) && !claim(files, mapped, budget)) return;
   sum_up(files, mapped);
@@ -227,6 +233,7 @@ void RamFiles::scan(const Writers& writers, double age_s) {
   unspent_ = std::clamp<Bytes>(budget, 0, std::max(fresh, kLeastMove / 2));
   written_ = written;
   segment_rss_ = writers.segment_rss;
+  then_mapped_ = writers.now_mapped;
   shared_ram_ = shared_ram_now_;
   scanned_ns_ = {scanned_ns_[1], began_ns};
   scanned_s_ = age_s;

@@ -22,7 +22,8 @@ class RamFiles {
 
   struct Writers {
     std::vector<const proc::ProcessProbe*> processes;
-    Bytes ever_mapped = 0;  // of files in RAM, by their ledgers
+    Bytes ever_mapped = 0;  // these two are of files in RAM, by their ledgers
+    Bytes now_mapped = 0;
     Bytes segment_rss = 0;
   };
 
@@ -65,7 +66,8 @@ class RamFiles {
   Account groups_;
   Bytes unmapped_ = 0;
   Bytes mapped_ = 0;
-  Bytes segment_rss_ = 0;  // these three are as of the last scan
+  Bytes segment_rss_ = 0;  // these four are as of the last scan
+  Bytes then_mapped_ = 0;
   Bytes shared_ram_;
   std::optional<Bytes> written_;
   Bytes unspent_ = 0;

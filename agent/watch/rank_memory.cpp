@@ -107,8 +107,11 @@ void RankWatch::follow_ram_files(double age_s) {
   }
   for (const auto& [id, process] : record_.processes) {
     if (process.facts.peaks[index_of(MemoryKind::shared)].bytes == 0) continue;
-    for (const Usage& usage : process.usage)
-      writers.ever_mapped += usage.kind == MemoryKind::shared ? std::min(usage.allocated, Bytes{1} << 50) : 0;
+    for (const Usage& usage : process.usage) {
+      if (usage.kind != MemoryKind::shared) continue;
+      writers.ever_mapped += std::min(usage.allocated, Bytes{1} << 50);
+      writers.now_mapped += std::min(usage.live, Bytes{1} << 50);
+    }
   }
   is_due ? ram_files_.scan(writers, age_s) : ram_files_.follow_writes(writers);
 }

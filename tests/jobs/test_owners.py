@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -14,10 +15,13 @@ from harness import (
     Running,
     ask,
     go,
+    helper,
     line_of,
     memtrace,
     mpirun,
+    own_processes,
     ready,
+    report_when,
     run,
     show,
     wait_until,
@@ -174,6 +178,22 @@ def test_sites_are_ranked_and_compared_by_what_is_resident():
     )
 
 
+def test_every_command_counts_a_block_that_was_filled_after_the_last_reading():
+    job = Running(*memtrace(OWNERS, "filled_at_the_end"))
+    pid, agent = ready(), helper("agent", 0)
+    wait_until(Path(OUTPUT).exists)
+    show("ctl", "snapshot", OUTPUT)
+    shutil.copy(OUTPUT, "before.h5")
+    os.kill(agent, signal.SIGSTOP)
+    go()
+    wait_until(lambda: pid not in own_processes(), "the program's end")
+    os.kill(agent, signal.SIGCONT)
+    job.wait()
+    assert account()["owners"][0]["resident"] == mebibytes(96)
+    (site,) = [site for site in ask("diff", "before.h5", OUTPUT)["sites"] if site["function"] == "reserve"]
+    assert (site["resident_before"], site["resident_after"]) == (mebibytes(16), mebibytes(96))
+
+
 def test_the_parts_are_those_of_a_spike_that_no_reading_met():
     run(*memtrace("--interval", "10s", PROGRAMS / "resident", "spike"))
     rank = account()
@@ -189,11 +209,15 @@ def test_what_was_there_before_an_attach_is_called_that():
     assert parts["before_attach"] == mebibytes(80) and parts["allocator"] < MIB
 
 
-def test_the_last_rank_to_end_does_not_inherit_the_shared_pages(ram_folder):
+def test_ranks_that_share_a_segment_inherit_neither_its_pages_nor_another_jobs_file(ram_folder):
+    Path(ram_folder, "another").write_bytes(bytes(50 * MIB))
     job = Running(*mpirun(2, *memtrace(OWNERS, "outliving", f"{ram_folder}/window")))
     ready(0), ready(1)
-    wait_until(lambda: Path(OUTPUT).exists() and ask("peak")["nodes"][0]["peak"] > 100 * MIB)
+    report_when(lambda report: len(report.ranks) == 2)
+    show("ctl", "snapshot", OUTPUT)  # the first to touch a page had all of it until now
     go()
+    wait_until(lambda: ask("peak")["nodes"][0]["peak"] > 138 * MIB)
+    Path("end").touch()
     job.wait()
     result = ask("peak")
     peaks = [rank["peak"] for rank in result["ranks"]]

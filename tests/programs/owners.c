@@ -146,6 +146,14 @@ static void sparse(char** arguments) {
   announce_and_wait(0);
 }
 
+static void filled_at_the_end(char** arguments) {
+  (void)arguments;
+  char* pages = reserve(96 * MIB);
+  touched(pages, 16 * MIB);
+  announce_and_wait(0);
+  touched(pages, 96 * MIB);
+}
+
 // One page in each 2 MiB, so that each needs a page table of its own.
 static void scattered(char** arguments) {
   (void)arguments;
@@ -161,13 +169,13 @@ static void outliving(char** arguments) {
   const int file = open(arguments[0], O_RDWR | O_CREAT, 0600);
   CHECK(ftruncate(file, 60 * MIB) == 0);
   touched(mmap(NULL, 60 * MIB, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0), 60 * MIB);
-  announce(2 + rank);
-  while (access(rank == 0 ? "ready.3" : "ready.2", F_OK) != 0) usleep(1000);
-  hold_heap(40 * MIB);
   announce_and_wait(rank);
+  hold_heap(40 * MIB);
+  while (access("end", F_OK) != 0) usleep(5000);
   sleep(rank);
 }
 
 SCENARIO_MAIN(SCENARIO(outliving), SCENARIO(forked), SCENARIO(files), SCENARIO(nameless_file), SCENARIO(pinned_heap),
               SCENARIO(pinned_arena), SCENARIO(threads), SCENARIO(beside_a_reservation), SCENARIO(filled_reservation),
-              SCENARIO(filled_array), SCENARIO(unallocated), SCENARIO(sparse), SCENARIO(scattered))
+              SCENARIO(filled_array), SCENARIO(unallocated), SCENARIO(sparse), SCENARIO(scattered),
+              SCENARIO(filled_at_the_end))
