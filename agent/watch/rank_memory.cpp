@@ -29,6 +29,11 @@ Bytes held_together(const std::vector<const ProcessWatch*>& ended) {
   return most;
 }
 
+Bytes fall_from_peak(const layout::Total& total) {
+  const Bytes peak = std::clamp<Bytes>(total.peak, 0, Bytes{1} << 50);
+  return peak - std::clamp<Bytes>(total.live, 0, peak);
+}
+
 }  // namespace
 
 void RankWatch::follow_moves(const Resident& tree, double now_s) {
@@ -43,6 +48,7 @@ void RankWatch::follow_moves(const Resident& tree, double now_s) {
 Resident RankWatch::read_processes(double now_s, const PagesOf& pages_of) {
   Resident tree;
   std::vector<const ProcessWatch*> ended;
+  Bytes unmapped = 0;
   for (ProcessWatch& watch : watches_) {
     if (watch.facts().end.kind != EndKind::running) continue;
     const auto pages = pages_of && watch.status().memory ? pages_of(watch) : std::nullopt;
@@ -53,7 +59,10 @@ Resident RankWatch::read_processes(double now_s, const PagesOf& pages_of) {
     // `finish` speaks of a main process that never had a ledger, and an attach leaves children alone.
     if (!protocol::joined_running(launch_) && (watch.facts().has_ledger || watch.id() != record_.facts.main_process))
       watch.check_for_runtime(now_s, [this] { return missing_.has_container(); });
-    if (watch.header() != nullptr) drivers_ |= watch.header()->drivers;
+    if (watch.header() != nullptr) {
+      drivers_ |= watch.header()->drivers;
+      unmapped += fall_from_peak(watch.header()->totals[index_of(MemoryKind::shared)]);
+    }
     if (watch.facts().end.kind != EndKind::running || watch.private_at_end() > 0) ended.push_back(&watch);
   }
   tree.spike = std::max(tree.spike, held_together(ended));
@@ -68,6 +77,8 @@ Resident RankWatch::read_processes(double now_s, const PagesOf& pages_of) {
     for (ProcessWatch& watch : watches_) watch.gauge().let_inherit();
   }
   tree.files_in_ram = ram_files_.resident(tree.segment_rss);
+  // A file that was filled through a mapping, and then unmapped, is in the high-water mark too.
+  tree.spike -= std::clamp<Bytes>(tree.files_in_ram - last_.files_in_ram, 0, std::min(tree.spike, unmapped));
   tree.pss += copies_.estimate(tree) + tree.files_in_ram;
   tree.pss_read_s = pss_read_s_;
   return tree;

@@ -96,6 +96,20 @@ def test_files_in_ram_count_for_the_job_that_wrote_them(ram_folder):
     assert ask("leaks", "bystander")["verdict"] == "none" and account("bystander")["peak"] < 4 * MIB
 
 
+def test_a_file_that_was_filled_through_a_mapping_between_two_readings_counts_once(ram_folder):
+    job = Running(*memtrace(OWNERS, "mapped_file", f"{ram_folder}/table"))
+    ready()
+    wait_until(Path(OUTPUT).exists)
+    os.kill(helper("agent", 0), signal.SIGSTOP)
+    go()
+    ready(1)
+    os.kill(helper("agent", 0), signal.SIGCONT)
+    wait_until(lambda: ask("peak")["ranks"][0]["peak"] > 50 * MIB)
+    Path("end").touch()
+    job.wait()
+    assert account()["peak"] == mebibytes(61)
+
+
 def test_a_fragmented_heap_names_the_blocks_that_pin_it_and_rotating_files_are_no_growth(ram_folder):
     side_by_side(heap=["pinned_heap"], arena=["pinned_arena"], rotating=["files", ram_folder, 8])
     for file in ("heap", "arena"):

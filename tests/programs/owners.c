@@ -163,6 +163,16 @@ static void scattered(char** arguments) {
   announce_and_wait(0);
 }
 
+// Usage: owners mapped_file FILE
+static void mapped_file(char** arguments) {
+  announce_and_wait(0);
+  const int file = open(arguments[0], O_RDWR | O_CREAT, 0600);
+  CHECK(ftruncate(file, 60 * MIB) == 0);
+  munmap(touched(mmap(NULL, 60 * MIB, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0), 60 * MIB), 60 * MIB);
+  announce(1);
+  while (access("end", F_OK) != 0) usleep(5000);
+}
+
 // Usage: mpirun -n 2 owners outliving FILE. Both map its 60 MiB, and rank 1 outlives rank 0 by a second.
 static void outliving(char** arguments) {
   const int rank = is(getenv("OMPI_COMM_WORLD_RANK"), "1");
@@ -178,4 +188,4 @@ static void outliving(char** arguments) {
 SCENARIO_MAIN(SCENARIO(outliving), SCENARIO(forked), SCENARIO(files), SCENARIO(nameless_file), SCENARIO(pinned_heap),
               SCENARIO(pinned_arena), SCENARIO(threads), SCENARIO(beside_a_reservation), SCENARIO(filled_reservation),
               SCENARIO(filled_array), SCENARIO(unallocated), SCENARIO(sparse), SCENARIO(scattered),
-              SCENARIO(filled_at_the_end))
+              SCENARIO(filled_at_the_end), SCENARIO(mapped_file))
