@@ -133,7 +133,8 @@ while not os.path.exists("go"):
         files = list(Path().glob("*-restart1.h5"))
         return files and [(leak["ranks"], leak["pattern"]) for leak in ask("leaks", files[0])["leaks"]]
 
-    assert wait_until(leaking) == [([2], "outlier")]
+    # Until another rank has run for long enough to be judged, it is all that were.
+    assert wait_until(lambda: [leak for leak in leaking() if leak != ([2], "uniform")]) == [([2], "outlier")]
     go()
     job.wait()
     reports = [Report(file=file) for file in sorted(Path().glob("*.h5"))]

@@ -194,6 +194,8 @@ def test_other_checkers_give_the_answers_that_the_scan_is_held_to(checker):
 
 @pytest.mark.parametrize("python", PYTHONS)
 def test_pythons_chains_have_names_and_none_of_its_data(python):
+    if run(python, "-V").stdout.startswith("Python 3.10."):
+        pytest.skip("memtrace cannot read it, and test_python.py checks that it says so")
     main = "__main__"
     chains = {
         "by_global": [("object", "list", None), ("global", "kept", main)],

@@ -48,7 +48,12 @@ def profile(code, *options, file=OUTPUT):
 LARGE = [footprint.quantum_espresso, footprint.openfoam, footprint.pytorch, footprint.pytorch_training]
 
 
-@pytest.mark.parametrize("make", [silicon, water, lammps, hpc_challenge, *LARGE])
+def longer_espresso():
+    """On a fast machine, the usual run is too short for a verdict."""
+    return footprint.quantum_espresso(cutoff=50, threshold=1e-7)
+
+
+@pytest.mark.parametrize("make", [silicon, water, lammps, hpc_challenge, longer_espresso, *LARGE[1:]])
 def test_a_healthy_code_raises_no_alarm(make):
     job = profile(make())
     assert ask("leaks")["verdict"] == "none", show("leaks")
