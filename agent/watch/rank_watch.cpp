@@ -200,8 +200,11 @@ void RankWatch::retire_ended() {
     watch.report_unattributed();
     if (id == root_) root_end_ = watch.facts().end;
     if (id == root_ && watch.facts().end.kind == EndKind::exit) exit_snapshot_ = watch.header()->exit_snapshot;
-    std::erase_if(adopted_,
-                  [&](const auto& file) { return file.second == id && unlink((folder_ / file.first).c_str()) == 0; });
+    // At the rank's end we may be killed before we deliver, and a recovery needs these. They go with the folder.
+    const bool stays = id == root_ || (id == record_.facts.main_process && watch.facts().end.kind == EndKind::lost);
+    std::erase_if(adopted_, [&](const auto& file) {
+      return !stays && file.second == id && unlink((folder_ / file.first).c_str()) == 0;
+    });
     if (id != root_ && id != record_.facts.main_process) record_.retire(id);
     return true;
   });
