@@ -62,7 +62,10 @@ std::vector<fs::path> complete_once(const Completion& completion, fs::path& file
   Job job = exists ? aggregator::read_job(file) : Job();
   const bool is_ours = !exists || job.facts.key == completion.key;
   const bool has_spooled_end = is_ours && add_spools(file, completion.key, job);
-  if (!is_ours || !(rescued.add_to(job) || has_spooled_end)) {
+  const bool has_gained = is_ours && (rescued.add_to(job) || has_spooled_end);
+  const auto runs = [](const auto& rank) { return rank.second.facts.end.kind == EndKind::running; };
+  const bool have_all_ended = !job.ranks.empty() && std::ranges::none_of(job.ranks, runs);
+  if (!has_gained && (!is_ours || job.finished || !have_all_ended)) {
     if (is_ours && job.finished) rescued.remove();
     return rescued.files();
   }
@@ -71,8 +74,7 @@ std::vector<fs::path> complete_once(const Completion& completion, fs::path& file
   if (!is_dead) return {};
 
   // Until then the rescue stays: an aggregator that was only suspended may replace an unfinished file.
-  const auto runs = [](const auto& rank) { return rank.second.facts.end.kind == EndKind::running; };
-  job.finished = job.finished || std::ranges::none_of(job.ranks, runs);
+  job.finished = job.finished || have_all_ended;
   aggregator::name_leftovers(job);
   publisher.commit(job);
   file = publisher.path();

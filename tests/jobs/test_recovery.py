@@ -5,6 +5,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import h5py
 import pytest
 from harness import (
     MEMTRACE,
@@ -20,6 +21,7 @@ from harness import (
     on_two_hosts,
     own_processes,
     ready,
+    run,
     wait_until,
     wait_until_nothing_runs,
 )
@@ -149,6 +151,37 @@ def test_a_rank_that_could_only_spool_its_end_is_added_too(node):
     report = Report()
     assert report.site("take_one")["live"] == 40 * MIB and report.ends() == [("exit", 0)] * 2
     assert [(gap["kind"], gap["ranks"]) for gap in report["gaps"]] == [("recovered", [0])]
+
+
+def test_a_ledger_outlives_an_agent_that_has_read_its_end_but_not_delivered_it(node):
+    node.start(*memtrace(RESIDENT, "burst", 20))
+    wait_until_calm()
+    agent = helper("agent", 0)
+    freeze("memtrace-aggreg")
+    go()
+    Path("end").touch()
+    wait_until(lambda: ".ledger" not in run("ls", "-l", f"/proc/{agent}/fd", status=None).stdout, "the last reading")
+    burst_and_die()
+    node.say("recover", OUTPUT)
+    assert Report().site("take_one")["live"] == 20 * MIB and Report().ends() == [("exit", 0)]
+
+
+def test_a_file_that_lacks_only_its_last_commit_is_finished(node):
+    job = node.start(*memtrace(RESIDENT, "burst", 20))
+    wait_until_calm()
+    (rank,) = node.shm.glob("*/*/rank-0")
+    shutil.copytree(rank, "kept", symlinks=True)
+    go()
+    Path("end").touch()
+    job.wait()
+    wait_until_nothing_runs()
+    # As if all had been killed between the commit of its end and the agent's hearing of that.
+    shutil.copytree("kept", rank, symlinks=True)
+    with h5py.File(OUTPUT, "r+") as file:
+        file.attrs.modify("finished", 0)
+    node.say("recover", OUTPUT)
+    assert node.ask("oom")["collection"] == "ended" and not hidden_files() and not node.ledgers()
+    assert Report().site("take_one")["live"] == 20 * MIB and Report().job["complete"]
 
 
 def test_an_exec_and_a_child_that_no_agent_saw_are_recovered(node):
