@@ -30,9 +30,10 @@ fs::path rendezvous_beside(const fs::path& job_file, const Job& job) {
 // Runs may share a key, as those of a requeued job do. A job that is known only from a rank's ledgers may have begun
 // before its own aggregator, so its end is compared.
 bool is_of_later_run(const std::optional<wire::Rendezvous>& rendezvous, const Job& job) {
+  if (!rendezvous) return false;
   double end_s = 0;
   for (const auto& [number, rank] : job.ranks) end_s = std::max<double>(end_s, rank.facts.end_s);
-  return rendezvous && rendezvous->started_unix_s() > job.facts.started_unix_s + end_s;
+  return rendezvous->started_unix_s() > job.facts.started_unix_s + end_s;
 }
 
 // Only a file that is open makes NFS ask its server. Another user's cannot be opened.

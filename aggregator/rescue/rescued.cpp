@@ -24,10 +24,10 @@ bool Rescued::add_to(Job& job) {
     job::read_rescue(file, [&](const wire::FromNode& message) {
       Job part;
       if (Ingest(part).apply(message).verdict != Ingest::Verdict::applied) return true;
-      if (!job.facts.key.empty() && (part.facts.size != job.facts.size || !are_of_one_run(job, part))) {
-        of_other_runs_.push_back(file);
-      } else {
+      if (job.facts.key.empty() || (part.facts.size == job.facts.size && are_of_one_run(job, part))) {
         has_gained |= extend_with(job, std::move(part));
+      } else {
+        of_other_runs_.push_back(file);
       }
       return !lacks_nothing;
     });

@@ -60,13 +60,13 @@ std::vector<fs::path> complete_once(const Completion& completion, fs::path& file
       exists ? Replaces::present_file : Replaces::nothing);
   aggregator::Rescued rescued(file, completion.key);
   Job job = exists ? aggregator::read_job(file) : Job();
-  const bool is_ours = !exists || job.facts.key == completion.key;
-  const bool has_spooled_end = is_ours && add_spools(file, completion.key, job);
-  const bool has_gained = is_ours && (rescued.add_to(job) || has_spooled_end);
+  if (exists && job.facts.key != completion.key) return rescued.files();
+  const bool has_spooled_end = add_spools(file, completion.key, job);
+  const bool has_gained = rescued.add_to(job) || has_spooled_end;
   const auto runs = [](const auto& rank) { return rank.second.facts.end.kind == EndKind::running; };
   const bool have_all_ended = !job.ranks.empty() && std::ranges::none_of(job.ranks, runs);
-  if (!has_gained && (!is_ours || job.finished || !have_all_ended)) {
-    if (is_ours && job.finished) rescued.remove();
+  if (!has_gained && (job.finished || !have_all_ended)) {
+    if (job.finished) rescued.remove();
     return rescued.files();
   }
   is_dead = is_dead ||
