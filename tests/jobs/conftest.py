@@ -10,6 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 import harness  # noqa: E402
+from killing import Node  # noqa: E402
 
 OURS = ("MEMTRACE_BUILD", "MEMTRACE_MPIS", "MEMTRACE_PYTHONS", "MEMTRACE_TEST_CGROUP", "MEMTRACE_TEST_DEVICES")
 
@@ -51,6 +52,11 @@ def namespaces():
     if subprocess.run(command, capture_output=True).returncode != 0:
         pytest.skip("this user may not make namespaces")
     return ["unshare", *as_user]
+
+
+@pytest.fixture
+def node(namespaces):
+    return Node(namespaces, "node")
 
 
 @pytest.fixture

@@ -23,6 +23,12 @@ from harness import (
 
 RESIDENT = PROGRAMS / "resident"
 TAKE = line_of("resident.c", "take")
+# For a script on the test hosts. In their pid namespace, all processes are the test's.
+KILL_THE_JOB = """kill_the_job() {
+    all=$(grep -lE '^(memtrace|resident|orted|mpirun)' /proc/[0-9]*/comm | cut -d/ -f3)
+    kill -STOP $all; kill -KILL $all
+    for pid in $all; do while grep -qs '^State:.[^Z]' /proc/$pid/status; do sleep 0.02; done; done
+}"""
 
 
 class Node:

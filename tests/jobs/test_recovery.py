@@ -25,12 +25,7 @@ from harness import (
     wait_until,
     wait_until_nothing_runs,
 )
-from killing import RESIDENT, TAKE, Node, burst_and_die, die_unseen, freeze, hidden_files, wait_until_calm
-
-
-@pytest.fixture
-def node(namespaces):
-    return Node(namespaces, "node")
+from killing import KILL_THE_JOB, RESIDENT, TAKE, Node, burst_and_die, die_unseen, freeze, hidden_files, wait_until_calm
 
 
 def test_danger_outlives_the_aggregator_and_oom_tells_the_dead_job_from_the_running_one(node, namespaces):
@@ -217,14 +212,11 @@ def test_each_node_adds_its_own_ranks_at_the_same_time(namespaces):
     script = """
         mpirun -n 4 "$1" -o job.h5 "$2" burst 20 &
         until [ -e ready.103 ] && [ -e ready.102 ] && [ -e ready.101 ] && [ -e ready.100 ]; do sleep 0.02; done
-        # In this pid namespace, all are the test's.
-        all=$(grep -lE '^(memtrace|resident|orted|mpirun)' /proc/[0-9]*/comm | cut -d/ -f3)
-        kill -STOP $all; kill -KILL $all
-        for pid in $all; do while grep -qs '^State:.[^Z]' /proc/$pid/status; do sleep 0.02; done; done
+        kill_the_job
         "$1" oom job.h5 --json >before.json
         for host in node1 node2; do "$CLUSTER_RSH" $host "$1 recover $PWD/job.h5" & both+=" $!"; done
         wait $both"""
-    job = on_two_hosts(script, MEMTRACE, RESIDENT)
+    job = on_two_hosts(KILL_THE_JOB + script, MEMTRACE, RESIDENT)
     wait_until_calm(4)
     freeze("memtrace-agent", "memtrace-aggreg")
     go()

@@ -3,7 +3,6 @@ import fcntl
 import shutil
 from pathlib import Path
 
-import pytest
 from cluster import Cluster
 from harness import (
     MEMTRACE,
@@ -21,15 +20,10 @@ from harness import (
     wait_until,
     wait_until_nothing_runs,
 )
-from killing import RESIDENT, TAKE, Node, burst_and_die, die_unseen, freeze, hidden_files, wait_until_calm
+from killing import KILL_THE_JOB, RESIDENT, TAKE, Node, burst_and_die, die_unseen, freeze, hidden_files, wait_until_calm
 
 NIGHTLY = {"MEMTRACE_JOB_ID": "nightly", "MEMTRACE_JOB_RANK": "OMPI_COMM_WORLD_RANK", "MEMTRACE_JOB_SIZE": "2"}
 LATER = "job.1.h5"
-
-
-@pytest.fixture
-def node(namespaces):
-    return Node(namespaces, "node")
 
 
 def start_again(node):
@@ -93,15 +87,12 @@ def test_a_node_that_starts_first_does_not_stay_with_the_dead_aggregator(namespa
         on() { "$CLUSTER_RSH" "$1" "cd $PWD; MEMTRACE_JOB_ID=nightly MEMTRACE_JOB_SIZE=2 MEMTRACE_JOB_RANK=$2 $3"; }
         on node1 0 "$1 -o job.h5 $2 burst 0" &
         until [ -e ready.0 ] && [ -e job.h5 ]; do sleep 0.02; done
-        # In this pid namespace, all are the test's.
-        all=$(grep -lE '^(memtrace|resident)' /proc/[0-9]*/comm | cut -d/ -f3)
-        kill -STOP $all; kill -KILL $all
-        for pid in $all; do while grep -qs '^State:.[^Z]' /proc/$pid/status; do sleep 0.02; done; done
+        kill_the_job
         on node2 1 "$1 -o job.h5 $2 burst 0" & both=$!
         until on node2 1 'ls /dev/shm/*/*/rendezvous' 2>/dev/null; do sleep 0.02; done
         on node1 0 "$1 -o job.h5 $2 burst 0" & both+=" $!"
         wait $both"""
-    job = on_two_hosts(script, MEMTRACE, RESIDENT)
+    job = on_two_hosts(KILL_THE_JOB + script, MEMTRACE, RESIDENT)
     wait_until(Path(LATER).exists)
     go()
     Path("end").touch()
